@@ -10,7 +10,7 @@ from ralph import prompts
 from ralph.core import events as e
 from ralph.core.brief import PERSON_BYTES, Brief, GateStanding, deliverable, render
 from ralph.core.layers import combine
-from ralph.core.notes import with_added_notes
+from ralph.core.notes import added_notes, with_added_notes
 from ralph.core.promises import read_promise
 from ralph.core.reply import Failure
 from ralph.core.settings import Gate, Settings
@@ -88,6 +88,11 @@ def test_steers_are_delivered_whole_and_in_order(steers):
 
 
 LINES = st.lists(st.sampled_from(["a", "b", "c", "d", ""]), max_size=8).map("\n".join)
+
+
+def with_added_notes(given_, left, current):
+    start, end, added = added_notes(given_, left, current) or (0, 0, "")
+    return current[:start] + added + current[end:]
 
 
 @given(LINES, LINES, LINES)

@@ -244,3 +244,15 @@ def test_text_from_an_agent_reaches_no_terminal_as_escape_codes(two):
     for text in (output.stdout, two.ralph("status").stdout, two.ralph("logs", "-i", "1").stdout):
         assert "[red]$(id)" in text
         assert "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    "saved",
+    ["café →\n".encode(), "café →\r\n".encode("utf-16"), "café →\n".encode() + b"old \xff\n"],
+    ids=["utf-8", "utf-16", "already damaged"],
+)
+def test_an_invalid_byte_in_the_notes_neither_repeats_nor_garbles_them(tmp_path, saved):
+    project = Project(tmp_path, {"tasks.json": plan("One"), ".ralph/default/memory.md": saved})
+    project.run(f"printf 'thé \\377!\\n' >> .ralph/default/memory.md; touch a; {DONE}", expect=0)
+    added = "thé !\r\n".encode("utf-16-le") if saved.startswith(b"\xff") else "thé !\n".encode()
+    assert (project.root / ".ralph/default/memory.md").read_bytes() == saved + added

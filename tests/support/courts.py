@@ -11,7 +11,8 @@ from ralph.core.tasks import Task
 from ralph.repo import Checkout, Commits
 from ralph.suites import instrument
 from ralph.system.process import Command, run
-from ralph.work.judge import Case, Court, judge, judge_claim
+from ralph.work.case import Court
+from ralph.work.judge import Case, judge, judge_claim
 from support.node_tools import install_node_modules
 from support.parts import commit, git, repository
 

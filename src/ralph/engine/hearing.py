@@ -14,7 +14,8 @@ from ralph.engine.gates import Gates
 from ralph.engine.pictures import pictures
 from ralph.engine.readers import consult, reviewer_of
 from ralph.engine.run import Run
-from ralph.work.judge import Case, Court
+from ralph.work.case import Court
+from ralph.work.judge import Case
 
 
 def hearing(

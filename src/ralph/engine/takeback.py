@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 from ralph import plans
 from ralph.core import events as e
-from ralph.core.notes import with_added_notes
+from ralph.core.notes import added_notes
 from ralph.core.tasks import Task
 from ralph.core.text import head, one_line, some
 from ralph.engine.run import Run
 from ralph.errors import BadInput
-from ralph.system.files import decode, encoded_like, write_atomically
+from ralph.plans.source import Document, Source
+from ralph.system.files import write_atomically
 
 MOST_NEW_TASKS = 3
 _ONE_AT_A_TIME = threading.Lock()
@@ -34,11 +35,12 @@ def _take_notes(run: Run, given: Mapping[str, bytes], left: Mapping[str, bytes])
     name, file = run.controls.memory_name, run.controls.memory_file
     if name not in left:
         return
-    data = file.read_bytes() if file.exists() else b""
-    current = decode(data)
-    text = with_added_notes(decode(given[name]), decode(left[name]), current)
-    if text != current:
-        write_atomically(file, encoded_like(data, text, "replace"))
+    notes = (
+        Source(file.resolve().parent).read(file.resolve()) if file.exists() else Document(file, "")
+    )
+    before, after = (copy[name].decode("utf-8-sig", "replace") for copy in (given, left))
+    if edit := added_notes(before, after, notes.text):
+        write_atomically(file, notes.edited([edit])[notes.path])
 
 
 def _take_from_plan(

@@ -32,7 +32,8 @@ def encoding_of(data: bytes) -> tuple[bytes, str]:
     try:
         data.decode()
     except UnicodeDecodeError:
-        return b"", "cp1252"
+        # A stray byte among valid UTF-8 doesn't make the file Windows-1252.
+        return b"", "cp1252" if data.decode(errors="ignore").isascii() else "utf-8"
     return b"", "utf-8"
 
 
