@@ -91,6 +91,15 @@ def test_the_agent_picks_among_the_ready_tasks(tmp_path):
     assert "T4" not in project.prompt(1)
 
 
+def test_choosing_a_task_is_billed_to_the_run_and_to_no_task(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("A", "B")})
+    pick = """echo '{"cost_usd": 2}' > "$RALPH_USAGE_FILE"; echo '<next>T2</next>'"""
+    script = f'if [ "$RALPH_READ_ONLY" ]; then {pick}; else {WORK}; fi'
+    project.run(script, "--order", "agent", "--max-task-cost", 1, expect=0)
+    assert done_titles(project) == ["B", "A"]
+    assert project.json("status")["run"]["cost_usd"] == 2
+
+
 def test_with_no_gate_a_terminal_offers_the_detected_ones(tmp_path):
     project = Project(tmp_path, {"tasks.json": plan("A"), "Makefile": "test:\n\t@true\n"})
     args = project.run_args(WORK, verify=None)

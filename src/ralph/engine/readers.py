@@ -79,9 +79,8 @@ def pick(run: Run, ready: Sequence[Task]) -> Task:
         plan=run.controls.plan_name,
         notes=tail(read_text(run.controls.memory_file), 2500) or "None yet.",
     )
-    iteration, rung = run.state.last_iteration + 1, ladder(run.settings)[0]
-    files = run.controls.copies()
-    answer = consult(run, rung, "plan", iteration, ready[0], prompt, run.branch.tip(), files)
+    rung = ladder(run.settings)[0]
+    answer = ask_about_whole(run, rung, ready[0].id, prompt, run.controls.copies())
     named = re.findall(r"(?i)<next>([^<]*)</next>", answer or "")
     id = named[-1].strip(" \t\n`*").casefold() if named else None
     if chosen := next((task for task in ready if task.id.casefold() == id), None):
