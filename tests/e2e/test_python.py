@@ -330,3 +330,20 @@ def test_an_async_function_cannot_take_the_runs_event_loop_down(project, kind):
     calls = []
     assert ralph.run("Count", **on(project, agent=agent)).outcome == "complete"
     assert project.results() == ["failed", "landed"]
+
+
+def test_other_jobs_keep_their_limits_while_a_stop_condition_is_slow(project):
+    write(project.root, {"two.json": plan("Quick", "Slow")})
+    asking = project.scratch / "asking"
+    report = """echo '{"cost_usd": 30}' > "$RALPH_USAGE_FILE"; sleep 200"""
+    slow = f"until [ -e {asking} ]; do sleep 0.05; done; {report}"
+    agent = f'if [ "$RALPH_TASK_ID" = T1 ]; then touch one; {ECHO_DONE}; else {slow}; fi'
+
+    def slow_condition(progress):
+        asking.touch()
+        until(lambda: len(project.events("agent_ended")) == 2, "the cost ceiling stops T2", 30)
+        return False
+
+    options = on(project, tasks="two.json", jobs=2, order="any", gates=["true"])
+    options |= {"agent": None, "agent_cmd": agent, "stop_when": slow_condition}
+    assert ralph.run(**options).outcome == "ceiling"

@@ -47,6 +47,7 @@ def run_loop(
     work: Work | None = None,  # in place of all that the settings ask for
     local: MakeExecutor = LocalExecutor,
     functions: Collection[str] = (),  # the Python functions that `local` can call
+    before_step: Callable[[], object] = lambda: None,
 ) -> e.RunEnded:
     """`flags` are settings that outrank loop.toml. A fault before the run starts is raised."""
     controls, checkout = read_controls(loop, flags), Checkout.find(loop.root)
@@ -60,7 +61,7 @@ def run_loop(
         ExitStack() as stack,
         kept_awake(),
     ):
-        run.check_controls = check
+        run.check_controls, run.before_step = check, before_step
         notify = stack.enter_context(notifying(run))  # these two add to that check
         stack.enter_context(tracking(run))
         if not loop.exists():

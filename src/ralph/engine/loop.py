@@ -24,6 +24,7 @@ def work_through(run: Run, gates: Gates) -> e.RunEnded:
     with Jobs(run, gates) as jobs:
         while True:
             busy = jobs.busy()
+            run.before_step()
             step = look_ahead(run, gates, busy)
             if isinstance(step, e.RunEnded) and not busy:
                 complete = step.outcome == "complete"

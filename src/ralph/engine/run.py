@@ -34,6 +34,7 @@ class Run:
     executor: Executor
     check_controls: Callable[[Controls], object]  # raises BadInput
     interrupt: threading.Event = field(default_factory=threading.Event)  # set by a signal
+    before_step: Callable[[], object] = lambda: None  # called before each choice of a task
     failing: threading.Event = field(default_factory=threading.Event)  # a job has raised
     queue: LandingQueue = field(default_factory=LandingQueue)
     clock: Clock = field(default_factory=Clock)

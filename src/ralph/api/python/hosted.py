@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -55,6 +56,7 @@ def run_hosted(
         )
     stopper = _Stopper(loop, caller, settings.limits.gate_time, interrupt)
     ended: list[Progress] = []
+    unasked: deque[Progress] = deque()
 
     def listen(event: e.Event, state: State) -> None:
         show(json.loads(json.dumps(as_streamed(event))))
@@ -62,7 +64,12 @@ def run_hosted(
             ended.append(_progress(state.run, event.at))
         elif isinstance(event, e.IterationEnded) and event.result != "interrupted":
             if request.stop_when and not state.run.stop:
-                stopper.ask(request.stop_when, _progress(state.run, event.at))
+                unasked.append(_progress(state.run, event.at))
+
+    def ask_whether_to_stop() -> None:
+        # Not in `listen`, which holds the journal's lock and so would suspend every job's limits.
+        while request.stop_when and unasked:
+            stopper.ask(request.stop_when, unasked.popleft())
 
     local = partial(FunctionExecutor, request.functions, caller)
     try:
@@ -74,6 +81,7 @@ def run_hosted(
             command=_COMMAND,
             local=local,
             functions=functions,
+            before_step=ask_whether_to_stop,
         )
     except NoGate as missing:
         commands = [gate.run for gate in missing.detected] or ["pytest"]
