@@ -256,3 +256,20 @@ def test_an_invalid_byte_in_the_notes_neither_repeats_nor_garbles_them(tmp_path,
     project.run(f"printf 'thé \\377!\\n' >> .ralph/default/memory.md; touch a; {DONE}", expect=0)
     added = "thé !\r\n".encode("utf-16-le") if saved.startswith(b"\xff") else "thé !\n".encode()
     assert (project.root / ".ralph/default/memory.md").read_bytes() == saved + added
+
+
+@pytest.mark.parametrize(
+    ("gate", "mend"),
+    [
+        ('run = "test ! -e a || sleep 2"', 'sed -i.old \'s/"1s"/"60s"/\' $LOOP/loop.toml'),
+        ('run = "sh hidden.sh"\nholdout = "hidden"', "echo true > $LOOP/hidden/hidden.sh"),
+    ],
+    ids=["gate_time", "hidden tests"],
+)
+def test_the_same_work_is_judged_again_once_a_person_mends_what_rejected_it(tmp_path, gate, mend):
+    project = Project(tmp_path, {"tasks.json": plan("One")})
+    settings = f'[limits]\ngate_time = "1s"\n[[gates]]\nname = "gate"\n{gate}\n'
+    loop = project.root / ".ralph/default"
+    write(loop, {"loop.toml": settings, "hidden/hidden.sh": "test ! -e a\n"})
+    project.run(f"LOOP={loop}; touch a; [ $N = 1 ] && {mend}; {DONE}", verify=None, expect=0)
+    assert project.results() == ["rejected", "landed"]

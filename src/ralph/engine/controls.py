@@ -66,6 +66,11 @@ class Controls:
         files = (self.loop.folder / "PRD.md", self.plan.prd_file)
         return next((file for file in files if file and file.is_file()), None)
 
+    def gate_conditions(self, gate: Gate) -> object:
+        """Everything that the gate's result depends on, besides the gate and the tree."""
+        s, hidden_tests = self.settings, self.holdouts.get(gate.name)
+        return s.setup, s.copied, s.env, s.allow, s.limits.gate_time, hidden_tests
+
     def frozen(self) -> tuple[str, ...]:
         """The paths that a candidate keeps as the tip has them."""
         plan = self.plan

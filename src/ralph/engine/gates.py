@@ -143,5 +143,4 @@ class Gates:
         return self._run.must_stop() or self._needless()
 
     def _conditions(self, gate: Gate) -> object:
-        s, holdout = self._run.settings, self._run.controls.holdouts.get(gate.name)
-        return s.setup, s.copied, s.env, s.allow, s.limits.gate_time, holdout
+        return self._run.controls.gate_conditions(gate)

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 
 from ralph.core import events as e
+from ralph.core.gates import gates_of
 from ralph.core.notes import is_note
 from ralph.core.text import one_line
 from ralph.engine.attempts import Proposal, keep
@@ -42,9 +43,9 @@ def _fingerprint(run: Run, proposal: Proposal, since: str) -> str | None:
     work = [change for change in changes if not is_note(change.path, proposal.task)]
     # Once a person has mended a gate or lifted a rule, the same work deserves a new verdict.
     s, task = run.settings, proposal.task
-    rules = s.gates, s.setup, s.protect, s.test_edits, s.allow, s.env
-    rules_of_task = task.check, task.gates, task.may_edit
-    named = repr((work, rules, rules_of_task)).encode()
+    gates = [(gate, run.controls.gate_conditions(gate)) for gate in gates_of(s, task)]
+    rules = s.protect, s.test_edits, s.known_failures, s.review, s.reviewer, s.reviewer_cmd
+    named = repr((work, gates, rules, task.may_edit, task.description, task.criteria)).encode()
     return hashlib.sha256(named).hexdigest()[:16] if work else None
 
 
