@@ -8,11 +8,13 @@ import pytest
 from ralph.api.finishing import lifecycle
 from ralph.api.finishing.merge import merge
 from ralph.api.history import diff_of, files_of
+from ralph.api.last_run import last_flags
 from ralph.api.starting.init import init_loop
 from ralph.api.status import status_of
 from ralph.api.tasks import add_task, finish_task
 from ralph.errors import BadInput, CannotWork
 from ralph.store.index import known_loops
+from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from support.finished import WORK, finished, run
 from support.loops import Project, plan
@@ -167,3 +169,30 @@ def test_open_tasks_and_hidden_tests_that_git_lacks_are_not_dropped_unasked(tmp_
     git(project.root, "commit", "-qm", "Keep the tests")
     lifecycle.remove(loop)
     assert not loop.folder.exists()
+
+
+def test_renaming_a_loop_keeps_every_path_into_its_folder_working(tmp_path):
+    project, own = Project(tmp_path, {"a": ""}), ".ralph/default"
+    settings = f"""
+agent_cmd = "sh {own}/agent.sh"
+learn = "propose"
+learn_file = "{project.root}/{own}/RULES.md"
+no_verify = true
+notify_cmd = "true /elsewhere/{own}/tell.sh {own}-2/tell.sh"
+"""
+    files = {
+        "loop.toml": settings,
+        "tasks.json": plan("One", "Two"),
+        "RULES.md": "Be brief.\n",
+        "agent.sh": f'. ./{own}/work.sh; echo "<promise>DONE</promise>"\n',
+        "work.sh": WORK,
+    }
+    write(project.root / own, files)
+    flags = ("--sandbox", "none", "--once")
+    project.ralph("run", *flags, "--confirm", "--reviewer-cmd", f"sh {own}/agent.sh", expect=3)
+    new = lifecycle.rename(Loop(project.root, "default"), "billing")
+    assert last_flags(new, Journal(new).state)["reviewer_cmd"] == "sh .ralph/billing/agent.sh"
+    project.ralph("approve", expect=0)
+    project.ralph("run", *flags, expect=0)
+    assert project.landed("T2.txt", "ralph/billing") == "T2"
+    assert f"/elsewhere/{own}/tell.sh {own}-2/tell.sh" in new.settings_file.read_text()

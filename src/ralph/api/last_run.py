@@ -3,6 +3,8 @@
 `ralph status` rests on this, so it imports nothing that runs agents or gates.
 """
 
+import json
+from functools import partial
 from urllib.parse import unquote
 
 from ralph.core.issues import is_address
@@ -22,11 +24,15 @@ def last_flags(loop: Loop, state: State) -> Layer:
     """Finishing a run's business, as an approval does, goes by the flags that it had."""
     if not (start := state.run.start):
         return {}
-    flags = dict(start.flags)
+    flags, plan_name = dict(start.flags), str(start.job.plan)
+    if start.job.loop != loop.name:
+        renamed = partial(loop.paths_renamed, old_name=start.job.loop)
+        flags = json.loads(renamed(json.dumps(flags, ensure_ascii=False)))
+        plan_name = renamed(plan_name)
     if is_address(flags.get("tasks")):
         return flags
     # The repository may have been moved or copied since, or the plan removed.
-    if flags.pop("tasks", None) and (plan := loop.root / str(start.job.plan)).exists():
+    if flags.pop("tasks", None) and (plan := loop.root / plan_name).exists():
         flags["tasks"] = str(plan)
     return flags
 

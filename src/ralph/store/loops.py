@@ -72,6 +72,17 @@ class Loop:
         """The path from the checkout's root, if it is in the checkout."""
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
+    def paths_renamed(self, text: str, old_name: str) -> str:
+        """The text with each path into the folder of the loop `old_name` leading into this one."""
+
+        def renamed(found: re.Match[str]) -> str:
+            parent = Path(os.path.expanduser(found[1]))
+            elsewhere = parent.is_absolute() and parent.resolve() != self.root
+            return found[0] if elsewhere else f"{found[1]}{LOOPS}/{self.name}"
+
+        old = re.escape(f"{LOOPS}/{old_name}")
+        return re.sub(rf"""(?<![^\s"'`=(:,])([^\s"'`=(:,]*/|){old}(?![\w-])""", renamed, text)
+
     def make_history(self) -> None:
         self.history.mkdir(parents=True, exist_ok=True)
         ignore = self.history / ".gitignore"

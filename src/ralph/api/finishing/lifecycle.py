@@ -1,7 +1,6 @@
 """Housekeeping: marking a loop reviewed, renaming it, removing it, and reclaiming its space."""
 
 import os
-import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,12 +14,13 @@ from ralph.core import events as e
 from ralph.core.state import State
 from ralph.core.text import some
 from ralph.errors import BadInput, CannotWork
+from ralph.plans.source import Source
 from ralph.repo import Branch, Checkout, forget_loop, rename_loop
 from ralph.repo.listings import split
 from ralph.repo.refs import list_refs, loop_refs, update_refs
 from ralph.store.index import forget, listed, remember
 from ralph.store.journal import Journal, read_events
-from ralph.store.loops import LOOPS, Loop, check_name
+from ralph.store.loops import Loop, check_name
 from ralph.store.places import cache_folder
 from ralph.system import files
 from ralph.system.git import git
@@ -70,14 +70,16 @@ def rename(loop: Loop, name: str) -> Loop:
 
 
 def _follow_folder(old: Loop, new: Loop) -> None:
-    """Mend the paths in loop.toml that lead into the loop's folder by its name."""
-    data = new.settings_file.read_bytes()
-    bom, codec = files.encoding_of(data)
-    text = data[len(bom) :].decode(codec, "replace")
-    path = rf"""(?i:\b(?:tasks|holdout))\s*=\s*["'][^"'\n]*?{re.escape(LOOPS)}/"""
-    mended = re.sub(rf"""({path}){re.escape(old.name)}(?=[/"'])""", rf"\g<1>{new.name}", text)
-    if mended != text:
-        files.write_atomically(new.settings_file, bom + mended.encode(codec, "replace"))
+    """Rewrite the paths into the loop's folder in its settings, plan, prompts and scripts."""
+    waiting = [new.history / "lessons.json", *new.history.glob("plans/*/request.json")]
+    own = (path for path in new.folder.rglob("*") if not path.is_relative_to(new.history))
+    for file in (*own, *waiting):
+        if file.is_file() and not file.is_symlink():
+            with suppress(BadInput):  # it isn't text
+                document = Source(new.root).read(file)
+                text = new.paths_renamed(document.text, old.name)
+                if text != document.text:
+                    files.write_atomically(file, document._replace(text=text).edited([])[file])
 
 
 def unmerged_work(loop: Loop) -> list[str]:
