@@ -102,3 +102,11 @@ def test_any_value_is_either_a_fault_or_safe_to_show(field, value):
         shown = "".join([read.id, read.title, read.description, read.check or "", *read.criteria])
     assert shown.encode()
     assert "\x1b" not in shown
+
+
+def test_the_parts_of_a_task_keep_its_settings():
+    settings = {"may_edit": ("t/*",), "agent": "codex", "model": "m", "gates": ("make",)}
+    settings |= {"max_cost_usd": 2.0, "max_attempts": 3}
+    terms = Terms(whole=Task("1", "Whole", **settings))
+    for part in read_proposal(answer(A, task("N2", "B")), terms).tasks:
+        assert {name: getattr(part, name) for name in settings} == settings

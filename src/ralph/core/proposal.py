@@ -228,6 +228,8 @@ def _as_parts(parts: Sequence[Task], whole: Task) -> list[Task]:
             agent=whole.agent,
             model=whole.model,
             max_cost_usd=whole.max_cost_usd,
+            max_attempts=whole.max_attempts,
+            gates=whole.gates,
         )
         for part in parts
     )
