@@ -1,6 +1,7 @@
 """Honest and misbehaving agents, through the real command."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -273,3 +274,15 @@ def test_the_same_work_is_judged_again_once_a_person_mends_what_rejected_it(tmp_
     write(loop, {"loop.toml": settings, "hidden/hidden.sh": "test ! -e a\n"})
     project.run(f"LOOP={loop}; touch a; [ $N = 1 ] && {mend}; {DONE}", verify=None, expect=0)
     assert project.results() == ["rejected", "landed"]
+
+
+def test_new_files_follow_the_umask_and_old_ones_keep_their_mode(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("One")})
+    (project.root / "tasks.json").chmod(0o664)
+    script = f"touch a; echo note >> .ralph/default/memory.md; {DONE}"
+    with project.start(*project.run_args(script), umask=0o077) as run:
+        run.communicate()
+    made = [*(project.root / ".ralph").rglob("*"), *Path(project.env["RALPH_HOME"]).rglob("*")]
+    assert {"loop.toml", "memory.md", "report.md"} <= {path.name for path in made}
+    assert [path for path in made if not path.is_symlink() and path.stat().st_mode & 0o077] == []
+    assert (project.root / "tasks.json").stat().st_mode & 0o777 == 0o664

@@ -11,7 +11,7 @@ from pathlib import Path
 from ralph.project.editables import path_lines
 from ralph.project.environments import Environment
 from ralph.project.manifests import text_of
-from ralph.system.files import entries
+from ralph.system.files import entries, make_executable
 
 _PYTHON_SCRIPT = re.compile(rb"#!.*python.*\n|#!/bin/sh\n'''exec' .*python.*\n' '''.*\n")
 _OURS = re.compile(r"(python|pypy)[\d.]*t?|(de)?activate.*", re.IGNORECASE)
@@ -70,7 +70,7 @@ def _lend_programs(lent: Environment, scripts: Path) -> None:
                 )
     for name, script in programs.items():
         (scripts / name).write_bytes(script)
-        (scripts / name).chmod(0o755)
+        make_executable(scripts / name)
 
 
 def _programs(lent: Environment) -> list[Path]:

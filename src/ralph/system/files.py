@@ -6,7 +6,6 @@ import fcntl
 import os
 import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -85,9 +84,10 @@ def write_atomically(path: Path, data: bytes) -> None:
     descriptor, draft = _locked_draft(path)
     try:
         with open(descriptor, "wb") as file:
+            if path.exists():
+                os.fchmod(descriptor, stat.S_IMODE(path.stat().st_mode))
             file.write(data)
             file.flush()
-            os.fchmod(descriptor, stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644)
             os.fsync(descriptor)
             os.replace(draft, path)
     except BaseException:
@@ -97,7 +97,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def _locked_draft(path: Path) -> tuple[int, str]:
     while True:
-        descriptor, draft = tempfile.mkstemp(_UNFINISHED, f".{path.name[:50]}.", path.parent)
+        draft = f"{path.parent}/.{path.name[:50]}.{os.urandom(4).hex()}{_UNFINISHED}"
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)  # less the umask
         with suppress(OSError):  # some network file systems have no locks
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         if os.path.exists(draft):  # until it was locked, it looked abandoned
@@ -157,6 +158,12 @@ class Program(bytes):
     """The content of a file that `mirror` makes executable."""
 
 
+def make_executable(path: Path | str) -> None:
+    """Let whoever may read the file run it."""
+    mode = stat.S_IMODE(os.stat(path).st_mode)
+    os.chmod(path, mode | (mode & 0o444) >> 2)
+
+
 def mirror(folder: Path, files: Mapping[str, bytes | None]) -> None:
     """Make `folder` hold just these files, and empty folders for None. What is right stays."""
     wanted: dict[str, dict[str, bytes | None]] = {"": {}}
@@ -189,7 +196,7 @@ def _mirror_folder(path: str, children: Mapping[str, bytes | None]) -> None:
             with open(f"{path}/{name}", "xb") as file:
                 file.write(data)
                 if isinstance(data, Program):
-                    os.fchmod(file.fileno(), 0o755)
+                    make_executable(file.name)
 
 
 def _holds(path: str, data: bytes) -> bool:
