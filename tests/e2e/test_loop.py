@@ -286,3 +286,11 @@ def test_new_files_follow_the_umask_and_old_ones_keep_their_mode(tmp_path):
     assert {"loop.toml", "memory.md", "report.md"} <= {path.name for path in made}
     assert [path for path in made if not path.is_symlink() and path.stat().st_mode & 0o077] == []
     assert (project.root / "tasks.json").stat().st_mode & 0o777 == 0o664
+
+
+def test_a_long_summary_keeps_its_start_and_its_end(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("One")})
+    project.run(f"touch a; echo First.; seq 2000; echo Last.; {DONE}", expect=0)
+    summary = project.events("iteration_ended")[0]["summary"]
+    assert (summary[:6], summary[-5:]) == ("First.", "Last.")
+    assert len(summary.encode()) <= 1000

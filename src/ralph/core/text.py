@@ -36,6 +36,13 @@ def tail(text: str, limit: int) -> str:
     return "…" + data[len(data) - max(limit - 3, 0) :].decode(errors="ignore")
 
 
+def head_and_tail(text: str, limit: int) -> str:
+    """The text in at most `limit` bytes, without its middle if it is longer."""
+    if head(text, limit) == text:
+        return text
+    return f"{head(text, limit * 2 // 3)}\n{tail(text, limit // 3 - 1)}"
+
+
 def some(names: Sequence[str], most: int = 3) -> str:
     listed = ", ".join(names[:most])
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"

@@ -12,7 +12,7 @@ from ralph.core.routing import choose
 from ralph.core.settings import Rung
 from ralph.core.state import Draft
 from ralph.core.tasks import Task
-from ralph.core.text import head, plain
+from ralph.core.text import head_and_tail, plain
 from ralph.core.units import show_duration
 from ralph.engine.briefing import task_file, write_prompt
 from ralph.engine.calls import call_agent, cut_short
@@ -40,7 +40,7 @@ class Proposal:
     warnings: tuple[str, ...] = ()
 
     def ending(self, result: e.Result, reason: str) -> e.IterationEnded:
-        account = head(plain(self.promise.account[-2000:]), 1000)
+        account = head_and_tail(plain(self.promise.account), 1000)
         task = e.TaskRef.to(self.task)
         return e.IterationEnded(self.iteration, task, result, reason, account, self.base)
 
