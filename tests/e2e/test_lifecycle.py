@@ -17,7 +17,7 @@ from ralph.store.index import known_loops
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from support.finished import WORK, finished, run
-from support.loops import Project, plan
+from support.loops import DONE, Project, plan
 from support.parts import git, need, until, write
 
 
@@ -196,3 +196,15 @@ notify_cmd = "true /elsewhere/{own}/tell.sh {own}-2/tell.sh"
     project.ralph("run", *flags, expect=0)
     assert project.landed("T2.txt", "ralph/billing") == "T2"
     assert f"/elsewhere/{own}/tell.sh {own}-2/tell.sh" in new.settings_file.read_text()
+
+
+@pytest.mark.parametrize("name", ["d", "a-longer-name"], ids=["deep", "past the longest path"])
+def test_a_very_deep_tree_stops_neither_a_run_nor_its_cleaning(tmp_path, name):
+    need("bwrap")
+    dig = f"import os\nfor _ in range(1200): os.mkdir('{name}'); os.chdir('{name}')"
+    project = Project(tmp_path, {"tasks.json": plan("One", "Two"), ".gitignore": "out\n"})
+    digs = f'mkdir -p out; cd out; python3 -c "{dig}"; cd /tmp; python3 -c "{dig}"; true'
+    agent = f"{WORK}; ({digs}) 2>/dev/null; {DONE}"
+    project.ralph("run", "--agent-cmd", agent, "--verify", digs, expect=0)
+    project.ralph("clean", expect=0)
+    assert not Loop(project.root, "default").cache.exists()

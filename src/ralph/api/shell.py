@@ -1,8 +1,7 @@
 """A look at what the agent sees, in a workspace apart from those of any run."""
 
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from ralph.sandbox import check_host
 from ralph.store.loops import Loop
 from ralph.store.places import cache_folder
 from ralph.system import process
-from ralph.system.files import remove, write_inside
+from ralph.system.files import temporary_folder, write_inside
 from ralph.work.attempt import agent_session
 from ralph.work.bench import Bench
 from ralph.work.requests import AttemptRequest, Watch
@@ -26,15 +25,10 @@ from ralph.work.requests import AttemptRequest, Watch
 _SHELL = "command -v bash >/dev/null && exec bash --norc; exec sh"
 
 
-@contextmanager
-def spare_folder() -> Iterator[Path]:
-    """In the cache, which sandboxes hide, and gone afterwards."""
+def spare_folder() -> AbstractContextManager[Path]:
+    """A temporary folder in the cache, which sandboxes hide."""
     cache_folder().mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="spare-", dir=cache_folder()))
-    try:
-        yield folder
-    finally:
-        remove(folder)
+    return temporary_folder("spare-", cache_folder())
 
 
 def branch_as_it_would_be(controls: Controls, checkout: Checkout, spare: Path) -> Branch:

@@ -18,7 +18,7 @@ from ralph.errors import BadInput
 from ralph.plans.source import NoTasks
 from ralph.store.loops import LOOPS, Loop
 from ralph.store.settings import read_settings
-from ralph.system.files import read_text
+from ralph.system.files import read_text, walk
 
 _MOST_COPIED_BYTES = 20_000_000  # a file
 
@@ -181,12 +181,5 @@ def _links_in(folder: Path) -> list[Path]:
 
 
 def _files_in(folder: Path, leave: set[Path]) -> list[Path]:
-    files = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [
-            name
-            for name in folders
-            if name not in (".git", "__pycache__") and Path(parent, name) not in leave
-        ]
-        files += [file for name in sorted(names) if (file := Path(parent, name)).is_file()]
-    return files
+    found = walk(folder, skip=lambda path: path.name in (".git", "__pycache__") or path in leave)
+    return [path for path in found if path.is_file()]

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from ralph.system.files import read_inside, remove
+from ralph.system.files import read_inside, remove, walk
 
 _IGNORES_ITSELF = re.compile(rb"^/?(\.?\*+|\.gitignore)\s*$", re.MULTILINE)
 
@@ -50,10 +50,9 @@ def clear_the_way(root: Path, folders: list[str]) -> set[str]:
 
 def open_everything(root: Path) -> None:
     """Give the owner back the use of every file and folder. Slow, so only done after a failure."""
-    for parent, folders, files in os.walk(root):
-        for name in folders:
-            open_folder(os.path.join(parent, name))
-        open_files(parent, files)
+    for path in walk(root):
+        if not open_folder(path):
+            open_files(path.parent, [path.name])
 
 
 def open_files(root: str | Path, paths: Iterable[str], wanted: int = 0o400) -> None:

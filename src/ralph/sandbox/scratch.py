@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ralph.system.files import remove
+from ralph.system.files import remove, temporary_folder
 
 _PREFIX = "ralph-command-"
 _LONGEST_PARENT = 50  # a socket's path ends at about 100 bytes
@@ -32,11 +32,10 @@ def _locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch() -> Iterator[str]:
-    folder = tempfile.TemporaryDirectory(prefix=_PREFIX, dir=_parent(), ignore_cleanup_errors=True)
-    with folder as name, ExitStack() as held:
+    with temporary_folder(_PREFIX, _parent()) as folder, ExitStack() as held:
         with suppress(OSError):  # where folders can't be locked, none is swept either
-            held.enter_context(_locked(Path(name)))
-        yield name
+            held.enter_context(_locked(folder))
+        yield str(folder)
 
 
 def sweep() -> None:

@@ -6,8 +6,10 @@ import fcntl
 import os
 import shutil
 import stat
+import subprocess
+import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
@@ -221,17 +223,40 @@ def settled_stamp(path: Path | str) -> tuple[int, int] | None:
     return (found.st_ino, found.st_ctime_ns) if time.time_ns() - found.st_ctime_ns > tick else None
 
 
+def walk(folder: Path, skip: Callable[[Path], bool] = lambda folder: False) -> Iterator[Path]:
+    """Every path under the folder, parents first. It enters no link and no folder to `skip`."""
+    # Not os.walk, which before Python 3.12 overflows the stack in a very deep tree.
+    folders = [folder]
+    for parent in folders:
+        for entry in entries(parent):
+            path = Path(entry.path)
+            if entry.is_dir(follow_symlinks=False):
+                if skip(path):
+                    continue
+                folders.append(path)
+            yield path
+
+
 def remove(path: Path) -> None:
-    """Remove a file, link or folder if it is there, read-only folders within it too."""
+    """Remove a file, link or folder if it is there, however deep or read-only the folder is."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        for command in (("chmod", "-R", "u+rwx"), ("rm", "-rf")):
+            done = subprocess.run([*command, path.absolute()], capture_output=True)
+        if done.returncode:
+            raise OSError(done.stderr.decode(errors="replace").strip()[-500:]) from None
+
+
+@contextmanager
+def temporary_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
+    """A folder for an agent or a gate, removed afterwards whatever they put in it."""
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            remove(folder)

@@ -1,6 +1,5 @@
 """Run one gate's command and read what it found, on a bench or where the files are."""
 
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from ralph.core.text import plain
 from ralph.core.units import show_duration
 from ralph.errors import Stopped
 from ralph.system import git, process
+from ralph.system.files import temporary_folder
 from ralph.system.logs import CappedLog
 from ralph.work.bench import OUTPUT_BYTES
 
@@ -42,8 +42,8 @@ def run_probe(
 
 def run_in_place(gate: Gate, folder: Path, timeout: float) -> GateResult:
     """As the user would run it: in their own files and environment, with no sandbox."""
-    with tempfile.TemporaryDirectory(prefix="ralph-gate-", ignore_cleanup_errors=True) as spare:
-        (scratch := Path(spare, "scratch").resolve()).mkdir()
+    with temporary_folder("ralph-gate-") as spare:
+        (scratch := spare / "scratch").mkdir()
         folder, environment = folder.resolve(), git.environment()
         probe = suites.instrument(gate, folder, scratch, environment)
 
@@ -51,4 +51,4 @@ def run_in_place(gate: Gate, folder: Path, timeout: float) -> GateResult:
             command = process.Command(probe.argv, folder, {**environment, **env})
             return process.run(command, on_stdout=on_output, timeout=timeout)
 
-        return run_probe(probe, start, folder, Path(spare, "gate.log"), timeout)
+        return run_probe(probe, start, folder, spare / "gate.log", timeout)

@@ -1,6 +1,7 @@
 """Housekeeping: marking a loop reviewed, renaming it, removing it, and reclaiming its space."""
 
 import os
+import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -72,8 +73,7 @@ def rename(loop: Loop, name: str) -> Loop:
 def _follow_folder(old: Loop, new: Loop) -> None:
     """Rewrite the paths into the loop's folder in its settings, plan, prompts and scripts."""
     waiting = [new.history / "lessons.json", *new.history.glob("plans/*/request.json")]
-    own = (path for path in new.folder.rglob("*") if not path.is_relative_to(new.history))
-    for file in (*own, *waiting):
+    for file in (*files.walk(new.folder, skip=new.history.__eq__), *waiting):
         if file.is_file() and not file.is_symlink():
             with suppress(BadInput):  # it isn't text
                 document = Source(new.root).read(file)
@@ -178,8 +178,9 @@ def _left_over(cache: Path) -> bool:
 def _reclaim(folders: Iterable[Path]) -> int:
     freed = 0
     for folder in folders:
-        for parent, _, names in () if folder.is_symlink() else os.walk(folder):
-            found = (os.lstat(Path(parent, name)) for name in names)
-            freed += sum(file.st_size for file in found if file.st_nlink == 1)
+        for path in () if folder.is_symlink() else files.walk(folder):
+            with suppress(OSError):  # its path is too long
+                found = path.lstat()
+                freed += found.st_size * (found.st_nlink == 1 and not stat.S_ISDIR(found.st_mode))
         files.remove(folder)
     return freed
