@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import sys
 
@@ -230,3 +231,22 @@ def test_an_emptied_loop_toml_pauses_and_a_mended_gate_judges_the_same_work_agai
         release(project, 2)
         assert "is empty or gone" in finish(runner, 1)
     assert project.results() == ["rejected", "landed"]
+
+
+@pytest.mark.parametrize(
+    ("step", "nth"), [("commit-tree", 1), ("commit-tree", 2), ("update-ref", 4)]
+)
+def test_pruning_the_repository_in_mid_iteration_loses_no_work(tmp_path, step, nth):
+    project = Project(tmp_path, {"tasks.json": plan("One")})
+    real, count = shutil.which("git"), project.scratch / "count"
+    prune = f"env -i {real} -C {project.root} gc -q --prune=now"
+    script = f"""#!/bin/sh
+case " $* " in *" {step} "*) echo >> {count}; [ $(wc -l < {count}) = {nth} ] && {prune};; esac
+exec {real} "$@"
+"""
+    write(project.bin, {"git": script})
+    (project.bin / "git").chmod(0o755)
+    project.run(f"[ $N = 1 ] && mkdir sub && echo work > sub/a; {DONE}", expect=0)
+    assert len(count.read_text()) >= nth
+    assert project.landed("sub/a") == "work"
+    git(project.root, "fsck", "--connectivity-only")

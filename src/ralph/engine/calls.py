@@ -56,7 +56,10 @@ def call_agent(
             setbacks[rung] += 1
         elif attempt.ended != "stopped" or cut_short(run, task):
             return replace(attempt, files=files)
-        if attempt.tree not in (None, run.commits.tree(request.commit)):
+        if attempt.tree and attempt.tree != run.commits.tree(request.commit):
+            # The wait may take hours, and `git gc` spares only what a ref holds.
+            kept = run.commits.commit(attempt.tree, [request.commit], f"Unfinished: {task.id}\n")
+            run.commits.keep(run.loop.name, f"candidates/{iteration}", kept)
             request = replace(request, prompt=request.prompt.removesuffix(_GO_ON) + _GO_ON)
         request = replace(request, tree=attempt.tree or request.tree, files=request.files | files)
     return Attempt(Reply(), "stopped", 0.0, request.tree, files)

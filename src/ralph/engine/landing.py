@@ -5,10 +5,15 @@ from dataclasses import replace
 from ralph.core import events as e
 from ralph.core.done import commit_message, proof_of_done
 from ralph.core.results import Measurement
+from ralph.core.tasks import Task
 from ralph.engine.attempts import Proposal
 from ralph.engine.gates import Gates
 from ralph.engine.queue import Base, Place
 from ralph.engine.run import Run
+from ralph.errors import CannotWork
+from ralph.system.git import GitFailed
+
+MOST_PRUNES = 5  # that one task recovers from in a run
 
 
 def wait_for_branch(run: Run) -> bool:
@@ -65,15 +70,34 @@ def mend(run: Run) -> None:
             # A write that was cut between its lines has ended the iteration and no more.
             run.record(*[landed] * (iteration in run.state.underway), *done)
     for start in list(run.state.underway.values()):
-        ending = e.IterationEnded(start.iteration, start.task, "interrupted", "it was cut off")
-        draft = run.state.records[start.task.key].draft
-        if draft and draft.unjudged:
-            reason = "it was cut off; its candidate is kept for a verdict"
-            ending = replace(ending, reason=reason, base=draft.base, commit=draft.commit)
-        elif tree := run.executor.salvage(run.loop.iteration_folder(start.iteration)):
-            if tree != run.commits.tree(start.tip):
-                kept = run.commits.commit(tree, [start.tip], f"Unfinished: {start.task.id}\n")
-                run.commits.keep(run.loop.name, f"candidates/{start.iteration}", kept)
-                reason = "it was cut off; the next attempt starts from what it left"
-                ending = replace(ending, reason=reason, base=start.tip, draft=kept)
-        run.record(replace(ending, late=True))
+        run.record(replace(_interrupted(run, start, "it was cut off"), late=True))
+
+
+def recover_pruned(run: Run, task: Task, failure: GitFailed) -> None:
+    """End an iteration whose new git objects were deleted before a ref held them."""
+    run.pruned[task.key] += 1
+    if run.pruned[task.key] > MOST_PRUNES:
+        raise CannotWork(
+            "Objects keep vanishing from the repository. Don't run `git gc --prune=now` or "
+            f"`git prune` during a run, and check the repository with `git fsck`. {failure}"
+        )
+    for start in list(run.state.underway.values()):
+        if start.task.key == task.key:
+            # A new snapshot of the workspace writes the same objects again.
+            run.executor.salvage(run.loop.iteration_folder(start.iteration))
+            run.record(_interrupted(run, start, "git pruned its objects"))
+
+
+def _interrupted(run: Run, start: e.IterationStarted, cause: str) -> e.IterationEnded:
+    ending = e.IterationEnded(start.iteration, start.task, "interrupted", cause)
+    draft = run.state.records[start.task.key].draft
+    if draft and draft.unjudged:
+        reason = f"{cause}; its candidate is kept for a verdict"
+        return replace(ending, reason=reason, base=draft.base, commit=draft.commit)
+    tree = run.executor.salvage(run.loop.iteration_folder(start.iteration))
+    if not tree or tree == run.commits.tree(start.tip):
+        return ending
+    kept = run.commits.commit(tree, [start.tip], f"Unfinished: {start.task.id}\n")
+    run.commits.keep(run.loop.name, f"candidates/{start.iteration}", kept)
+    reason = f"{cause}; the next attempt starts from what it left"
+    return replace(ending, reason=reason, base=start.tip, draft=kept)

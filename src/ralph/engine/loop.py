@@ -12,12 +12,13 @@ from ralph.engine.calls import raise_if_hopeless
 from ralph.engine.checks import done_already, with_checks_tried_again
 from ralph.engine.gates import Gates
 from ralph.engine.jobs import Jobs
-from ralph.engine.landing import wait_for_branch
+from ralph.engine.landing import recover_pruned, wait_for_branch
 from ralph.engine.nodes import settle_node
 from ralph.engine.readers import pick
 from ralph.engine.run import Run
 from ralph.engine.settling import settle
 from ralph.engine.ticking import tick
+from ralph.system.git import GitFailed
 
 
 def work_through(run: Run, gates: Gates) -> e.RunEnded:
@@ -48,6 +49,16 @@ def look_ahead(run: Run, gates: Gates, busy: Sequence[Task] = ()) -> list[Task] 
 
 
 def iterate(run: Run, gates: Gates, task: Task) -> None:
+    """Do one iteration. If `git gc` prunes its objects meanwhile, make them again and go on."""
+    try:
+        _iterate(run, gates, task)
+    except GitFailed as failure:
+        if not failure.lacks_object:
+            raise
+        recover_pruned(run, task, failure)
+
+
+def _iterate(run: Run, gates: Gates, task: Task) -> None:
     run.taken[task.key] = task
     if task.kind != "work":
         run.record(settle_node(run, gates, task))

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -38,6 +39,7 @@ class Run:
     failing: threading.Event = field(default_factory=threading.Event)  # a job has raised
     queue: LandingQueue = field(default_factory=LandingQueue)
     clock: Clock = field(default_factory=Clock)
+    pruned: Counter[str] = field(default_factory=Counter)  # how often objects went, by task key
     waits: list[e.Waiting] = field(default_factory=list)  # of all jobs
     shared_titles: set[str] = field(default_factory=set)  # that several tasks have had at one time
     taken: dict[str, Task] = field(default_factory=dict)  # by key, as its last iteration had it

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +23,11 @@ _LOCATING = frozenset(
     )
 )
 
+_MISSING_OBJECT = (
+    r"not a valid (object|'tree'|tree|commit)|(bad|invalid|nonexistent) (tree )?object"
+    r"|unable to read|could not (read|get object)|not a tree|Needed a single revision"
+)
+
 
 class GitFailed(CannotWork):
     def __init__(self, args: tuple[str, ...], done: subprocess.CompletedProcess[bytes]) -> None:
@@ -29,6 +35,7 @@ class GitFailed(CannotWork):
         message = f"`git {' '.join(args)[:200]}` exited {done.returncode}: {said[-1000:]}"
         # On a full disk, git often says no more than this.
         self.could_not_write = "unable to write" in said or "couldn't write" in said
+        self.lacks_object = bool(re.search(_MISSING_OBJECT, said, re.IGNORECASE))
         super().__init__(message + ". The disk may be full." * self.could_not_write)
 
 
