@@ -56,12 +56,13 @@ is_stowaway = _named(
     r"node_modules/(jest|vitest|mocha)/.*",
     r"site-packages/[^/]*\.pth",
 )
-# What an agent's CLI takes instructions or settings from.
+# What an agent's CLI takes instructions or settings from. On macOS, letter case doesn't matter.
 instructs_agents = _named(
-    r"(AGENTS|CLAUDE|GEMINI)(\.\w+)?\.md",
-    r"\.(claude|codex|gemini|opencode|cursor)/.*",
-    r"\.github/(copilot-instructions\.md|instructions/.*)",
-    r"(\.mcp|opencode)\.jsonc?",
+    r"(?i:(AGENTS?|CLAUDE|GEMINI|CONTEXT)(\.\w+)?\.md)",
+    r"(?i:\.(agents|amp|claude|codex|copilot|cursor|gemini|opencode)(/.*)?)",
+    r"(?i:\.github/(copilot[^/]*|agents|hooks|instructions|prompts|skills)(/.*)?)",
+    r"(?i:(\.mcp|\.(github|vscode)/mcp|opencode)\.jsonc?)",
+    r"(?i:\.(cursor|windsurf|cline)rules(/.*)?|\.(cursor|gemini)ignore)",
 )
 
 # Files that say what a tool overlooks, by the word that runs the tool.

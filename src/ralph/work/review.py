@@ -1,5 +1,7 @@
 """Putting a question to the reviewer, and trying out what it finds."""
 
+import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from string import Template
 
@@ -9,6 +11,7 @@ from ralph.core.review import Answer, Finding, defanged, read_answer
 from ralph.core.settings import Gate
 from ralph.core.text import fenced, head, one_line, plain, tail
 from ralph.core.verdict import is_green
+from ralph.repo import Commits
 from ralph.work.case import Case, Court
 
 _FOLDER = ".ralph/review"
@@ -66,8 +69,9 @@ def _ask(case: Case, court: Court, name: str, **parts: str) -> Answer | None:
     pictures = {f"{_FOLDER}/{path}": data for path, data in case.pictures.items()}
     files = {f"{_FOLDER}/change.diff": diff.encode(errors="replace"), **pictures}
     # What is under review doesn't get to instruct its reviewer.
+    included = _included_instructions(court.commits, tip)
     for change in court.commits.changes(tip, candidate):
-        if instructs_agents(change.path):
+        if instructs_agents(change.path) or change.path in included:
             blank = b"{}" if ".json" in change.path else b""
             files[change.path] = court.commits.read(tip, change.path) or blank
     seen = f"Screenshots from before and after it; look at them:\n{_bullets(pictures)}"
@@ -84,6 +88,18 @@ def _ask(case: Case, court: Court, name: str, **parts: str) -> Answer | None:
         if answer := read_answer(message or ""):
             return answer
     return None
+
+
+def _included_instructions(commits: Commits, tip: str) -> set[str]:
+    """The text files that the tip's instructions bring in with `@path`, or that they link to."""
+    files = [path for path in commits.paths(tip) if instructs_agents(path) and ".md" in path]
+    for file in files:
+        text = (commits.read(tip, file) or b"").decode(errors="replace")
+        for match in re.finditer(r"(?:@|\A(?=\S+\Z))([\w./-]+\.(?:mdc?|txt))\b", text):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(file), match[1]))
+            if path not in files:
+                files.append(path)
+    return set(files)
 
 
 def _task(case: Case) -> str:
