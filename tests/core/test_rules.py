@@ -10,7 +10,7 @@ from ralph import prompts
 from ralph.core import events as e
 from ralph.core.brief import PERSON_BYTES, Brief, GateStanding, deliverable, render
 from ralph.core.layers import combine
-from ralph.core.notes import added_notes, with_added_notes
+from ralph.core.notes import added_notes
 from ralph.core.promises import read_promise
 from ralph.core.reply import Failure
 from ralph.core.settings import Gate, Settings
