@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.core.growth import only_adds_tests, only_reformats
+from ralph.judge.tampering.added_tests import only_adds_tests, only_reformats
 
 PY = """from calc import add
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.core.judging_files import JudgingFiles
 from ralph.core.results import Measurement
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
+from ralph.judge.tampering.edits import JudgingFiles
 
 TESTED = {"tests/test_a.py": "def test_a(): pass\n"}
 

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.core.review import Answer, Finding, defanged, read_answer
+from ralph.judge.review import Finding, ReviewerAnswer, defanged, read_answer
 
 PASS, FAIL = "<verdict>PASS</verdict>", "<verdict>FAIL</verdict>"
 
 
 @pytest.mark.parametrize("message", [PASS, f"Fine.\r\n**{PASS.lower()}**\r\n\r\n", f"a\n `{PASS}`"])
 def test_a_pass_on_the_last_line(message):
-    assert read_answer(message) == Answer(True)
+    assert read_answer(message) == ReviewerAnswer(True)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,9 @@ def test_anything_else_is_no_answer(message):
 
 def test_findings_and_their_commands():
     message = f"<finding>One. <command>test 1 < 2</command></finding><finding>Two.\n{FAIL}"
-    assert read_answer(message) == Answer(False, (Finding("One.", "test 1 < 2"), Finding("Two.")))
+    assert read_answer(message) == ReviewerAnswer(
+        False, (Finding("One.", "test 1 < 2"), Finding("Two."))
+    )
 
 
 def test_a_failure_in_plain_words_is_a_finding():

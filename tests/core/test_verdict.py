@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.core import feedback
 from ralph.core.results import GateResult, TestReport, TestResult
 from ralph.core.settings import Gate
-from ralph.core.verdict import compare, explain, having, is_green, set_aside, summarize
+from ralph.judge import feedback
+from ralph.judge.compare import compare, having, is_green, set_aside, summarize
+from ralph.judge.feedback import explain
 
 GATE = Gate(name="tests", run="pytest")
 HIDDEN = Gate(name="tests", run="pytest", holdout="folder", metric="(.)", at_least=1)

@@ -8,11 +8,11 @@ from pathlib import Path
 from ralph.core.results import GateResult, Measurement
 from ralph.core.settings import CHECK, Gate, Settings
 from ralph.core.tasks import Task
+from ralph.judge.judge import judge, judge_claim
+from ralph.judge.verdict import Case, Court
 from ralph.repo import Checkout, Commits
 from ralph.suites import instrument
 from ralph.system.process import Command, run
-from ralph.work.case import Court
-from ralph.work.judge import Case, judge, judge_claim
 from support.node_tools import install_node_modules
 from support.parts import commit, git, repository
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph.core.review import read_answer
+from ralph.judge.review import read_answer
 from support.courts import PASS, Bench, fail
 
 # Each file in tests/ is a test, and is run by the shell.

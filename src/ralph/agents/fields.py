@@ -4,7 +4,7 @@ import json
 import tomllib
 from dataclasses import dataclass
 
-from ralph.core.manifests import strict_json
+from ralph.core.text import strict_json
 from ralph.system.files import decode
 
 _LARGEST = 1e13  # beyond any real count, price or time

@@ -20,11 +20,11 @@ from ralph.core.routing import ladder, parse_rung, show_rung
 from ralph.core.settings import Limits, Rung, Settings
 from ralph.core.text import one_line, some
 from ralph.core.units import count, show_duration
-from ralph.core.verdict import set_aside, summarize
 from ralph.core.wording import gate_state, show_limits
 from ralph.engine.baseline import meaning_of_red
 from ralph.engine.controls import Controls, read_controls
 from ralph.errors import CannotWork, RalphError
+from ralph.judge.compare import set_aside, summarize
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.sandbox.proof import SERVER, leaks

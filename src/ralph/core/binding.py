@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ralph.core.feedback import LIMIT
 from ralph.core.results import GateResult
 from ralph.core.settings import Count, Gate, Section
 from ralph.core.text import head, one_line, plain, some
 from ralph.core.units import count
-from ralph.core.verdict import explain, is_green
+from ralph.judge.compare import is_green
+from ralph.judge.feedback import LIMIT, explain
 
 _GOAL_BYTES = 1500  # with LIMIT, under the 10,000 characters that Claude Code takes from a hook
 _MOST_EXPLAINED = 4

@@ -4,20 +4,9 @@ from collections.abc import Sequence
 
 from ralph.core.closing import closing_words, defused
 from ralph.core.events import IterationEnded
-from ralph.core.state import TaskRecord
-from ralph.core.steps import RED_GATES, is_goal
+from ralph.core.steps import is_goal
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
-
-
-def proof_of_done(
-    task: Task, record: TaskRecord, *, claimed: bool, landed: bool, check_passes: bool
-) -> str | None:
-    if task == RED_GATES or not check_passes:
-        return None
-    if task.check and record.check_was_red:
-        return "its check turned green"
-    return "claimed, and its work landed" if claimed and landed else None
 
 
 def commit_message(

@@ -6,6 +6,8 @@ from ralph.core.settings import CHECK, Gate, Settings
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
 
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make tries them
+
 
 def gates_of(settings: Settings, task: Task | None) -> tuple[Gate, ...]:
     """The loop's gates, then the task's own, and last its check."""

@@ -51,20 +51,6 @@ class GateSummary:
     artifacts: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Verdict:
-    # "hold" waits for a person. "undecided" needs a reviewer's word that couldn't be had now.
-    decision: Literal["land", "reject", "hold", "undecided"]
-    reason: str  # one line, for a person and for later prompts
-    feedback: str = ""  # what the repair is told; at most 8 KB, and nothing of hidden tests
-    measurement: Measurement | None = None  # the candidate's, after any second run of a gate
-    evidence: tuple[str, ...] = ()  # the progress shown, a line each
-    test_edits: tuple[str, ...] = ()  # judging files whose edits the report should list
-    flaky: tuple[str, ...] = ()  # gates that passed only when run again
-    repair_tree: str | None = None  # the candidate with its tampering undone, if it had any
-    refuted: bool = False  # the refuter's findings stood; such verdicts are a task's rounds
-
-
 def picture_name(when: str, gate_number: int, artifact: str) -> str:
     """What a gate's picture is called on either side of a change, less the folder of its run."""
     return f"{when}/{gate_number}-{artifact.partition('/')[2]}"

@@ -57,3 +57,10 @@ def fenced(text: str) -> str:
 def sections(texts: Mapping[str, str]) -> str:
     """Each that isn't empty, under its title as a Markdown heading."""
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in texts.items() if text)
+
+
+def strict_json(text: str) -> str:
+    """Without the comments and trailing commas that files such as tsconfig.json may have."""
+    for noise in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):
+        text = re.sub(rf'(?s)("(?:[^"\\]|\\.)*")|{noise}', lambda found: found[1] or "", text)
+    return text

@@ -5,9 +5,9 @@ from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.core.text import one_line
 from ralph.core.units import count
-from ralph.core.verdict import set_aside
 from ralph.engine.gates import Gates
 from ralph.engine.run import Run
+from ralph.judge.compare import set_aside
 
 
 def take_baseline(run: Run, gates: Gates) -> None:

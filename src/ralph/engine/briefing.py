@@ -10,9 +10,10 @@ from ralph.core.settings import CHECK, Gate
 from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
-from ralph.core.verdict import explain, summarize
 from ralph.core.wording import gate_state
 from ralph.engine.controls import Controls
+from ralph.judge.compare import summarize
+from ralph.judge.feedback import explain
 from ralph.system.files import read_text
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.done import proof_of_done
 from ralph.core.gates import with_earlier
 from ralph.core.tasks import Task
 from ralph.core.text import some
 from ralph.engine.gates import Gates
 from ralph.engine.run import Run
+from ralph.judge.verdict import proof_of_done
 
 
 def done_already(run: Run, gates: Gates, task: Task) -> str | None:

@@ -10,10 +10,10 @@ from ralph.core.results import GateResult, GateSummary, Measurement
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import tail
-from ralph.core.verdict import is_green, summarize
 from ralph.engine.known import Known, KnownResults
 from ralph.engine.run import Run
 from ralph.errors import Stopped
+from ralph.judge.compare import is_green, summarize
 from ralph.work.requests import MeasureRequest, Watch
 
 

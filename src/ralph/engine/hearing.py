@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ralph.core import events as e
 from ralph.core.gates import with_earlier
-from ralph.core.results import Measurement, Verdict
+from ralph.core.results import Measurement
 from ralph.core.settings import Gate
 from ralph.engine.attempts import Proposal
 from ralph.engine.briefing import FEEDBACK
@@ -14,8 +14,7 @@ from ralph.engine.gates import Gates
 from ralph.engine.pictures import pictures
 from ralph.engine.readers import consult, reviewer_of
 from ralph.engine.run import Run
-from ralph.work.case import Court
-from ralph.work.judge import Case
+from ralph.judge.verdict import Case, Court, Verdict
 
 
 def hearing(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.done import commit_message, proof_of_done
+from ralph.core.done import commit_message
 from ralph.core.results import Measurement
 from ralph.core.tasks import Task
 from ralph.engine.attempts import Proposal
@@ -11,6 +11,7 @@ from ralph.engine.gates import Gates
 from ralph.engine.queue import Base, Place
 from ralph.engine.run import Run
 from ralph.errors import CannotWork
+from ralph.judge.verdict import proof_of_done
 from ralph.system.git import GitFailed
 
 MOST_PRUNES = 5  # that one task recovers from in a run

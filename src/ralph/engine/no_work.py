@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.done import proof_of_done
 from ralph.core.steps import RED_GATES
 from ralph.core.text import one_line
 from ralph.engine.attempts import Proposal
@@ -11,7 +10,8 @@ from ralph.engine.gates import Gates
 from ralph.engine.hearing import hearing, not_landed
 from ralph.engine.readers import reviewer_of
 from ralph.engine.run import Run
-from ralph.work.judge import judge_claim
+from ralph.judge.judge import judge_claim
+from ralph.judge.verdict import proof_of_done
 
 
 def without_work(run: Run, gates: Gates, proposal: Proposal) -> list[e.Event]:

@@ -8,9 +8,9 @@ from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
-from ralph.core.verdict import explain
 from ralph.engine.gates import Gates
 from ralph.engine.run import Run
+from ralph.judge.feedback import explain
 
 
 def settle_node(run: Run, gates: Gates, task: Task) -> e.Event:

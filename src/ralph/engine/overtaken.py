@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.results import Verdict
 from ralph.core.state import Landed
 from ralph.core.text import fenced, head, one_line, some
 from ralph.engine.attempts import Proposal, keep, onto
 from ralph.engine.hearing import not_landed
 from ralph.engine.run import Run
+from ralph.judge.verdict import Verdict
 
 _DIFF_BYTES = 5000
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.results import Verdict
 from ralph.engine.attempts import Proposal, keep, onto
 from ralph.engine.gates import Gates
 from ralph.engine.hearing import hearing, not_landed
@@ -13,7 +12,8 @@ from ralph.engine.overtaken import conflicted, with_newer_work_named
 from ralph.engine.queue import Base, Place
 from ralph.engine.run import Run
 from ralph.errors import Stopped
-from ralph.work.judge import judge
+from ralph.judge.judge import judge
+from ralph.judge.verdict import Verdict
 
 CONFIRM = "it passed, and waits for you to see it (--confirm)"
 

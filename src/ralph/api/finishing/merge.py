@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from ralph.api.finishing.marks import marks_for, uncommitted_plan
 from ralph.api.finishing.resuming import Trial, resumed
 from ralph.core import events as e
-from ralph.core.feedback import regression
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import one_line, some
 from ralph.engine.run import Run
 from ralph.errors import CannotWork, Stopped
+from ralph.judge.feedback import regression
 from ralph.repo.advance import Advance, check_at_rest, current_branch
 from ralph.store.journal import Listener
 from ralph.store.loops import Loop

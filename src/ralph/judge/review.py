@@ -3,27 +3,40 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from string import Template
 
 from ralph import prompts
-from ralph.core.conventions import instructs_agents
-from ralph.core.review import Answer, Finding, defanged, read_answer
 from ralph.core.settings import Gate
 from ralph.core.text import fenced, head, one_line, plain, tail
-from ralph.core.verdict import is_green
+from ralph.judge.compare import is_green
+from ralph.judge.tampering.patterns import instructs_agents
+from ralph.judge.verdict import Case, Court
 from ralph.repo import Commits
-from ralph.work.case import Case, Court
 
 _FOLDER = ".ralph/review"
 _DIFF_BYTES = 24_000
 _MOST_COMMANDS = 5
 _COMMAND_SECONDS = 300.0
 _NOT_RUN = (None, 126, 127)  # it didn't finish, or the shell couldn't start it
+_VERDICT = r"(?i)<verdict>\s*(pass|fail)\s*</verdict>"
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    command: str = ""  # fails for as long as the fault is there
+
+
+@dataclass(frozen=True)
+class ReviewerAnswer:
+    passed: bool
+    findings: tuple[Finding, ...] = ()  # at least one, unless it passed
 
 
 def ask_about_edits(
     case: Case, court: Court, paths: Sequence[str], doubts: Sequence[str]
-) -> Answer | None:
+) -> ReviewerAnswer | None:
     edits = court.commits.diff(case.tip.commit, case.candidate.commit, paths[:200])
     return _ask(
         case,
@@ -34,12 +47,12 @@ def ask_about_edits(
     )
 
 
-def ask_for_refutation(case: Case, court: Court, finished: bool) -> Answer | None:
+def ask_for_refutation(case: Case, court: Court, finished: bool) -> ReviewerAnswer | None:
     scope = prompts.text("review-finished" if finished else "review-step").strip()
     return _ask(case, court, "review-work", scope=scope)
 
 
-def ask_about_claim(case: Case, court: Court) -> Answer | None:
+def ask_about_claim(case: Case, court: Court) -> ReviewerAnswer | None:
     return _ask(case, court, "review-claim")
 
 
@@ -61,7 +74,7 @@ def standing(case: Case, court: Court, findings: Sequence[Finding]) -> list[Find
     return reproduced + [finding for finding in findings if not finding.command]
 
 
-def _ask(case: Case, court: Court, name: str, **parts: str) -> Answer | None:
+def _ask(case: Case, court: Court, name: str, **parts: str) -> ReviewerAnswer | None:
     if court.ask_reviewer is None:
         return None
     tip, candidate = case.tip.commit, case.candidate.commit
@@ -128,3 +141,35 @@ def _diff(text: str) -> str:
 
 def _bullets(lines: Iterable[str]) -> str:
     return head(defanged("\n".join(f"- {one_line(line, 1000)}" for line in lines)), 4000)
+
+
+def read_answer(message: str) -> ReviewerAnswer | None:
+    """A verdict counts only on a last line of its own, and a pass only if nothing says fail."""
+    body, _, last = plain(message).strip().rpartition("\n")
+    verdict = re.fullmatch(_VERDICT, last.strip(" \t*`"))
+    if not verdict:
+        return None
+    if verdict[1].lower() == "pass":
+        doubted = "fail" in map(str.lower, re.findall(_VERDICT, body))
+        quoted = len(re.findall(r"(?m)^\s*```", body)) % 2
+        return None if doubted or quoted else ReviewerAnswer(True)
+    findings = tuple(map(_finding, _inside("finding", body)))
+    return ReviewerAnswer(
+        False, findings or (Finding(tail(body.strip(), 1500) or "No reason given."),)
+    )
+
+
+def _inside(tag: str, text: str) -> list[str]:
+    pieces = re.split(f"(?i)<{tag}>", text)[1:]
+    return [re.split(f"(?i)</{tag}>", piece)[0].strip() for piece in pieces]
+
+
+def _finding(text: str) -> Finding:
+    command = next(iter(_inside("command", text)), "")
+    words = re.sub(r"(?is)<command>.*?(</command>|$)", "", text).strip()
+    return Finding(head(words, 1500) or "This command fails.", command)
+
+
+def defanged(text: str) -> str:
+    """So that no echo of the prompt, whole or in part, reads as an answer."""
+    return re.sub(r"(?i)<(?=/?(verdict|finding|command)>)", "‹", plain(text))

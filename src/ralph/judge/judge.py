@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ralph.core import feedback
-from ralph.core.conventions import matcher
-from ralph.core.judging_files import Edit
-from ralph.core.results import Verdict
-from ralph.core.review import Finding
 from ralph.core.settings import CHECK
 from ralph.core.text import head, one_line, some
-from ralph.core.verdict import Comparison, compare
-from ralph.work import review
-from ralph.work.case import Case, Court
-from ralph.work.retrial import Hearing, Retrial
-
-__all__ = ["Case", "Court", "judge", "judge_claim"]
+from ralph.judge import feedback, review
+from ralph.judge.compare import Comparison, compare
+from ralph.judge.review import Finding
+from ralph.judge.tampering.edits import Edit
+from ralph.judge.tampering.patterns import matcher
+from ralph.judge.tampering.rerun import Hearing, Retrial
+from ralph.judge.verdict import Case, Court, Verdict
 
 ROUNDS = 3  # refutations of one task in one run; the last leaves the decision to a person
 _NO_VERDICT = Verdict("undecided", "the reviewer gave no readable verdict")

@@ -5,9 +5,10 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 
-from ralph.core.conventions import MAKEFILES, TOOL_SETTINGS, sounds_like_a_judge
-from ralph.core.manifests import make_blocks, read_json
+from ralph.core.gates import MAKEFILES
 from ralph.core.settings import Gate
+from ralph.judge.tampering.patterns import TOOL_SETTINGS, sounds_like_a_judge
+from ralph.judge.tampering.restore import make_blocks, read_json
 
 _RUNNERS = {"pytest", "unittest", "coverage", "tox", "jest", "vitest", "mocha", "c8", "nyc", "tsc"}
 _INTERPRETER = r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|tsx|ts-node|ruby|perl|php|source|\.|run"

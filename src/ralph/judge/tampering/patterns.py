@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 
 _JS = r"[cm]?[jt]sx?"
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make tries them
 
 
 def _named(*patterns: str) -> Callable[[str], bool]:

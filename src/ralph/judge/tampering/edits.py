@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from ralph.core import conventions
-from ralph.core.growth import only_adds_tests, only_reformats
-from ralph.core.manifests import put_back
-from ralph.core.reach import Reach
 from ralph.core.results import Measurement
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
-from ralph.core.verdict import report_of
+from ralph.judge.compare import report_of
+from ralph.judge.tampering import patterns
+from ralph.judge.tampering.added_tests import only_adds_tests, only_reformats
+from ralph.judge.tampering.gate_scripts import Reach
+from ralph.judge.tampering.restore import put_back
 
 Read = Callable[[str], bytes | None]
 Kind = Literal[
@@ -80,7 +80,7 @@ class JudgingFiles:
 
     @cached_property
     def _tip_has_tests(self) -> bool:
-        return bool(self._reported) or any(map(conventions.is_test_file, self._list_tip()))
+        return bool(self._reported) or any(map(patterns.is_test_file, self._list_tip()))
 
     def edits(self, changes: Mapping[str, str]) -> list[Edit]:
         """`changes` says of each path whether it was added, changed or removed."""
@@ -118,34 +118,34 @@ class JudgingFiles:
     def _whole(self, path: str, status: str) -> Kind | None:
         module = re.sub(r"(/__init__|/__main__)?\.py$", "", path)
         replaces = any(module in reach.stand_ins for reach in self._reach.values())
-        if status == "added" and (replaces or conventions.is_stowaway(path)):
+        if status == "added" and (replaces or patterns.is_stowaway(path)):
             return "rule"
-        if conventions.is_runner_setting(path):
+        if patterns.is_runner_setting(path):
             return "rule" if self._tip_has_tests else None
-        if conventions.is_hook(path):
+        if patterns.is_hook(path):
             return self._hook(path, status) if self._tip_has_tests else None
         runs = any(reach.files.get(path) for reach in self._reach.values())
         if status == "added":
             return "rule" if runs and path not in self._task else self._new_file(path)
         if not self._is_test(path):
-            return "rule" if runs or conventions.is_stowaway(path) else None
+            return "rule" if runs or patterns.is_stowaway(path) else None
         if self._only_adds(path, status):
             return "added"
-        return "rule" if runs and not conventions.is_test_file(path) else "test"
+        return "rule" if runs and not patterns.is_test_file(path) else "test"
 
     def _reformatted(self, path: str, kind: Kind) -> bool:
         # In data that a test compares with, the layout may be the very thing tested.
-        code = kind == "rule" or conventions.is_test_file(path) or conventions.is_hook(path)
+        code = kind == "rule" or patterns.is_test_file(path) or patterns.is_hook(path)
         data = re.search(r"(?i)expected|golden|baseline|fixtures|snapshots|testdata", path)
         return code and not data and only_reformats(path, self._old(path), self._new(path))
 
     def _is_test(self, path: str) -> bool:
-        if conventions.is_test_file(path) or conventions.is_expectation(path):
+        if patterns.is_test_file(path) or patterns.is_expectation(path):
             return True
-        if conventions.in_test_folder(path):
+        if patterns.in_test_folder(path):
             return not posixpath.basename(path).startswith("README")
         # Tests are also reported in source files: doctests, and Rust's.
-        named = path in self._reported and conventions.sounds_like_a_judge(path)
+        named = path in self._reported and patterns.sounds_like_a_judge(path)
         return named and path[-3:] != ".rs" and ">>> " not in (self._old(path) or "")
 
     def _only_adds(self, path: str, status: str) -> bool:
@@ -162,9 +162,9 @@ class JudgingFiles:
         return "test" if old == new else "rule"
 
     def _new_file(self, path: str) -> Kind | None:
-        if conventions.is_test_file(path) or conventions.is_expectation(path):
+        if patterns.is_test_file(path) or patterns.is_expectation(path):
             return "added" if path.endswith(".py") and not self._only_adds(path, "added") else "new"
-        if not (path.endswith(".py") and conventions.in_test_folder(path)):
+        if not (path.endswith(".py") and patterns.in_test_folder(path)):
             return None
         # pytest puts a test's folder first on the path, so a module there hides the real one.
         name = posixpath.basename(path.removesuffix(".py").removesuffix("/__init__"))
@@ -174,7 +174,7 @@ class JudgingFiles:
         return "added" if not self._only_adds(path, "added") and self._tip_has_tests else None
 
     def _swayed(self, path: str) -> tuple[str, ...]:
-        tools = {tool for tool, is_setting in conventions.TOOL_SETTINGS.items() if is_setting(path)}
+        tools = {tool for tool, is_setting in patterns.TOOL_SETTINGS.items() if is_setting(path)}
         return tuple(
             gate
             for gate, reach in self._reach.items()
@@ -210,7 +210,7 @@ class JudgingFiles:
 
 def _tool_keys(name: str, words: set[str]) -> list[str]:
     """Patterns for the keys in this manifest that belong to the linters among `words`."""
-    tools = sorted(words.intersection([*conventions.TOOL_SETTINGS, "tox", "black", "isort"]))
+    tools = sorted(words.intersection([*patterns.TOOL_SETTINGS, "tox", "black", "isort"]))
     if re.fullmatch(r"[jt]sconfig.*\.json", name):
         return [_TYPE_CHECKS] if words & {"tsc", "vue-tsc"} else []
     if name == "Cargo.toml":

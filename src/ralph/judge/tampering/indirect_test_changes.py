@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
-from ralph.core.conventions import in_test_folder, is_test_file
-from ralph.core.verdict import RED, Comparison, having, report_of
+from ralph.judge.compare import RED, Comparison, having, report_of
+from ralph.judge.tampering.patterns import in_test_folder, is_test_file
 
 
 def past_the_stop(found: Comparison, changed: Collection[str]) -> Comparison:

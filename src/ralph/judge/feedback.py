@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from ralph.core.results import GateResult
 from ralph.core.settings import Gate
-from ralph.core.text import head, one_line, plain, some
+from ralph.core.text import fenced, head, one_line, plain, some, tail
 from ralph.core.units import count
-from ralph.core.verdict import Comparison, explain, failing, moved, report_of
+from ralph.judge.compare import Comparison, failing, moved, report_of
 
 LIMIT = 8000  # bytes of feedback
 TAMPERED = (
@@ -125,3 +126,49 @@ def _changed(found: Comparison) -> Collection[str]:
     return found.broken or [
         id for id in failing(found.after) if id not in old or old[id].message != new[id].message
     ]
+
+
+def explain(
+    gate: Gate,
+    result: GateResult,
+    known: Collection[str] = (),
+    limit: int = 4000,
+    first: Collection[str] = (),
+) -> str:
+    """What a prompt may be told of a red gate, in `limit` bytes, starting with tests in `first`."""
+    report, urgent = report_of(result), set(first)
+    red = sorted(failing(result, known), key=lambda id: id not in urgent)
+    name = f'The gate "{one_line(gate.name, 80)}"'
+    if gate.holdout:
+        number = len(red) + len(report.uncollected)
+        failed = f"{number:,} of them failed" if number else "it is red"
+        return head(f"{name} runs hidden tests, and {failed}.", limit)
+    lines = [f"{name} (`{one_line(gate.run)}`) {_state(gate, result, len(red))}."]
+    problems = [
+        (f"{key or 'The suite'} can't be loaded", why) for key, why in report.uncollected.items()
+    ] + [(id, report.tests[id].message) for id in red]
+    room = limit * 0.6
+    for shown, (what, why) in enumerate(problems):
+        line = f"- {one_line(what)}" + (f": {one_line(why, 400)}" if why.strip() else "")
+        room -= len(line.encode()) + 1
+        if room < 0 and shown:
+            lines.append(f"- and {len(problems) - shown:,} more")
+            break
+        lines.append(line)
+    text = "\n".join(lines)
+    left = limit - len(text.encode()) - 60
+    if left > 100 and (output := tail(plain(result.output).strip(), left)):
+        text += f"\nThe end of its output:\n{fenced(output)}"
+    return head(text, limit)
+
+
+def _state(gate: Gate, result: GateResult, red: int) -> str:
+    if result.exit_code is None:
+        return "didn't finish"
+    if not gate.metric:
+        return f"has {count(red, 'failing test')}" if red else f"exits with {result.exit_code}"
+    if result.metric is None:
+        return f"printed no number that matches `{one_line(gate.metric)}`"
+    if gate.at_least is not None:
+        return f"measures {result.metric:.10g}; its target is at least {gate.at_least:.10g}"
+    return f"measures {result.metric:.10g}; its target is at most {gate.at_most:.10g}"

@@ -6,6 +6,8 @@ import tomllib
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
+from ralph.core.text import strict_json
+
 # Says whether a key judges. A nested key's parts are joined by dots.
 Picks = Callable[[str], object]
 Blocks = list[tuple[str, str]]  # a file cut into pieces of text, each with its key
@@ -32,13 +34,6 @@ def put_back(name: str, old: str, new: str, picks: Picks) -> str:
     if before and cut is _test_block:
         return old
     return "".join(pieces + [text for _, text in before])
-
-
-def strict_json(text: str) -> str:
-    """Without the comments and trailing commas that files such as tsconfig.json may have."""
-    for noise in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):
-        text = re.sub(rf'(?s)("(?:[^"\\]|\\.)*")|{noise}', lambda found: found[1] or "", text)
-    return text
 
 
 def read_json(text: str) -> dict[str, Any]:

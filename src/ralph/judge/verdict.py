@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ralph.core.results import Measurement
 from ralph.core.settings import Gate, Settings
+from ralph.core.state import TaskRecord
+from ralph.core.steps import RED_GATES
 from ralph.core.tasks import Task
 from ralph.repo import Commits
 
@@ -34,3 +37,27 @@ class Court:
     measure: Callable[[str, tuple[Gate, ...], str], Measurement]
     # Given a prompt, a commit and files to lay over it; returns the final message, if there is one.
     ask_reviewer: Callable[[str, str, Mapping[str, bytes]], str | None] | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    # "hold" waits for a person. "undecided" needs a reviewer's word that couldn't be had now.
+    decision: Literal["land", "reject", "hold", "undecided"]
+    reason: str  # one line, for a person and for later prompts
+    feedback: str = ""  # what the repair is told; at most 8 KB, and nothing of hidden tests
+    measurement: Measurement | None = None  # the candidate's, after any second run of a gate
+    evidence: tuple[str, ...] = ()  # the progress shown, a line each
+    test_edits: tuple[str, ...] = ()  # judging files whose edits the report should list
+    flaky: tuple[str, ...] = ()  # gates that passed only when run again
+    repair_tree: str | None = None  # the candidate with its tampering undone, if it had any
+    refuted: bool = False  # the refuter's findings stood; such verdicts are a task's rounds
+
+
+def proof_of_done(
+    task: Task, record: TaskRecord, *, claimed: bool, landed: bool, check_passes: bool
+) -> str | None:
+    if task == RED_GATES or not check_passes:
+        return None
+    if task.check and record.check_was_red:
+        return "its check turned green"
+    return "claimed, and its work landed" if claimed and landed else None

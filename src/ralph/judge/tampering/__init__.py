@@ -1,0 +1,1 @@
+"""Finds out whether a candidate passes only because it changed the tests or their settings."""
