@@ -20,17 +20,17 @@ __all__ = [
 TYPE_CHECKING = False  # every command imports this file, so it imports nothing, not even typing
 if TYPE_CHECKING:
     from ralph.api.python.entry import Run, run, run_async, start
+    from ralph.api.python.functions import Attempt
     from ralph.api.python.hosted import Result
     from ralph.api.python.options import Options, Progress
     from ralph.errors import BadInput, CannotWork, RalphError
-    from ralph.work.function_agent import Attempt
 else:
 
     def __getattr__(name):
         if name in __all__:
             from importlib import import_module
 
-            homes = ("errors", "work.function_agent", "api.python.options", "api.python.entry")
+            homes = ("errors", "api.python.functions", "api.python.options", "api.python.entry")
             for module in homes:
                 if found := getattr(import_module(f"ralph.{module}"), name, None):
                     return found

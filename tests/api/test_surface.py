@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from ralph.api.app.log import Piece
 from ralph.api.app.overview import Overview
 from ralph.api.doctor import Finding
+from ralph.api.notify.message import Message
 from ralph.api.preview import Preview
 from ralph.api.report.records import Report
 from ralph.api.starting.init import NewLoop
@@ -21,7 +22,6 @@ from ralph.api.status import Status, TaskGraph
 from ralph.app.server import routes
 from ralph.cli.group import ralph
 from ralph.core.events import EXIT_CODES
-from ralph.core.notices import Message
 from ralph.core.settings import Settings
 from ralph.store import journal
 from support.loops import DONE, Project, plan

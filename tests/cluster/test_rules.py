@@ -17,7 +17,7 @@ from ralph.core.results import GateResult, Measurement
 from ralph.core.settings import CHECK, Gate, Rung, Settings
 from ralph.core.usage import Usage
 from ralph.errors import BadInput, CannotWork
-from ralph.work.requests import Attempt, AttemptRequest, MeasureRequest, Watch
+from ralph.work.requests import AttemptRequest, AttemptResult, MeasureRequest, Watch
 
 TEXT = st.text(st.characters() | st.just("\udcff"))  # as a name that isn't UTF-8 is read
 FILES = st.dictionaries(TEXT.filter(lambda name: "\0" not in name), st.binary(), max_size=3)
@@ -33,7 +33,7 @@ def test_any_text_and_files_arrive_as_they_were_sent(text, files):
     sent = request(limits={"gate_time": "90s"}, copy=["a"], agents={"mine": {"run": "x"}})
     order = wire.Order(replace(sent, prompt=text, files=files))
     answer = wire.Answer(
-        Attempt(Reply(text, Usage(1, 0.5)), "exited", 1.5, files=files),
+        AttemptResult(Reply(text, Usage(1, 0.5)), "exited", 1.5, files=files),
         Measurement("0" * 40, {"tests": GateResult(1, text)}),
         files,
     )

@@ -5,14 +5,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.lessons import proposed_lessons
-from ralph.core.lessons import HEADING, MOST_LESSONS, Change, edits, lessons_in, read_change
+from ralph.api.lessons.lesson_file import learn_file, revise
+from ralph.api.lessons.lesson_list import (
+    HEADING,
+    MOST_LESSONS,
+    Change,
+    edits,
+    lessons_in,
+    read_change,
+)
+from ralph.api.lessons.waiting import (
+    ProposedLessons,
+    proposed_lessons,
+    save_lessons,
+    waiting_lessons,
+)
 from ralph.core.tagged import Faulty
 from ralph.engine.controls import read_controls
-from ralph.engine.learn_file import learn_file, revise
 from ralph.errors import BadInput
 from ralph.plans.source import Document
-from ralph.store import lessons
 from ralph.store.loops import Loop
 from support.parts import write
 
@@ -114,7 +125,7 @@ def test_a_file_that_changed_after_the_diff_is_left_alone(loop):
 
 
 def test_a_file_that_has_become_a_link_is_left_alone(loop):
-    lessons.keep(loop, lessons.Proposed("link.md", Change(("New",))))
+    save_lessons(loop, ProposedLessons("link.md", Change(("New",))))
     with pytest.raises(BadInput, match="another file"):
         proposed_lessons(loop)
 
@@ -122,4 +133,4 @@ def test_a_file_that_has_become_a_link_is_left_alone(loop):
 def test_a_proposal_as_version_1_stored_it_opens(loop):
     stored = Path(__file__).parent / "fixtures" / "lessons-1.json"
     write(loop.history, {"lessons.json": stored.read_text()})
-    assert lessons.waiting(loop) == lessons.Proposed("SKILL.md", Change(("New",), ("Old",)))
+    assert waiting_lessons(loop) == ProposedLessons("SKILL.md", Change(("New",), ("Old",)))

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.planning.brief import PlanningBrief, planning_prompt
-from ralph.core.proposal import Terms, read_proposal
+from ralph.api.planning.planner_prompt import PlanningBrief, planning_prompt
+from ralph.core.planner_answer import Terms, read_proposal
 from ralph.core.tagged import Faulty
 from ralph.core.tasks import Task
 from support.planners import PRD, answer, task

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.core import events as e
-from ralph.core.rounds import Lull, next_due
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
 from ralph.core.usage import Usage
+from ralph.engine.rounds import Lull, next_due
 
 A, B = Task("1", "A"), Task("2", "B")
 

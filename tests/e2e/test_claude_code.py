@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ralph.api.hook.hook_input import is_bound
 from ralph.cli.slash import split
 from ralph.errors import BadInput
-from ralph.store import bindings
 from support import offline
 from support.loops import DONE, PYTEST, Project
 from support.parts import git, write
@@ -158,7 +158,7 @@ def test_a_loops_gates_are_judged_as_in_a_run_and_fixed_at_the_start(project):
     assert call(project, "plugin") == {
         "systemMessage": "Ralph: the gates pass, after 2 iterations."
     }
-    assert not bindings.exists(SESSION)
+    assert not is_bound(SESSION)
 
 
 def test_the_gates_follow_claude_into_a_worktree(project):
@@ -191,7 +191,7 @@ def test_a_fault_is_named_and_never_exits_2_which_would_block(project):
     assert "--verify" in call(project, "stop", expect=64)
     refusal = command(project, "Greet --verify true --max-iterations lots")
     assert (refusal["decision"], "'lots'" in refusal["reason"]) == ("block", True)
-    assert not bindings.exists(SESSION)
+    assert not is_bound(SESSION)
 
 
 @pytest.mark.parametrize(("ralph", "stop"), [(None, 0), ("exit 2", 1)])

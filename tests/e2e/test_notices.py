@@ -8,10 +8,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from ralph.api import notifying
+from ralph.api.notify import notifier
+from ralph.api.notify.destinations import desktop_command
+from ralph.api.notify.message import Message
 from ralph.api.status import status_of
-from ralph.core.notices import Message
-from ralph.notices.programs import desktop_command
 from support.finished import WORK, run
 from support.loops import DONE, Project, plan
 from support.parts import need, until, write
@@ -24,7 +24,7 @@ QUESTION = "<!channel> & $(touch made) \\n?"
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """On a busy machine, a notice can outlast the wait after a run."""
-    monkeypatch.setattr(notifying, "LAST_SECONDS", 120)
+    monkeypatch.setattr(notifier, "LAST_SECONDS", 120)
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ def test_no_failed_notice_harms_the_run(project, hook, monkeypatch):
         assert sum(why in warning for warning in said) == 1
     assert files_with_secret(project) == []
 
-    monkeypatch.setattr(notifying, "LAST_SECONDS", 0.2)
+    monkeypatch.setattr(notifier, "LAST_SECONDS", 0.2)
     hook.instead = lambda _: released.wait() and None
     try:
         assert status_of(run(project, notify=[hook.url])).outcome == "complete"

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import ralph
-from ralph.work import calling
+from ralph.api.python import calling
 from support.loops import DONE as ECHO_DONE
 from support.loops import Project, plan
 from support.parts import git, until, write

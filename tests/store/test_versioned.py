@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from ralph.api.lessons.lesson_list import Change
+from ralph.api.lessons.waiting import ProposedLessons, save_lessons
+from ralph.api.planning import saved_plans
 from ralph.cluster.ledger import Errand, Ledger, Session
-from ralph.core.lessons import Change
 from ralph.errors import CannotWork
 from ralph.repo import Checkout
 from ralph.sandbox.none import Unconfined
-from ralph.store import index, lessons, proposals
+from ralph.store import index
 from ralph.store.loops import Loop
 from ralph.store.places import data_folder
 from ralph.work.attempt import salvage
@@ -21,14 +23,14 @@ DAMAGE = ["", '{"version": 1, "fi', "[1]", "null", '{"version": "x"}', '{"versio
 
 
 def waiting_lessons(loop):
-    lessons.keep(loop, lessons.Proposed("", Change(("New",))))
-    return loop.history / "lessons.json", lambda: lessons.waiting(loop)
+    save_lessons(loop, ProposedLessons("", Change(("New",))))
+    return loop.history / "lessons.json", lambda: waiting_lessons(loop)
 
 
 def plan_request(loop):
-    sheet = proposals.new_sheet(loop, proposals.Request("An idea"))
+    sheet = saved_plans.new_sheet(loop, saved_plans.Request("An idea"))
     sheet.keep("An answer")
-    return sheet.folder / "request.json", lambda: proposals.sheets_of(loop)
+    return sheet.folder / "request.json", lambda: saved_plans.sheets_of(loop)
 
 
 def cluster_session(loop):

@@ -21,7 +21,7 @@ from ralph.repo import Branch, Checkout
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.system.git import try_git
-from ralph.work.requests import Attempt, AttemptRequest, Executor, MeasureRequest, Watch
+from ralph.work.requests import AttemptRequest, AttemptResult, Executor, MeasureRequest, Watch
 
 if TYPE_CHECKING:
     from ralph.cluster.executor import ClusterExecutor
@@ -161,7 +161,7 @@ class _Salvaging:
     ledger: Ledger
     root: Path
 
-    def attempt(self, request: AttemptRequest, watch: Watch) -> Attempt:
+    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
         return self.executor().attempt(request, watch)
 
     def measure(self, request: MeasureRequest, watch: Watch) -> Measurement:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
 from ralph.api import preflight
-from ralph.api.notifying import notifying, without_addresses
+from ralph.api.lessons.learning import check_learning, learning
+from ralph.api.notify.notifier import notifying, without_addresses
 from ralph.api.report import write_report
 from ralph.api.session import MakeExecutor, opened, sandbox_for_run
 from ralph.api.starting.formatters import formatter_files
@@ -21,7 +22,6 @@ from ralph.engine.credit import check_credit, check_goal
 from ralph.engine.gaps import check_gaps, until_dry
 from ralph.engine.gates import Gates
 from ralph.engine.landing import mend
-from ralph.engine.learning import check_learning, learning
 from ralph.engine.loop import work_through
 from ralph.engine.rounds import Work, check_rounds, in_rounds
 from ralph.engine.run import Run

@@ -8,6 +8,7 @@ from typing import Literal
 
 from ralph import plans
 from ralph.api.last_run import branch_of, last_flags
+from ralph.api.lessons.waiting import waiting_lessons
 from ralph.api.loops import name_in_commands, repository_root
 from ralph.core import events as e
 from ralph.core.graph import Graph, graph_of
@@ -19,7 +20,6 @@ from ralph.core.steps import RED_GATES, as_it_stands, obstacles
 from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
 from ralph.engine.controls import read_plan
 from ralph.errors import BadInput
-from ralph.store import lessons
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.store.settings import read_settings
@@ -245,7 +245,7 @@ def _next_steps(
             plan = state.run.start and state.run.start.job.plan
             if plan and not is_address(plan) and task.id != RED_GATES.id:
                 steps.append(NextStep(f"ralph plan{name} --split {id}", "or cut it up"))
-    if lessons.waiting(loop):
+    if waiting_lessons(loop):
         steps.append(NextStep(f"ralph approve{name} --lessons", "see the lessons and decide"))
     start, ending = state.run.start, state.run.ending
     if running:

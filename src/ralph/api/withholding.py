@@ -5,8 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from ralph import trackers
 from ralph.core.issues import Address
-from ralph.core.notices import variable_in
-from ralph.core.settings import Settings
+from ralph.core.settings import Settings, variable_in
 from ralph.engine.controls import Controls
 from ralph.system.secrets import whole_environment, withheld
 

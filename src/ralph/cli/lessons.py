@@ -2,7 +2,7 @@
 
 import click
 
-from ralph.api.lessons import approve_lessons, proposed_lessons, waiting_lessons
+from ralph.api.lessons.waiting import approve_lessons, proposed_lessons, waiting_lessons
 from ralph.api.loops import name_in_commands
 from ralph.cli.common import interactive
 from ralph.cli.screens import say, show_diff

@@ -31,7 +31,7 @@ from ralph.core.text import one_line
 from ralph.core.usage import Usage
 from ralph.errors import CannotWork, Stopped
 from ralph.store.loops import Loop
-from ralph.work.requests import Attempt, AttemptRequest, MeasureRequest, Watch
+from ralph.work.requests import AttemptRequest, AttemptResult, MeasureRequest, Watch
 
 PATIENCE_SECONDS = 30.0  # of silence, after which a worker or a coordinator counts as dead
 _MOST_TRIES = 3  # of one activity, by workers that die
@@ -110,9 +110,9 @@ class ClusterExecutor:
                 f"Every worker on the queue {self._queue} is busy or gone. {self._advice()}"
             ) from None
 
-    def attempt(self, request: AttemptRequest, watch: Watch) -> Attempt:
+    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
         player, given = Player(watch, self._follower.warn), request.files
-        so_far = Attempt(Reply(), "stopped", 0.0, None if request.read_only else request.tree)
+        so_far = AttemptResult(Reply(), "stopped", 0.0, None if request.read_only else request.tree)
         for _ in range(_MOST_HANDOVERS):
             answer = self._send(request, player)
             if new := answer.attempt:
@@ -141,7 +141,7 @@ class ClusterExecutor:
     def salvage(self, folder: Path) -> str | None:
         return self._ledger.left(folder)
 
-    def _rest_of(self, request: AttemptRequest, part: Attempt) -> AttemptRequest:
+    def _rest_of(self, request: AttemptRequest, part: AttemptResult) -> AttemptRequest:
         """For the worker that goes on from `part`."""
         if part.tree not in (None, self._remote.tree(request.commit)):
             request = replace(request, prompt=request.prompt.removesuffix(_GO_ON) + _GO_ON)

@@ -17,6 +17,8 @@ from pydantic import (
 from ralph.core.tasks import Order
 from ralph.core.units import parse_duration
 
+DESKTOP = "desktop"
+
 
 def _listed(value: object) -> object:
     return (value,) if isinstance(value, str) else value
@@ -175,3 +177,17 @@ class Settings(Section):
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                 raise ValueError(f"give only the name of a variable, not {name.split('=')[0]}=…")
         return names
+
+
+def variable_in(where: str) -> str | None:
+    found = re.fullmatch(r"(?i)env:([a-z_]\w*)", where, re.ASCII)
+    return found[1] if found else None
+
+
+def scheme_of(where: str) -> str | None:
+    found = re.match(r"(?i)([a-z][a-z0-9+.-]{0,30})://\S", where, re.ASCII)
+    return found[1].lower() if found else None
+
+
+def is_destination(where: str) -> bool:
+    return bool(where.lower() == DESKTOP or variable_in(where) or scheme_of(where))

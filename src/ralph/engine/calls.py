@@ -20,7 +20,7 @@ from ralph.core.text import one_line
 from ralph.core.usage import Usage
 from ralph.engine.run import Run
 from ralph.errors import CannotWork, Stopped
-from ralph.work.requests import Attempt, AttemptRequest, Watch
+from ralph.work.requests import AttemptRequest, AttemptResult, Watch
 
 _GO_ON = (
     "\nAn attempt at this task was cut off part-way. What it left is in your workspace, "
@@ -38,7 +38,7 @@ def cut_short(run: Run, task: Task) -> str | None:
 
 def call_agent(
     run: Run, request: AttemptRequest, role: e.Role, iteration: int, task: Task
-) -> Attempt:
+) -> AttemptResult:
     """One that meets a limit or has to make room goes on from what it left, in one iteration."""
     files: dict[str, bytes] = {}
     setbacks: Counter[Rung] = Counter()  # in a row, with no work in between
@@ -62,7 +62,7 @@ def call_agent(
             run.commits.keep(run.loop.name, f"candidates/{iteration}", kept)
             request = replace(request, prompt=request.prompt.removesuffix(_GO_ON) + _GO_ON)
         request = replace(request, tree=attempt.tree or request.tree, files=request.files | files)
-    return Attempt(Reply(), "stopped", 0.0, request.tree, files)
+    return AttemptResult(Reply(), "stopped", 0.0, request.tree, files)
 
 
 def raise_if_hopeless(failure: Failure | None) -> None:
@@ -114,7 +114,9 @@ def _when_there_is_room(
     return None
 
 
-def _call(run: Run, request: AttemptRequest, call: int, iteration: int, task: Task) -> Attempt:
+def _call(
+    run: Run, request: AttemptRequest, call: int, iteration: int, task: Task
+) -> AttemptResult:
     rung, settings, made_room = request.rung, run.settings, False
 
     def should_stop() -> bool:
@@ -142,7 +144,7 @@ def _call(run: Run, request: AttemptRequest, call: int, iteration: int, task: Ta
     except Stopped:  # during set-up
         with run.journal.lock:
             used = run.state.calls[call][1].or_more(Usage())
-        attempt = Attempt(Reply(usage=used), "stopped", 0.0, request.tree)
+        attempt = AttemptResult(Reply(usage=used), "stopped", 0.0, request.tree)
     reply = attempt.reply
     run.record(
         e.AgentEnded(call, reply.usage, round(attempt.seconds, 3), reply.model, reply.failure)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ralph import plans, prompts
 from ralph.core import events as e
 from ralph.core.budget import spent_out
-from ralph.core.proposal import (
+from ralph.core.planner_answer import (
     MOST_CRITERIA,
     MOST_DESCRIPTION,
     MOST_FINDINGS,

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ralph.core import events as e
-from ralph.core.budget import ceiling_reached
-from ralph.core.rounds import Lull, next_due, out_of_money
+from ralph.core.budget import ceiling_reached, task_spent_out
+from ralph.core.events import TaskRef
 from ralph.core.settings import Settings
+from ralph.core.state import State
 from ralph.core.steps import MOST_STALLS, STOPPED, as_it_stands
-from ralph.core.tasks import Task, ready_tasks
+from ralph.core.tasks import Plan, Task, ready_tasks
 from ralph.core.text import one_line, some
 from ralph.core.units import count, show_duration, show_moment
 from ralph.engine.controls import Controls
@@ -57,6 +58,36 @@ def in_rounds(
 
 def _repeats(settings: Settings) -> bool:
     return bool(settings.watch or settings.every)
+
+
+@dataclass(frozen=True)
+class Lull:
+    """How things stood when a round ended, against which news shows."""
+
+    tasks: frozenset[Task]
+    parked: frozenset[str]  # keys
+    steers: int
+    passed_over: frozenset[Task]  # ready, and yet the round ended
+
+    def answered(self, state: State) -> bool:
+        """Whether a person has answered, approved, sent back or reopened a parked task."""
+        return not self.parked <= state.parked.keys()
+
+    def still_parked(self, plan: Plan, settings: Settings, state: State) -> list[TaskRef]:
+        """Another try is worth its cost only once the task was edited, or a hint given."""
+        spent = out_of_money(plan, settings, state)
+        if len(state.steers) > self.steers:
+            return spent
+        edited = {task.key for task in plan.tasks if task not in self.tasks}
+        edited -= {ref.key for ref in spent}
+        return [parked.task for key, parked in state.parked.items() if key not in edited]
+
+    def news(self, plan: Plan, settings: Settings, state: State) -> set[Task]:
+        """The tasks that a round could start on, and the last one couldn't."""
+        aside = {ref.key for ref in self.still_parked(plan, settings, state)}
+        aside |= state.awaiting_person().keys()
+        ready = set(ready_tasks(as_it_stands(plan, state), settings.order, aside))
+        return ready if len(state.steers) > self.steers else ready - self.passed_over
 
 
 @dataclass
@@ -203,3 +234,14 @@ class _Rounds:
             ask_goal_anew(run)
             self.began = time.time()
             self.gates = Gates(run)  # what a gate depends on outside the tree may have changed
+
+
+def next_due(began: float, every: float, now: float) -> float:
+    """The first turn after `now`. Those that a round has outlasted are dropped, not owed."""
+    return began + every * (max(now - began, 0) // every + 1)
+
+
+def out_of_money(plan: Plan, settings: Settings, state: State) -> list[TaskRef]:
+    """A task's own cost ceiling, like the run's, is for all rounds together."""
+    parked = (task for task in plan.tasks if task.key in state.parked)
+    return [TaskRef.to(t) for t in parked if task_spent_out(settings.limits, state.run, t)]

@@ -10,8 +10,16 @@ from pydantic import ValidationError
 
 from ralph.core.issues import is_address, parse_address
 from ralph.core.layers import Layer, combine
-from ralph.core.notices import is_destination
-from ralph.core.settings import CustomAgent, Gate, Limits, Price, Rung, Section, Settings
+from ralph.core.settings import (
+    CustomAgent,
+    Gate,
+    Limits,
+    Price,
+    Rung,
+    Section,
+    Settings,
+    is_destination,
+)
 from ralph.errors import BadInput
 from ralph.store.loops import Loop
 from ralph.store.places import user_settings_file

@@ -17,7 +17,7 @@ from ralph.system.files import read_inside, write_inside
 from ralph.system.logs import CappedLog
 from ralph.work.bench import Bench
 from ralph.work.conversations import Kept, Shelf
-from ralph.work.requests import Attempt, AttemptRequest, Watch
+from ralph.work.requests import AttemptRequest, AttemptResult, Watch
 from ralph.work.unheard import sign
 
 LINGER_SECONDS = 5.0  # that an agent may live on after its result
@@ -35,7 +35,7 @@ RunAgent = Callable[[Bench, AttemptRequest, str, Watch], tuple[Reply, process.Fi
 
 def attempt(
     bench: Bench, request: AttemptRequest, watch: Watch, run_agent: RunAgent | None = None
-) -> Attempt:
+) -> AttemptResult:
     run_agent = run_agent or _run_agent
     (marker := bench.folder / _MARKER).unlink(missing_ok=True)
     setup_log = request.folder / f"{request.label}-setup.log"
@@ -48,7 +48,7 @@ def attempt(
     (request.folder / f"{request.label}-prompt.md").write_text(prompt, "utf-8", "replace")
     if request.read_only:
         reply, finished = run_agent(bench, request, prompt, watch)
-        return Attempt(reply, finished.ended, finished.seconds, refused=tuple(bench.refused))
+        return AttemptResult(reply, finished.ended, finished.seconds, refused=tuple(bench.refused))
 
     frozen, skip = [*request.frozen, *request.files], bench.furnishing.placed
     note = {"folder": request.folder.name, "frozen": frozen, "skip": skip}
@@ -60,7 +60,7 @@ def attempt(
         left = read_inside(bench.workspace.path, name, 2 * len(given) + _GROWTH_BYTES)
         if left is not None and left != given:
             changed[name] = left
-    return Attempt(
+    return AttemptResult(
         reply,
         finished.ended,
         finished.seconds,

@@ -13,7 +13,7 @@ from ralph.work.attempt import attempt, salvage
 from ralph.work.bench import Bench
 from ralph.work.conversations import Shelf
 from ralph.work.measure import measure
-from ralph.work.requests import Attempt, AttemptRequest, MeasureRequest, Watch
+from ralph.work.requests import AttemptRequest, AttemptResult, MeasureRequest, Watch
 
 
 class LocalExecutor:
@@ -23,7 +23,7 @@ class LocalExecutor:
         self._busy: set[str] = set()
         self._lock = threading.Lock()
 
-    def attempt(self, request: AttemptRequest, watch: Watch) -> Attempt:
+    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
         # Where a conversation was held, the paths in it still hold.
         wish = Shelf(self._folder, request).bench() if request.resume else None
         with self.bench("reader" if request.read_only else "agent", wish) as bench:

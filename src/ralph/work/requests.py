@@ -36,7 +36,7 @@ class AttemptRequest:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AttemptResult:
     reply: Reply
     ended: Ended
     seconds: float
@@ -68,7 +68,7 @@ class Watch:
 
 
 class Executor(Protocol):
-    def attempt(self, request: AttemptRequest, watch: Watch) -> Attempt:
+    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
         """An attempt that is stopped still returns what it left."""
 
     def measure(self, request: MeasureRequest, watch: Watch) -> Measurement:

@@ -24,7 +24,7 @@ from ralph.repo import Branch
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import LOOPS, Loop
 from ralph.work.local import LocalExecutor
-from ralph.work.requests import Attempt, AttemptRequest, Executor, Watch
+from ralph.work.requests import AttemptRequest, AttemptResult, Executor, Watch
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Planner:
         reason = spent_out(self.settings.limits, self._meter, now)
         return self.ending("ceiling", reason) if reason else None
 
-    def _call(self, prompt: str, folder: Path) -> Attempt:
+    def _call(self, prompt: str, folder: Path) -> AttemptResult:
         journal, rung, before = self.journal, self.rungs[0], self._meter.spend
         call = journal.catch_up().last_call + 1
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph import plans, project
-from ralph.api.planning.brief import PlanningBrief, planning_prompt
 from ralph.api.planning.planner import Planner, hired
+from ralph.api.planning.planner_prompt import PlanningBrief, planning_prompt
+from ralph.api.planning.saved_plans import Request, Sheet, new_sheet, sheets_of
 from ralph.api.starting.example import drop_example, is_example_check, untouched_example
 from ralph.api.starting.init import existing_plan, init_loop
 from ralph.api.starting.loop_file import add_gates
@@ -16,7 +17,7 @@ from ralph.api.tasks import refuse_tracker, task_named, written_plan
 from ralph.core import events as e
 from ralph.core.gates import gates_for
 from ralph.core.layers import Layer
-from ralph.core.proposal import Proposal, Terms, read_proposal
+from ralph.core.planner_answer import Proposal, Terms, read_proposal
 from ralph.core.settings import Gate
 from ralph.core.tagged import Faulty, tagged
 from ralph.core.tasks import Plan, Task
@@ -26,7 +27,6 @@ from ralph.engine.controls import Controls
 from ralph.errors import BadInput
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
-from ralph.store.proposals import Request, Sheet, new_sheet, sheets_of
 from ralph.store.settings import read_settings
 from ralph.system.files import read_text, write_atomically
 

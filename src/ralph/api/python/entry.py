@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
 from typing import Any, Self, Unpack
 
+from ralph.api.python.calling import Caller
 from ralph.api.python.hosted import Result, run_hosted
 from ralph.api.python.options import Options, Request, read_options
-from ralph.work.calling import Caller
 
 
 def run(goal: str | None = None, **options: Unpack[Options]) -> Result:

@@ -11,6 +11,8 @@ from typing import Any
 
 from ralph.api.history import as_streamed
 from ralph.api.loops import loop_to_run
+from ralph.api.python.calling import Call, Caller, describe
+from ralph.api.python.functions import FunctionExecutor
 from ralph.api.python.options import Progress, Request, StopCondition, name_of
 from ralph.api.running import run_loop
 from ralph.core import events as e
@@ -22,8 +24,6 @@ from ralph.repo import Checkout
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.store.settings import read_settings
-from ralph.work.calling import Call, Caller, describe
-from ralph.work.functions import FunctionExecutor
 
 _COMMAND = "ralph.run(...)"  # not the program's own command line, which may hold a secret
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
+from ralph.api.python.functions import AgentFunction, Functions, GateFunction
 from ralph.core.functions import placeholder
 from ralph.core.gates import gates_for
 from ralph.core.issues import is_address
@@ -19,9 +20,6 @@ from ralph.core.tasks import Order
 from ralph.errors import BadInput
 from ralph.store.loops import check_name
 from ralph.store.settings import BadSetting, check_flags
-from ralph.work.function_agent import AgentFunction
-from ralph.work.function_gate import GateFunction
-from ralph.work.functions import Functions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ from ralph.cli.flags import layer, setting_flags
 from ralph.errors import RalphError
 
 if TYPE_CHECKING:
-    from ralph.api.hook.event import HookEvent
-    from ralph.core.binding import Answer
+    from ralph.api.hook.binding import Answer
+    from ralph.api.hook.hook_input import HookEvent
 
 
 @click.group()
@@ -36,8 +36,8 @@ def stop(name: str | None, **given: Any) -> None:
     {"hooks": {"Stop": [{"hooks": [{"type": "command", "timeout": 3600,
       "command": "ralph hook stop --verify pytest"}]}]}}
     """
-    from ralph.api.hook.event import STOP
-    from ralph.api.hook.holding import every_stop
+    from ralph.api.hook.hook_input import STOP
+    from ralph.api.hook.stop_hook import every_stop
 
     flags = layer(given)
     _print_answer(every_stop(_event(STOP), name, flags))
@@ -46,7 +46,7 @@ def stop(name: str | None, **given: Any) -> None:
 @hook.command()
 def plugin() -> None:
     """What Ralph's plugin calls, for its commands and at each stop."""
-    from ralph.api.hook.event import COMMAND, STOP
+    from ralph.api.hook.hook_input import COMMAND, STOP
 
     event = _event(STOP, COMMAND)
     if event.name == COMMAND:
@@ -57,31 +57,31 @@ def plugin() -> None:
         except RalphError as problem:
             print_json(_refusal(f"Ralph: {problem}"))
     elif event.bound:
-        from ralph.api.hook.holding import bound_stop
+        from ralph.api.hook.stop_hook import bound_stop
 
         _print_answer(bound_stop(event))
 
 
 def _event(*expected: str) -> "HookEvent":
-    from ralph.api.hook.event import read_event
+    from ralph.api.hook.hook_input import read_event
 
     piped = sys.stdin is not None and not sys.stdin.isatty()
     return read_event(sys.stdin.buffer.read() if piped else b"", *expected)
 
 
 def _command(event: "HookEvent") -> dict[str, Any]:
-    from ralph.api.hook import holding
+    from ralph.api.hook import stop_hook
     from ralph.cli.slash import split
 
     if event.command == "ralph-cancel":
-        return _refusal(holding.cancel(event))  # so it costs no request to the model
+        return _refusal(stop_hook.cancel(event))  # so it costs no request to the model
     if event.command != "ralph-loop":
         return {}
     goal, pairs = split(event.arguments)
     words = [word for pair in pairs if pair[0] != "--loop" for word in pair]
     with stop.make_context("/ralph-loop", words) as context:
         flags = layer({key: value for key, value in context.params.items() if key != "name"})
-    started = holding.start(event, goal, dict(pairs).get("--loop"), flags)
+    started = stop_hook.start(event, goal, dict(pairs).get("--loop"), flags)
     told = {"hookEventName": event.name, "additionalContext": started.reason}
     return {"systemMessage": started.message, "hookSpecificOutput": told}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ralph import prompts
-from ralph.core.proposal import MOST_CRITERIA, MOST_DESCRIPTION, MOST_TASKS, Terms
+from ralph.core.planner_answer import MOST_CRITERIA, MOST_DESCRIPTION, MOST_TASKS, Terms
 from ralph.core.tasks import Task
 from ralph.core.text import fenced, head, one_line, tail
 

@@ -1,17 +1,24 @@
 """What holds a Claude Code conversation to its gates, and what its Stop hook answers."""
 
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
+from ralph.api.hook.hook_input import binding_file
 from ralph.core.results import GateResult
 from ralph.core.settings import Count, Gate, Section
 from ralph.core.text import head, one_line, plain, some
 from ralph.core.units import count
+from ralph.errors import CannotWork
 from ralph.judge.compare import is_green
 from ralph.judge.feedback import LIMIT, explain
+from ralph.store import versioned
 
 _GOAL_BYTES = 1500  # with LIMIT, under the 10,000 characters that Claude Code takes from a hook
 _MOST_EXPLAINED = 4
+VERSION = 1
+KEPT_SECONDS = 30 * 86400  # a conversation can be closed with its gates red, and resumed
 
 
 class Binding(Section):
@@ -59,3 +66,32 @@ def answer(binding: Binding, results: Mapping[str, GateResult], advice: str) -> 
         parts.append(f"The goal:\n{head(plain(binding.goal), _GOAL_BYTES)}")
     progress = f"iteration {binding.iterations} of {binding.most}"
     return Answer(f"Ralph: {progress}. Red: {names}", "\n\n".join(parts))
+
+
+def load_binding(key: str) -> Binding | None:
+
+    try:
+        return Binding.model_validate(versioned.read(binding_file(key), VERSION)["binding"])
+    except FileNotFoundError:
+        return None
+    except (*versioned.UNREADABLE, versioned.FromLaterRalph):
+        raise CannotWork(
+            f"{binding_file(key)} is damaged, or from a later Ralph, so no gate was run. "
+            "Start again with /ralph-loop, or end it with /ralph-cancel."
+        ) from None
+
+
+def save_binding(key: str, binding: Binding) -> None:
+    folder = binding_file(key).parent
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    versioned.write(
+        binding_file(key), VERSION, {"binding": binding.model_dump(exclude_defaults=True)}
+    )
+    for file in folder.iterdir():
+        with suppress(FileNotFoundError):  # other conversations prune too
+            if time.time() - file.stat().st_mtime > KEPT_SECONDS:
+                file.unlink()
+
+
+def delete_binding(key: str) -> None:
+    binding_file(key).unlink(missing_ok=True)

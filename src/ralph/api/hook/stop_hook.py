@@ -6,9 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph import prompts, suites
-from ralph.api.hook.event import HookEvent
+from ralph.api.hook.binding import (
+    Answer,
+    Binding,
+    answer,
+    delete_binding,
+    listed,
+    load_binding,
+    save_binding,
+)
+from ralph.api.hook.hook_input import HookEvent
 from ralph.api.loops import find_loop, repository_root
-from ralph.core.binding import Answer, Binding, answer, listed
 from ralph.core.functions import is_function, out_of_reach
 from ralph.core.layers import Layer
 from ralph.core.settings import Settings
@@ -16,7 +24,6 @@ from ralph.core.text import one_line, some
 from ralph.core.units import count
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Checkout
-from ralph.store import bindings
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop, loops_in
 from ralph.store.settings import read_settings
@@ -28,7 +35,7 @@ _NAME_ONE = 'Name one, as in --verify "pytest".'
 def start(event: HookEvent, goal: str, name: str | None, flags: Layer) -> Answer:
     """Its `reason` is what Claude is told beside the goal."""
     binding, hidden = _bind(event, name, flags, goal)
-    bindings.keep(event.session, binding)
+    save_binding(event.session, binding)
     gates = some([f"`{one_line(gate.run, 80)}`" for gate in binding.gates], 6)
     message = (
         f"Ralph: up to {count(binding.most, 'iteration')}, until these pass: {gates}. "
@@ -42,17 +49,17 @@ def start(event: HookEvent, goal: str, name: str | None, flags: Layer) -> Answer
 def cancel(event: HookEvent) -> str:
     if not event.bound:
         return "Ralph: no /ralph-loop is running in this conversation."
-    bindings.drop(event.session)
+    delete_binding(event.session)
     return "Ralph: cancelled. The gates no longer hold this conversation."
 
 
 def bound_stop(event: HookEvent) -> Answer | None:
     """For a conversation that `start` has bound."""
-    if event.idle or not (binding := bindings.read(event.session)):
+    if event.idle or not (binding := load_binding(event.session)):
         return None
     found = _iterate(event, event.session, binding)
     if not found.reason:
-        bindings.drop(event.session)
+        delete_binding(event.session)
     return found
 
 
@@ -63,7 +70,7 @@ def every_stop(event: HookEvent, name: str | None, flags: Layer) -> Answer | Non
         return None
     key, earlier = json.dumps([event.session, name, flags], sort_keys=True), None
     with suppress(CannotWork):
-        earlier = bindings.read(key)
+        earlier = load_binding(key)
     # Kept even once released, or two such hooks could send Claude back in turns for ever.
     binding = earlier if earlier and event.sent_back else _bind(event, name, flags)[0]
     if earlier and not earlier.released:  # Claude woken by a sub-agent looks like a new prompt
@@ -73,9 +80,9 @@ def every_stop(event: HookEvent, name: str | None, flags: Layer) -> Answer | Non
 
 def _iterate(event: HookEvent, key: str, binding: Binding) -> Answer:
     binding = binding.model_copy(update={"iterations": binding.iterations + 1, "released": False})
-    bindings.keep(key, binding)  # first, so that a hook that is killed has still been counted
+    save_binding(key, binding)  # first, so that a hook that is killed has still been counted
     if not (folder := _followed(Path(binding.folder), event.cwd)).is_dir():
-        bindings.drop(key)
+        delete_binding(key)
         raise CannotWork(f"The folder {folder} is gone, so no gate was run.")
     results = {
         gate.name: run_in_place(gate, folder, gate.timeout or binding.gate_time)
@@ -83,7 +90,7 @@ def _iterate(event: HookEvent, key: str, binding: Binding) -> Answer:
     }
     found = answer(binding, results, prompts.text("hook-red"))
     if not found.reason:
-        bindings.keep(key, binding.model_copy(update={"released": True}))
+        save_binding(key, binding.model_copy(update={"released": True}))
     return found
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from ralph import notices
+from ralph.api.notify.destinations import destinations
+from ralph.api.notify.message import Destination, Message, Occasion, Undelivered, may_hold_secret
 from ralph.api.withholding import notice_variables
 from ralph.core import events as e
-from ralph.core.notices import Message, Occasion, may_hold_secret
 from ralph.core.state import State
 from ralph.core.text import one_line
 from ralph.core.units import count
@@ -61,7 +61,7 @@ def notifying(run: Run) -> Iterator[Callable[[e.RunEnded], None]]:
         check(controls)
 
     # Loading Apprise can outlast a short run and the wait after it. Faults are told of later.
-    for destination in notices.destinations(run.settings, run.loop.root).values():
+    for destination in destinations(run.settings, run.loop.root).values():
         with suppress(Exception):
             destination.check()
     with ExitStack() as stack:
@@ -94,7 +94,7 @@ def without_addresses(started: e.RunStarted) -> e.RunStarted:
     return replace(started, flags=flags, command=shlex.join(words))
 
 
-_Errand = tuple[notices.Destination, Message | None]  # with no message, it is only checked
+_Errand = tuple[Destination, Message | None]  # with no message, it is only checked
 
 
 class _Notifier:
@@ -167,7 +167,7 @@ class _Notifier:
     def _post(self, message: Message | None) -> None:
         if self._closing:
             return
-        for name, to in notices.destinations(self._run.settings, self._run.loop.root).items():
+        for name, to in destinations(self._run.settings, self._run.loop.root).items():
             if name not in self._couriers:
                 errands: queue.SimpleQueue[_Errand | None] = queue.SimpleQueue()
                 thread = threading.Thread(target=self._deliver, args=(name, errands), daemon=True)
@@ -182,7 +182,7 @@ class _Notifier:
                 destination.check()
                 if message:
                     destination.send(message, self._given_up)
-            except notices.Undelivered as problem:
+            except Undelivered as problem:
                 self._mention(name, str(problem))
             except Exception as problem:  # its text could hold the address
                 self._mention(name, type(problem).__name__)

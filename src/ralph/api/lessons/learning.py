@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ralph import prompts
-from ralph.core import events as e
-from ralph.core.budget import spent_out
-from ralph.core.lessons import (
+from ralph.api.lessons.lesson_file import document_of, learn_file, own_prompt, revise
+from ralph.api.lessons.lesson_list import (
     HEADING,
     LONGEST_LESSON,
     MOST_CHANGES,
@@ -15,18 +14,19 @@ from ralph.core.lessons import (
     lessons_in,
     read_change,
 )
+from ralph.api.lessons.waiting import ProposedLessons, drop_lessons, save_lessons, waiting_lessons
+from ralph.core import events as e
+from ralph.core.budget import spent_out
 from ralph.core.routing import ladder
 from ralph.core.tagged import Faulty
 from ralph.core.text import fenced, head, one_line, sections
 from ralph.engine.briefing import FEEDBACK
 from ralph.engine.controls import Controls
 from ralph.engine.gates import Gates
-from ralph.engine.learn_file import document_of, learn_file, own_prompt, revise
 from ralph.engine.readers import ask_about_whole, reviewer_of
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
 from ralph.errors import BadInput, RalphError
-from ralph.store import lessons
 from ralph.store.journal import read_events
 from ralph.system.files import read_text
 
@@ -67,12 +67,12 @@ def _learn(run: Run, ending: e.RunEnded) -> None:
         run.record(e.Notice("The agent found no lesson worth keeping."))
         return
     name = "" if file == own_prompt(loop) else loop.inside(file) or str(file)
-    lessons.keep(loop, lessons.Proposed(name, change))
+    save_lessons(loop, ProposedLessons(name, change))
     revision = revise(loop, file, change)
     run.record(*map(e.Notice, revision.diff.splitlines()))
     if run.settings.learn == "apply":
         revision.apply()
-        lessons.drop(loop)
+        drop_lessons(loop)
         run.record(e.Notice(f"That change to {revision.name} is made (--learn=apply)."))
     else:
         how = f"`ralph approve {loop.name} --lessons`"
@@ -140,7 +140,7 @@ def _setbacks(run: Run, events: Sequence[e.Event]) -> Iterator[str]:
 
 
 def _prompt(run: Run, file: Path, text: str, setbacks: Sequence[str], faults: str) -> str:
-    waiting = lessons.waiting(run.loop)
+    waiting = waiting_lessons(run.loop)
     texts = {
         f"The instructions, in `{run.loop.inside(file) or file.name}`": fenced(head(text, 12_000)),
         "The lessons among them": _bullets(lessons_in(text)),

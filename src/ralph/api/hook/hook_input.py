@@ -1,13 +1,18 @@
 """What Claude Code tells a hook."""
 
+import hashlib
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ralph.errors import BadInput
-from ralph.store import bindings
+from ralph.store.places import data_folder
 from ralph.system.files import decode
+
+if TYPE_CHECKING:
+    pass
 
 STOP, COMMAND = "Stop", "UserPromptExpansion"
 
@@ -25,7 +30,7 @@ class HookEvent:
 
     @property
     def bound(self) -> bool:
-        return bindings.exists(self.session)
+        return is_bound(self.session)
 
 
 def read_event(data: bytes, *expected: str) -> HookEvent:
@@ -62,3 +67,13 @@ def read_event(data: bytes, *expected: str) -> HookEvent:
         command=text("command_name").rpartition(":")[2],
         arguments=text("command_args"),
     )
+
+
+def binding_file(key: str) -> Path:
+    name = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
+    return data_folder() / "bindings" / f"{name}.json"
+
+
+def is_bound(key: str) -> bool:
+    """Asked at every stop of every conversation, so it loads no more than it must."""
+    return binding_file(key).exists()

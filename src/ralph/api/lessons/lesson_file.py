@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph import prompts
-from ralph.core.lessons import Change, edits
+from ralph.api.lessons.lesson_list import Change, edits
 from ralph.core.tagged import Faulty
 from ralph.engine.controls import Controls
 from ralph.errors import BadInput

@@ -1,0 +1,1 @@
+"""`--learn`: lessons from rejected work, added to the standing instructions."""

@@ -1,0 +1,1 @@
+"""Notifications: telling a person that a run has ended or needs them."""

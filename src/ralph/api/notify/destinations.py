@@ -1,0 +1,169 @@
+"""Notices that a program on this machine delivers."""
+
+import shutil
+import sys
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ralph.api.notify.message import (
+    SECONDS,
+    Destination,
+    Message,
+    Undelivered,
+    as_json,
+    without_markup,
+)
+from ralph.core.settings import DESKTOP, Settings, scheme_of, variable_in
+from ralph.core.text import one_line
+from ralph.system import process
+from ralph.system.secrets import whole_environment
+from ralph.system.web import client_for
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+_APPLESCRIPT = (
+    "on run argv",
+    "display notification (item 2 of argv) with title (item 1 of argv)",
+    "end run",
+)
+
+
+@dataclass(frozen=True)
+class Desktop:
+    root: Path
+
+    def check(self) -> None:
+        if sys.platform != "darwin" and not shutil.which("notify-send"):
+            raise Undelivered("notify-send is not on PATH; install libnotify-bin or libnotify")
+
+    def send(self, message: Message, given_up: threading.Event) -> None:
+        argv = desktop_command(message, sys.platform)
+        code, said = _run(argv, self.root, message, given_up)
+        if code:
+            raise Undelivered(f"{argv[0]} exited {code}: {one_line(said)}")
+
+
+def desktop_command(message: Message, platform: str) -> list[str]:
+    if platform == "darwin":
+        script = [word for line in _APPLESCRIPT for word in ("-e", line)]
+        return ["osascript", *script, message.title, message.body]
+    # notify-send reads C escapes in the body, and the desktop reads markup.
+    body = without_markup(message.body).replace("\\", "\\\\")
+    return ["notify-send", "--app-name=Ralph", "--", message.title, body]
+
+
+@dataclass(frozen=True)
+class UserCommand:
+    command: str
+    root: Path
+
+    def check(self) -> None:
+        pass
+
+    def send(self, message: Message, given_up: threading.Event) -> None:
+        code, _ = _run(process.shell(self.command), self.root, message, given_up)
+        if code:  # its output isn't shown, since curl and its like repeat the address
+            raise Undelivered(f"it exited {code}")
+
+
+def _run(
+    argv: Sequence[str], root: Path, message: Message, given_up: threading.Event
+) -> tuple[int, str]:
+    fields = {f"RALPH_NOTICE_{key.upper()}": value or "" for key, value in asdict(message).items()}
+    said = bytearray()
+    finished = process.run(
+        process.Command(argv, root, whole_environment() | fields),
+        on_stdout=lambda data: said.extend(data[: 1000 - len(said)]),
+        stdin=as_json(message),
+        timeout=SECONDS,
+        should_stop=given_up.is_set,
+    )
+    if finished.ended != "exited":
+        raise Undelivered("it took too long")
+    return finished.code, said.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: str = field(repr=False)
+
+    def check(self) -> None:
+        pass
+
+    def send(self, message: Message, given_up: threading.Event) -> None:
+        import httpx
+
+        headers = {"Content-Type": "application/json"}
+        try:
+            with (
+                client_for(self.url, SECONDS) as client,
+                client.stream("POST", self.url, content=as_json(message), headers=headers) as reply,
+            ):
+                if not reply.is_success:
+                    raise Undelivered(f"it answered {reply.status_code}")
+        except httpx.TimeoutException:
+            raise Undelivered("it took too long") from None
+        except httpx.HTTPError as problem:
+            raise Undelivered(f"it couldn't be reached ({type(problem).__name__})") from None
+        except (httpx.InvalidURL, ValueError):
+            raise Undelivered("it is not a valid URL") from None
+
+
+@dataclass(frozen=True)
+class AppriseAddress:
+    address: str = field(repr=False)
+
+    def check(self) -> None:
+        self._service()
+
+    def send(self, message: Message, given_up: threading.Event) -> None:
+        service = self._service()
+        from apprise import NotifyFormat, NotifyType
+
+        kind = NotifyType.SUCCESS if message.outcome == "complete" else NotifyType.WARNING
+        if not service.notify(message.body, message.title, kind, body_format=NotifyFormat.TEXT):
+            raise Undelivered("Apprise couldn't deliver it; `apprise -vv -b test ADDRESS` says why")
+
+    def _service(self) -> "Apprise":
+        if not scheme_of(self.address):
+            raise Undelivered("it is no address" if self.address else "that variable is not set")
+        try:
+            from apprise import Apprise, AppriseAsset
+        except ImportError:
+            raise Undelivered(
+                "it needs Apprise; install Ralph with its extra, as in `pipx install '.[notify]'`"
+            ) from None
+        # Apprise's own threads would be waited for at exit.
+        service = Apprise(asset=AppriseAsset(app_id="Ralph", async_mode=False))
+        if not service.add(self.address):
+            raise Undelivered("Apprise can't read it; compare it with Apprise's list of services")
+        return service
+
+
+def destinations(settings: Settings, root: Path) -> dict[str, Destination]:
+    """By a name that gives away nothing of an address."""
+    found: dict[str, Destination] = {}
+    seen: Counter[str] = Counter()
+    for where in dict.fromkeys(settings.notify):
+        variable = variable_in(where)
+        address = whole_environment().get(variable, "").strip() if variable else where
+        scheme = scheme_of(address)
+        destination: Destination
+        if address.lower() == DESKTOP:
+            found["the desktop"] = Desktop(root)
+            continue
+        if scheme in ("http", "https"):
+            name, destination = "the webhook", Webhook(address)
+        else:
+            name, destination = f"the {scheme} address", AppriseAddress(address)
+        name = f"the address in ${variable}" if variable else name
+        seen[name] += 1
+        found[name if seen[name] == 1 else f"{name} (number {seen[name]})"] = destination
+    if settings.notify_cmd:
+        found["notify_cmd"] = UserCommand(settings.notify_cmd, root)
+    return found
