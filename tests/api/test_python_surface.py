@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import ralph
 from ralph.api.python.options import read_options
-from ralph.core.functions import is_function, placeholder
+from ralph.core.placeholders import is_function, placeholder
 
 KEYWORDS = """path loop tasks gates agent stop_when max_iterations max_cost max_task_cost max_tokens
     max_time timeout gate_timeout dry_rounds agent_cmd agent_args model reviewer review confirm

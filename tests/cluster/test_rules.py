@@ -11,13 +11,13 @@ from ralph.api.cluster import check_settings
 from ralph.cluster import wire
 from ralph.cluster.policy import Policy, for_workers
 from ralph.cluster.progress import Player, Recorder
-from ralph.core.functions import placeholder
+from ralph.core.placeholders import placeholder
 from ralph.core.reply import Reply
 from ralph.core.results import GateResult, Measurement
 from ralph.core.settings import CHECK, Gate, Rung, Settings
 from ralph.core.usage import Usage
 from ralph.errors import BadInput, CannotWork
-from ralph.work.requests import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch
 
 TEXT = st.text(st.characters() | st.just("\udcff"))  # as a name that isn't UTF-8 is read
 FILES = st.dictionaries(TEXT.filter(lambda name: "\0" not in name), st.binary(), max_size=3)

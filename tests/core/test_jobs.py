@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from ralph.core import events as e
 from ralph.core.budget import must_make_room, room_for_agent
-from ralph.core.gates import with_earlier
-from ralph.core.jobs import beside, why_one_job
+from ralph.core.gate_list import with_earlier
+from ralph.core.scheduling import beside, next_step, why_one_job
 from ralph.core.settings import Gate, Limits, Settings
 from ralph.core.state import State
-from ralph.core.steps import next_step
 from ralph.core.tasks import Plan, Task
 from ralph.core.usage import Usage
 

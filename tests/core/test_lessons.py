@@ -20,8 +20,8 @@ from ralph.api.lessons.waiting import (
     save_lessons,
     waiting_lessons,
 )
-from ralph.core.tagged import Faulty
-from ralph.engine.controls import read_controls
+from ralph.core.tags import Faulty
+from ralph.engine.inputs import read_controls
 from ralph.errors import BadInput
 from ralph.plans.source import Document
 from ralph.store.loops import Loop

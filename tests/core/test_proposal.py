@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from ralph.api.planning.planner_prompt import PlanningBrief, planning_prompt
 from ralph.core.planner_answer import Terms, read_proposal
-from ralph.core.tagged import Faulty
+from ralph.core.tags import Faulty
 from ralph.core.tasks import Task
 from support.planners import PRD, answer, task
 

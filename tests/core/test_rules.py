@@ -7,20 +7,20 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ralph import prompts
+from ralph.config import combine
 from ralph.core import events as e
-from ralph.core.brief import PERSON_BYTES, Brief, GateStanding, deliverable, render
-from ralph.core.layers import combine
-from ralph.core.notes import added_notes
-from ralph.core.promises import read_promise
+from ralph.core.gate_list import step_after_tests
 from ralph.core.reply import Failure
+from ralph.core.scheduling import next_step, parking
 from ralph.core.settings import Gate, Settings
-from ralph.core.shell import step_after_tests
 from ralph.core.state import State
-from ralph.core.steps import next_step, parking
+from ralph.core.tags import read_promise
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import head, plain, tail
 from ralph.core.units import parse_duration, show_duration
 from ralph.core.usage import Usage
+from ralph.engine.import_agent_edits import added_notes
+from ralph.engine.prompt import PERSON_BYTES, Brief, GateStanding, deliverable, render
 
 JOB = e.Job("l", "b", "tip", "p", None, "a", "none", (), {}, {})
 LONG = st.builds(lambda text, times: text * times, st.text(min_size=1), st.integers(1, 9000))

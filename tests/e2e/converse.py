@@ -10,8 +10,8 @@ from ralph.core.settings import Rung, Settings
 from ralph.repo import Checkout
 from ralph.sandbox import open_sandbox
 from ralph.system.git import git
-from ralph.work.local import LocalExecutor
-from ralph.work.requests import AttemptRequest, Watch
+from ralph.work.executor import AttemptRequest, Watch
+from ralph.work.local_executor import LocalExecutor
 
 
 def main(agent, kind, folder, steps):

@@ -16,8 +16,8 @@ from ralph.core.settings import Rung, Settings
 from ralph.repo import Checkout
 from ralph.sandbox import open_sandbox
 from ralph.work.conversations import KEPT_SECONDS, SPARE, Shelf
-from ralph.work.local import LocalExecutor
-from ralph.work.requests import AttemptRequest, Watch
+from ralph.work.executor import AttemptRequest, Watch
+from ralph.work.local_executor import LocalExecutor
 from support import offline
 from support.loops import DONE, Project, plan
 from support.parts import git, repository, write

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ralph.engine.controls import read_controls
-from ralph.engine.gaps import check_gaps
+from ralph.engine.inputs import read_controls
+from ralph.engine.missing_work import check_gaps
 from ralph.errors import BadInput
 from ralph.store.loops import Loop
 from support.loops import DONE, Project, plan

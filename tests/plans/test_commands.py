@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from ralph.core.shell import all_of
+from ralph.core.gate_list import all_of
 from ralph.plans.commands import as_command
 
 

@@ -3,7 +3,7 @@
 import random
 import re
 
-from ralph.core.graph import graph_of
+from ralph.api.task_graph import graph_of
 from ralph.errors import BadInput
 from ralph.plans.ids import settled
 from ralph.plans.reading import read

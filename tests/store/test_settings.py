@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ralph.config import parse_settings, read_settings
 from ralph.errors import BadInput
 from ralph.store.loops import Loop
-from ralph.store.settings import parse_settings, read_settings
 from support.parts import write
 
 CLEAN = """tasks = "tasks.json"

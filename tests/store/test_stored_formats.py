@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from ralph.cluster.ledger import Ledger
+from ralph.config import read_settings
 from ralph.core import events as e
 from ralph.core.usage import Usage
 from ralph.store.journal import as_json, read_events
 from ralph.store.loops import Loop
-from ralph.store.settings import read_settings
 from support.loops import DONE, Project
 from support.parts import git, write
 

@@ -14,8 +14,8 @@ from ralph.sandbox.none import Unconfined
 from ralph.store import index
 from ralph.store.loops import Loop
 from ralph.store.places import data_folder
-from ralph.work.attempt import salvage
-from ralph.work.bench import Bench
+from ralph.work.agent_process import salvage
+from ralph.work.workspace import Bench
 from support.parts import repository
 
 SESSION = Session("5e5510aa", "localhost:7233", "origin")

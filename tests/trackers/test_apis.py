@@ -6,9 +6,9 @@ import time
 import pytest
 
 from ralph import trackers
-from ralph.api.tracking import issues_at
-from ralph.core.issues import parse_address
 from ralph.errors import BadInput, CannotWork, RalphError
+from ralph.trackers.address import parse_address
+from ralph.trackers.issue_list import issues_at
 from support.trackers import TOKEN
 from support.web import Server
 

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.core.closing import finished_at
-from ralph.core.done import commit_message
-from ralph.core.issues import Issue, body_of, issue_plan, parse_address, title_of
 from ralph.core.tasks import Task, ready_tasks
+from ralph.engine.attempt import commit_message
 from ralph.errors import BadInput
+from ralph.trackers.address import parse_address
+from ralph.trackers.closing import finished_at
+from ralph.trackers.issues import Issue, body_of, issue_plan, title_of
 
 ADDRESS = parse_address("github:a/b?label=ralph")
 ISSUE = Issue("1", "One", "", "a/b#1", 0, 0)

@@ -18,10 +18,10 @@ from ralph.api.status import status_of, tasks_of
 from ralph.api.tasks import add_task, finish_task, reopen_task
 from ralph.api.withholding import without_token
 from ralph.core.events import StopRequested
-from ralph.core.issues import parse_address
 from ralph.errors import BadInput
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
+from ralph.trackers.address import parse_address
 from support.finished import WORK, run
 from support.loops import DONE, Project, plan
 from support.parts import git, need, until, write

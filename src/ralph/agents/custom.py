@@ -17,7 +17,7 @@ from ralph.agents.home import Belongings, lent
 from ralph.agents.lines import Tail
 from ralph.agents.meter import Prices, Tokens, cost
 from ralph.agents.reach import installation
-from ralph.core.functions import is_function
+from ralph.core.placeholders import is_function
 from ralph.core.reply import Reply
 from ralph.core.settings import CustomAgent
 from ralph.core.text import one_line

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from ralph.api.last_run import commits_of, last_flags
 from ralph.api.running import run_loop
 from ralph.api.steering import fit_for_prompt, parked_task
+from ralph.config import read_settings
 from ralph.core import events as e
-from ralph.core.functions import functions_in
+from ralph.core.placeholders import functions_in
 from ralph.engine.gates import Gates
 from ralph.engine.loop import iterate, look_ahead
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
-from ralph.store.settings import read_settings
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ralph.cluster import check_installed
 from ralph.cluster.ledger import Ledger
 from ralph.core import events as e
-from ralph.core.functions import functions_in
+from ralph.core.placeholders import functions_in
 from ralph.core.results import Measurement
 from ralph.core.settings import Settings
 from ralph.core.text import one_line, some
@@ -21,7 +21,7 @@ from ralph.repo import Branch, Checkout
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.system.git import try_git
-from ralph.work.requests import AttemptRequest, AttemptResult, Executor, MeasureRequest, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, Executor, MeasureRequest, Watch
 
 if TYPE_CHECKING:
     from ralph.cluster.executor import ClusterExecutor

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ralph.api.last_run import last_flags
 from ralph.api.running import run_loop
+from ralph.config import Layer
 from ralph.core import events as e
-from ralph.core.layers import Layer
 from ralph.core.state import State
 from ralph.errors import BadInput, CannotWork, RalphError
 from ralph.store.loops import Loop

@@ -14,15 +14,15 @@ from ralph.api.session import sandbox_for
 from ralph.api.shell import branch_as_it_would_be, controls_so_far, spare_folder
 from ralph.api.withholding import without_secrets
 from ralph.cluster.ledger import Ledger
-from ralph.core.brief import TASK_BYTES, task_text
-from ralph.core.layers import Layer
+from ralph.config import Layer
+from ralph.core.event_lines import gate_state, show_limits
 from ralph.core.routing import ladder, parse_rung, show_rung
 from ralph.core.settings import Limits, Rung, Settings
 from ralph.core.text import one_line, some
 from ralph.core.units import count, show_duration
-from ralph.core.wording import gate_state, show_limits
-from ralph.engine.baseline import meaning_of_red
-from ralph.engine.controls import Controls, read_controls
+from ralph.engine.inputs import Controls, read_controls
+from ralph.engine.prompt import TASK_BYTES, task_text
+from ralph.engine.startup import meaning_of_red
 from ralph.errors import CannotWork, RalphError
 from ralph.judge.compare import set_aside, summarize
 from ralph.repo import Checkout
@@ -31,8 +31,8 @@ from ralph.sandbox.proof import SERVER, leaks
 from ralph.store.journal import Journal
 from ralph.store.loops import DEFAULT, Loop
 from ralph.system.git import git
-from ralph.work.local import LocalExecutor
-from ralph.work.requests import Executor, MeasureRequest, Watch
+from ralph.work.executor import Executor, MeasureRequest, Watch
+from ralph.work.local_executor import LocalExecutor
 
 Topic = Literal["git", "loop", "tasks", "limits", "agent", "sandbox", "cluster", "gates"]
 MOST_CRITERIA = 8

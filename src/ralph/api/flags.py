@@ -4,15 +4,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ralph.core.gates import gates_for
-from ralph.core.issues import is_address
-from ralph.core.layers import Layer
+from ralph.config import BadSetting, Layer, check_flags
+from ralph.core.gate_list import gates_for
 from ralph.core.settings import Gate
-from ralph.engine.controls import NoGate, read_controls
+from ralph.engine.inputs import NoGate, read_controls
 from ralph.errors import BadInput
 from ralph.store.loops import Loop
-from ralph.store.settings import BadSetting, check_flags
 from ralph.system.files import read_text
+from ralph.trackers.address import is_address
 
 
 class BadFlag(BadInput):

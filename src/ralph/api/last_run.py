@@ -7,13 +7,13 @@ import json
 from functools import partial
 from urllib.parse import unquote
 
-from ralph.core.issues import is_address
-from ralph.core.layers import Layer
+from ralph.config import Layer
 from ralph.core.state import State
 from ralph.errors import BadInput
 from ralph.repo import Branch, Checkout, Commits
 from ralph.repo.refs import list_refs, loop_refs
 from ralph.store.loops import Loop
+from ralph.trackers.address import is_address
 
 
 def commits_of(loop: Loop) -> Commits:

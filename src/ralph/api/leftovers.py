@@ -2,10 +2,10 @@
 
 from ralph import agents
 from ralph.core import events as e
-from ralph.engine.controls import Controls
+from ralph.engine.inputs import Controls
 from ralph.store.journal import Journal
 from ralph.system.files import remove_abandoned
-from ralph.work.unheard import scratch_left
+from ralph.work.agent_process import scratch_left
 
 
 def count_late_spend(journal: Journal, controls: Controls) -> None:

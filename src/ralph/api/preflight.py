@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from ralph import agents, project, suites
 from ralph.api import cluster
 from ralph.core.events import Job, Notice
-from ralph.core.jobs import why_one_job
+from ralph.core.gate_list import step_after_tests
 from ralph.core.routing import ladder, parse_rung, show_rung
+from ralph.core.scheduling import why_one_job
 from ralph.core.settings import Rung, Settings
-from ralph.core.shell import step_after_tests
 from ralph.core.text import one_line, some
-from ralph.engine.controls import Controls
-from ralph.engine.readers import reviewer_of
+from ralph.engine.agent_calls import reviewer_of
+from ralph.engine.inputs import Controls
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Branch, Checkout
 from ralph.sandbox import check_host

@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from ralph.api import preflight
 from ralph.api.last_run import commits_of
 from ralph.api.running import check_job
-from ralph.core.brief import deliverable
+from ralph.config import Layer
 from ralph.core.events import Job
-from ralph.core.gates import gates_of
-from ralph.core.layers import Layer
+from ralph.core.gate_list import gates_of
 from ralph.core.routing import choose
+from ralph.core.scheduling import as_it_stands
 from ralph.core.settings import Settings
 from ralph.core.state import State
-from ralph.core.steps import as_it_stands
 from ralph.core.tasks import Plan, Task, TaskKind, ready_tasks
-from ralph.engine.briefing import write_prompt
-from ralph.engine.controls import read_controls
+from ralph.engine.inputs import read_controls
+from ralph.engine.prompt import deliverable, write_prompt
 from ralph.errors import CannotWork
 from ralph.repo import Branch, Checkout
 from ralph.store.journal import Journal

@@ -12,27 +12,25 @@ from ralph.api.report import write_report
 from ralph.api.session import MakeExecutor, opened, sandbox_for_run
 from ralph.api.starting.formatters import formatter_files
 from ralph.api.tracking import tracking
+from ralph.config import Layer, save_settings
 from ralph.core import events as e
-from ralph.core.functions import check_at_hand
-from ralph.core.layers import Layer
-from ralph.core.steps import STOPPED
-from ralph.engine.baseline import take_baseline
-from ralph.engine.controls import Controls, read_controls
-from ralph.engine.credit import check_credit, check_goal
-from ralph.engine.gaps import check_gaps, until_dry
+from ralph.core.placeholders import check_at_hand
+from ralph.core.scheduling import STOPPED
 from ralph.engine.gates import Gates
+from ralph.engine.inputs import Controls, read_controls
 from ralph.engine.landing import mend
 from ralph.engine.loop import work_through
+from ralph.engine.missing_work import check_gaps, until_dry
 from ralph.engine.rounds import Work, check_rounds, in_rounds
 from ralph.engine.run import Run
+from ralph.engine.startup import check_credit, check_goal, take_baseline
 from ralph.errors import RalphError, Stopped
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.store.journal import Listener
 from ralph.store.loops import Loop
-from ralph.store.settings import save_settings
 from ralph.system.awake import kept_awake
-from ralph.work.local import LocalExecutor
+from ralph.work.local_executor import LocalExecutor
 
 _SAVED = ("goal", "setup", "agent", "agent_cmd", "gates")  # with the plan; no other flag ever is
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from ralph.api import cluster
 from ralph.api.leftovers import count_late_spend, tidy_checkout
 from ralph.api.preflight import check_controls
+from ralph.config import Layer
 from ralph.core import events as e
-from ralph.core.layers import Layer
-from ralph.core.narration import Narrator
+from ralph.core.event_lines import Narrator
 from ralph.core.routing import ladder
 from ralph.core.settings import Settings
 from ralph.core.state import State
-from ralph.engine.controls import Controls
+from ralph.engine.inputs import Controls
 from ralph.engine.run import Run
 from ralph.repo import Branch, Checkout, Commits
 from ralph.sandbox import Access, Confined, Sandbox, open_sandbox
@@ -24,8 +24,8 @@ from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
 from ralph.store.places import cache_folder, data_folder
 from ralph.system.files import naming_the_full_disk
-from ralph.work.local import LocalExecutor
-from ralph.work.requests import Executor
+from ralph.work.executor import Executor
+from ralph.work.local_executor import LocalExecutor
 
 MakeExecutor = Callable[[Checkout, Path, Sandbox], Executor]
 

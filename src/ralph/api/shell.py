@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ralph.api.session import sandbox_for
 from ralph.api.withholding import without_secrets
-from ralph.core.layers import Layer
+from ralph.config import Layer
+from ralph.core.event_lines import Tone
 from ralph.core.routing import ladder
-from ralph.core.wording import Tone
-from ralph.engine.controls import Controls, read_controls
+from ralph.engine.inputs import Controls, read_controls
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Branch, Checkout, Commits
 from ralph.sandbox import check_host
@@ -18,9 +18,9 @@ from ralph.store.loops import Loop
 from ralph.store.places import cache_folder
 from ralph.system import process
 from ralph.system.files import temporary_folder, write_inside
-from ralph.work.attempt import agent_session
-from ralph.work.bench import Bench
-from ralph.work.requests import AttemptRequest, Watch
+from ralph.work.agent_process import agent_session
+from ralph.work.executor import AttemptRequest, Watch
+from ralph.work.workspace import Bench
 
 _SHELL = "command -v bash >/dev/null && exec bash --norc; exec sh"
 

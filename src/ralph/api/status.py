@@ -10,19 +10,19 @@ from ralph import plans
 from ralph.api.last_run import branch_of, last_flags
 from ralph.api.lessons.waiting import waiting_lessons
 from ralph.api.loops import name_in_commands, repository_root
+from ralph.api.task_graph import Graph, graph_of
+from ralph.config import read_settings
 from ralph.core import events as e
-from ralph.core.graph import Graph, graph_of
-from ralph.core.issues import is_address
+from ralph.core.scheduling import RED_GATES, as_it_stands, obstacles
 from ralph.core.settings import Settings
-from ralph.core.stages import Underway, underway_in
-from ralph.core.state import State
-from ralph.core.steps import RED_GATES, as_it_stands, obstacles
+from ralph.core.state import State, Underway, underway_in
 from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
-from ralph.engine.controls import read_plan
+from ralph.engine.inputs import read_plan
 from ralph.errors import BadInput
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.store.settings import read_settings
+from ralph.trackers.address import is_address
+from ralph.trackers.issue_list import issues_at
 
 
 @dataclass(frozen=True)
@@ -110,15 +110,15 @@ def _last_settings(loop: Loop, state: State) -> Settings:
     return read_settings(loop, flags)[0]
 
 
-def tasks_in(path: Path, jobs: int | None = None, graph: bool = False) -> TaskList:
-    root = repository_root(path if path.is_dir() else path.parent) if path.exists() else None
-    return _list(plans.load(path, root), "plan", State(), False, jobs or 1, graph)
-
-
-def tasks_at(address: str, jobs: int | None = None, graph: bool = False) -> TaskList:
-    from ralph.api.tracking import issues_at  # with it comes the whole engine
-
-    return _list(issues_at(address), "plan", State(), False, jobs or 1, graph)
+def tasks_in(where: str | Path, jobs: int | None = None, graph: bool = False) -> TaskList:
+    """The tasks in a file or folder, or at a tracker's address, apart from any loop."""
+    if is_address(where):
+        plan = issues_at(str(where))
+    else:
+        path = Path(where).resolve()
+        root = repository_root(path if path.is_dir() else path.parent) if path.exists() else None
+        plan = plans.load(path, root)
+    return _list(plan, "plan", State(), False, jobs or 1, graph)
 
 
 def tasks_of(loop: Loop, jobs: int | None = None, graph: bool = False) -> TaskList:

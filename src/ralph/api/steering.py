@@ -5,10 +5,10 @@ from collections.abc import Collection
 
 from ralph.api.status import plan_of
 from ralph.core import events as e
-from ralph.core.brief import PERSON_BYTES
+from ralph.core.scheduling import RED_GATES
 from ralph.core.state import State
-from ralph.core.steps import RED_GATES
 from ralph.core.text import some
+from ralph.engine.prompt import PERSON_BYTES
 from ralph.errors import BadInput
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop

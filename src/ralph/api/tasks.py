@@ -6,15 +6,15 @@ from dataclasses import replace
 from ralph import plans
 from ralph.api.status import plan_of
 from ralph.core import events as e
-from ralph.core.issues import is_address, is_tracked
+from ralph.core.scheduling import GOAL
 from ralph.core.state import State
-from ralph.core.steps import GOAL
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line, some
 from ralph.errors import BadInput
-from ralph.store.issues import mark_open
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
+from ralph.trackers.address import is_address, is_tracked
+from ralph.trackers.issue_list import mark_open
 
 
 def add_task(

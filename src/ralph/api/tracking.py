@@ -1,18 +1,15 @@
 """A loop whose plan is a tracker's issues."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
-from ralph import trackers
 from ralph.api.withholding import without_token
-from ralph.core.issues import Address, issue_plan, parse_address
-from ralph.core.tasks import Plan
-from ralph.core.text import one_line
-from ralph.engine.controls import Controls
-from ralph.engine.feed import running, start_feed
+from ralph.engine.inputs import Controls
 from ralph.engine.issues import report_landings
 from ralph.engine.run import Run
-from ralph.errors import BadInput, RalphError
+from ralph.errors import RalphError
+from ralph.trackers.address import Address
+from ralph.trackers.issue_list import running, start_feed
 
 
 @contextmanager
@@ -36,19 +33,6 @@ def tracking(run: Run) -> Iterator[None]:
         hide_token()
         run.check_controls = check_and_hide
         yield
-
-
-def issues_at(text: str) -> Plan:
-    """As the tracker has them, whatever any loop has done."""
-    try:
-        address = parse_address(text)
-    except BadInput as bad:
-        raise BadInput(f"{one_line(text)}: {bad}.") from None
-    tracker = trackers.connect(address)
-    with closing(tracker.api):
-        if not (issues := tracker.issues()):
-            tracker.check_names()
-    return issue_plan(address, issues)
 
 
 def _finish(run: Run) -> None:

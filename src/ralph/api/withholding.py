@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from ralph import trackers
-from ralph.core.issues import Address
 from ralph.core.settings import Settings, variable_in
-from ralph.engine.controls import Controls
+from ralph.engine.inputs import Controls
 from ralph.system.secrets import whole_environment, withheld
+from ralph.trackers.address import Address
 
 _LEAST_TOKEN = 16  # a shorter one could be part of any variable by chance
 

@@ -14,14 +14,13 @@ from ralph.cluster import check_installed
 from ralph.cluster.policy import Policy
 from ralph.cluster.remote import locate, without_login
 from ralph.cluster.station import Station
-from ralph.core.layers import Layer, combine
+from ralph.config import Layer, check_flags, combine, parse_settings
+from ralph.core.event_lines import Tone
 from ralph.core.settings import Settings
 from ralph.core.units import count
-from ralph.core.wording import Tone
 from ralph.errors import BadInput
 from ralph.sandbox import check_host, open_sandbox
 from ralph.store.places import cache_folder, data_folder, user_settings_file
-from ralph.store.settings import check_flags, parse_settings
 from ralph.system.awake import kept_awake
 from ralph.system.files import read_text
 from ralph.system.git import git

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ralph.api.status import TaskGraph, TaskRow
+from ralph.api.task_graph import Graph
 from ralph.cli.screens import console, say, show_plan_heading, state_of
-from ralph.core.graph import Graph
 from ralph.core.text import one_line, some
 from ralph.core.units import count
 

@@ -7,11 +7,11 @@ from rich.table import Table
 from rich.text import Text
 
 from ralph.core import events as e
+from ralph.core.event_lines import gate_state, tally
 from ralph.core.routing import show_rung
-from ralph.core.stages import Stage
+from ralph.core.state import Stage
 from ralph.core.text import one_line
 from ralph.core.units import show_duration
-from ralph.core.wording import gate_state, tally
 
 _QUIET_SECONDS = 60
 _WIDTH_FOR_TITLES = 72  # in less, what a job is doing says more

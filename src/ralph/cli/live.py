@@ -24,12 +24,11 @@ from ralph.cli.echo import without_echo
 from ralph.cli.jobs_view import JobsView
 from ralph.cli.screens import console, say
 from ralph.core import events as e
-from ralph.core.narration import Narrator
+from ralph.core.event_lines import Narrator, gate_state
 from ralph.core.routing import show_rung
 from ralph.core.state import State
 from ralph.core.text import one_line
 from ralph.core.units import show_cost, show_duration
-from ralph.core.wording import gate_state
 from ralph.store.journal import Listener
 
 _ROWS_AROUND_JOBS = 8  # the border, the summary, a gap, and some of the lines above

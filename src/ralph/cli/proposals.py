@@ -15,12 +15,12 @@ from ralph.cli.common import print_json
 from ralph.cli.live import watching
 from ralph.cli.screens import console, say, show_steps, show_table
 from ralph.core import events as e
+from ralph.core.event_lines import describe
 from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import one_line, plain, some
 from ralph.core.units import count, show_cost
 from ralph.core.usage import Spend
-from ralph.core.wording import describe
 from ralph.store.loops import Loop
 
 

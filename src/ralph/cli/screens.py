@@ -13,11 +13,11 @@ from rich.table import Table
 from rich.text import Text
 
 from ralph.api.status import LastRun, NextStep, Status, TaskList, TaskRow
+from ralph.core.event_lines import Tone, overview, tally
 from ralph.core.routing import show_rung
-from ralph.core.stages import Underway
+from ralph.core.state import Underway
 from ralph.core.text import one_line, plain
 from ralph.core.units import count, show_cost, show_duration
-from ralph.core.wording import Tone, overview, tally
 
 if TYPE_CHECKING:
     from ralph.api.preview import PlannedTask, Preview

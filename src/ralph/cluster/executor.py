@@ -31,7 +31,7 @@ from ralph.core.text import one_line
 from ralph.core.usage import Usage
 from ralph.errors import CannotWork, Stopped
 from ralph.store.loops import Loop
-from ralph.work.requests import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch
 
 PATIENCE_SECONDS = 30.0  # of silence, after which a worker or a coordinator counts as dead
 _MOST_TRIES = 3  # of one activity, by workers that die

@@ -12,7 +12,7 @@ from ralph.cluster.remote import Remote, locate
 from ralph.cluster.server import Line
 from ralph.cluster.wire import session_refs
 from ralph.core.usage import Usage
-from ralph.work.requests import Watch
+from ralph.work.executor import Watch
 
 
 def settle(

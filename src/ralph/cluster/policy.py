@@ -9,7 +9,7 @@ from ralph import agents
 from ralph.core.settings import CustomAgent, Settings
 from ralph.core.text import one_line, some
 from ralph.errors import CannotWork
-from ralph.work.requests import AttemptRequest, MeasureRequest
+from ralph.work.executor import AttemptRequest, MeasureRequest
 
 # Any setting that isn't named here stays on the coordinator.
 _OBEYED = (

@@ -10,7 +10,7 @@ from ralph.core.results import GateResult, Measurement, TestResult
 from ralph.core.settings import Gate
 from ralph.core.text import one_line, tail
 from ralph.core.usage import Usage
-from ralph.work.requests import Watch
+from ralph.work.executor import Watch
 
 _FRESH_SECONDS = 10  # for which a note is repeated
 _MOST_BYTES = 200_000  # of the notes in one heartbeat

@@ -16,8 +16,8 @@ from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.system.files import remove
 from ralph.system.git import git, try_git
-from ralph.work.local import LocalExecutor
-from ralph.work.requests import Watch
+from ralph.work.executor import Watch
+from ralph.work.local_executor import LocalExecutor
 
 
 @dataclass

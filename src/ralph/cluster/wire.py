@@ -16,7 +16,7 @@ from ralph.core.results import GateResult, Measurement
 from ralph.core.settings import Gate
 from ralph.core.usage import Usage
 from ralph.errors import CannotWork
-from ralph.work.requests import AttemptRequest, AttemptResult, MeasureRequest
+from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest
 
 T = TypeVar("T")
 Name = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$")]  # safe in a path or a ref

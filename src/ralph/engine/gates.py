@@ -5,16 +5,16 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from ralph.core import events as e
-from ralph.core.gates import gates_of
+from ralph.core.gate_list import gates_of
 from ralph.core.results import GateResult, GateSummary, Measurement
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import tail
-from ralph.engine.known import Known, KnownResults
+from ralph.engine.gate_cache import Known, KnownResults
 from ralph.engine.run import Run
 from ralph.errors import Stopped
 from ralph.judge.compare import is_green, summarize
-from ralph.work.requests import MeasureRequest, Watch
+from ralph.work.executor import MeasureRequest, Watch
 
 
 class Gates:

@@ -4,14 +4,18 @@ import time
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.closing import closing_words
-from ralph.core.done import closing_message, landing_comment, landing_mark
-from ralph.core.issues import Issue
 from ralph.core.tasks import Task
-from ralph.engine.feed import Feed, running
 from ralph.engine.run import Run
-from ralph.repo.trail import messages_from
 from ralph.trackers import Gone, Trouble
+from ralph.trackers.closing import (
+    closing_message,
+    closing_words,
+    landing_comment,
+    landing_mark,
+    messages_from,
+)
+from ralph.trackers.issue_list import Feed, running
+from ralph.trackers.issues import Issue
 
 
 def tend_issues(run: Run) -> None:

@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.done import commit_message
 from ralph.core.results import Measurement
 from ralph.core.tasks import Task
-from ralph.engine.attempts import Proposal
+from ralph.engine.agent_calls import cut_short
+from ralph.engine.attempt import Proposal, commit_message
 from ralph.engine.gates import Gates
-from ralph.engine.queue import Base, Place
+from ralph.engine.merge_queue import Base, Place
+from ralph.engine.prompt import FEEDBACK
 from ralph.engine.run import Run
 from ralph.errors import CannotWork
-from ralph.judge.verdict import proof_of_done
+from ralph.judge.verdict import Verdict, proof_of_done
 from ralph.system.git import GitFailed
 
 MOST_PRUNES = 5  # that one task recovers from in a run
@@ -102,3 +103,24 @@ def _interrupted(run: Run, start: e.IterationStarted, cause: str) -> e.Iteration
     run.commits.keep(run.loop.name, f"candidates/{start.iteration}", kept)
     reason = f"{cause}; the next attempt starts from what it left"
     return replace(ending, reason=reason, base=start.tip, draft=kept)
+
+
+def not_landed(
+    run: Run, proposal: Proposal, verdict: Verdict, ending: e.IterationEnded
+) -> list[e.Event]:
+    if verdict.decision == "hold":
+        return [
+            replace(ending, result="held"),
+            e.TaskParked(ending.task, "approval", verdict.reason),
+        ]
+    if verdict.decision == "undecided":
+        cut = cut_short(run, proposal.task)
+        ending = replace(
+            ending, result="interrupted", reason=cut or verdict.reason, fingerprint=None
+        )
+        return [ending] if cut else [ending, e.TaskParked(ending.task, "blocked", verdict.reason)]
+    folder = run.loop.iteration_folder(proposal.iteration)
+    folder.mkdir(parents=True, exist_ok=True)
+    feedback = "\n\n".join([*proposal.warnings, verdict.feedback])
+    (folder / FEEDBACK).write_text(feedback, "utf-8", "replace")
+    return [replace(ending, refuted=verdict.refuted)]

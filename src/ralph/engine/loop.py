@@ -1,23 +1,25 @@
 """The loop: choose, attempt, judge, land, and stop or go on."""
 
+import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.steps import next_step, parking
+from ralph.core.gate_list import gates_of
+from ralph.core.scheduling import next_step, parking
 from ralph.core.tasks import Task
-from ralph.core.text import head, plain
+from ralph.core.text import head, one_line, plain
 from ralph.core.units import count
-from ralph.engine.attempts import Proposal, propose
-from ralph.engine.calls import raise_if_hopeless
-from ralph.engine.checks import done_already, with_checks_tried_again
+from ralph.engine.agent_calls import pick, raise_if_hopeless
+from ralph.engine.attempt import Proposal, keep, propose
+from ralph.engine.candidate import stand_trial, without_work
 from ralph.engine.gates import Gates
+from ralph.engine.import_agent_edits import is_note
 from ralph.engine.jobs import Jobs
 from ralph.engine.landing import recover_pruned, wait_for_branch
-from ralph.engine.nodes import settle_node
-from ralph.engine.readers import pick
+from ralph.engine.mark_done import tick
 from ralph.engine.run import Run
-from ralph.engine.settling import settle
-from ralph.engine.ticking import tick
+from ralph.engine.task_checks import done_already, settle_node, with_checks_tried_again
 from ralph.system.git import GitFailed
 
 
@@ -84,3 +86,46 @@ def _consequence(run: Run, gates: Gates, proposal: Proposal) -> e.Event | None:
         if gates.all_green():
             return e.TaskDone(e.TaskRef.to(task), f"{count(idle, 'attempt')} found nothing to do")
     return parking(task, settings, run.state)
+
+
+def settle(run: Run, gates: Gates, proposal: Proposal) -> None:
+    """Record how the iteration ends, and what follows for its task."""
+    failure, stopped = proposal.failure, proposal.cut and not proposal.timed_out
+    if not proposal.changed and stopped:
+        return run.record(proposal.ending("interrupted", proposal.cut or ""))
+    if not proposal.changed and failure and failure.kind not in ("context", "budget"):
+        return run.record(proposal.ending("failed", one_line(failure.message, 500)))
+    if proposal.fresh and not _fingerprint(run, proposal, proposal.base):
+        return run.record(*without_work(run, gates, proposal))
+
+    candidate = keep(run, proposal, proposal.tree, proposal.base)
+    if stopped and run.must_stop():
+        ending = proposal.ending("interrupted", proposal.cut or "")
+        return run.record(replace(ending, draft=candidate))
+    fingerprint = _fingerprint(run, proposal, run.state.run.first_tip)
+    if proposal.fresh and (not fingerprint or fingerprint in run.state.run.seen):
+        return run.record(_going_in_circles(proposal, candidate))
+    if proposal.fresh:
+        task = e.TaskRef.to(proposal.task)
+        run.record(e.Proposed(proposal.iteration, task, candidate, proposal.base, proposal.claimed))
+    return stand_trial(run, gates, proposal, candidate, fingerprint)
+
+
+def _fingerprint(run: Run, proposal: Proposal, since: str) -> str | None:
+    """Names the work between a commit and the proposal, notes apart. None if there is none."""
+    changes = run.commits.changes(since, proposal.tree)
+    work = [change for change in changes if not is_note(change.path, proposal.task)]
+    # Once a person has mended a gate or lifted a rule, the same work deserves a new verdict.
+    s, task = run.settings, proposal.task
+    gates = [(gate, run.controls.gate_conditions(gate)) for gate in gates_of(s, task)]
+    rules = s.protect, s.test_edits, s.known_failures, s.review, s.reviewer, s.reviewer_cmd
+    named = repr((work, gates, rules, task.may_edit, task.description, task.criteria)).encode()
+    return hashlib.sha256(named).hexdigest()[:16] if work else None
+
+
+def _going_in_circles(proposal: Proposal, candidate: str) -> e.IterationEnded:
+    if proposal.changed:
+        reason = "going in circles: it left files that this run has seen before"
+        return replace(proposal.ending("dry", reason), commit=candidate)
+    reason = proposal.cut or "it left the rejected work as it was"
+    return replace(proposal.ending("dry", reason), commit=candidate, draft=candidate)

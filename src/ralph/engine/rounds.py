@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from ralph.core import events as e
 from ralph.core.budget import ceiling_reached, task_spent_out
 from ralph.core.events import TaskRef
+from ralph.core.scheduling import MOST_STALLS, STOPPED, as_it_stands
 from ralph.core.settings import Settings
 from ralph.core.state import State
-from ralph.core.steps import MOST_STALLS, STOPPED, as_it_stands
 from ralph.core.tasks import Plan, Task, ready_tasks
 from ralph.core.text import one_line, some
 from ralph.core.units import count, show_duration, show_moment
-from ralph.engine.controls import Controls
-from ralph.engine.credit import ask_goal_anew, check_credit
 from ralph.engine.gates import Gates
+from ralph.engine.inputs import Controls
+from ralph.engine.mark_done import tick
 from ralph.engine.run import Run
-from ralph.engine.ticking import tick
+from ralph.engine.startup import ask_goal_anew, check_credit
 from ralph.errors import BadInput
 from ralph.repo import Branch
 

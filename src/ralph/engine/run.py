@@ -8,20 +8,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ralph.config import Layer
 from ralph.core import events as e
-from ralph.core.layers import Layer
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Task
-from ralph.engine.controls import Controls, read_controls
-from ralph.engine.queue import LandingQueue
+from ralph.engine.inputs import Controls, read_controls
+from ralph.engine.merge_queue import LandingQueue
 from ralph.errors import BadInput
 from ralph.repo import Branch, Commits
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.system.clock import Clock
 from ralph.system.files import read_text
-from ralph.work.requests import Executor
+from ralph.work.executor import Executor
 
 
 @dataclass

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ralph.core.results import Measurement
+from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import Gate, Settings
 from ralph.core.state import TaskRecord
-from ralph.core.steps import RED_GATES
 from ralph.core.tasks import Task
 from ralph.repo import Commits
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from ralph.core.shell import all_of
+from ralph.core.gate_list import all_of
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import Edit, head
 from ralph.errors import BadInput

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ralph.core.shell import all_of
+from ralph.core.gate_list import all_of
 from ralph.core.tasks import Complexity, Task, TaskStatus
 from ralph.plans import words
 from ralph.plans.commands import as_command

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ralph.core.shell import all_of
+from ralph.core.gate_list import all_of
 from ralph.core.tasks import Plan, Task, TaskStatus
 from ralph.errors import BadInput
 from ralph.plans import bodies, fields, words

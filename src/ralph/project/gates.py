@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph.core.gates import MAKEFILES
+from ralph.core.gate_list import MAKEFILES
 from ralph.core.settings import Gate
 from ralph.project.manifests import survey, text_of
 from ralph.project.needs import main_folders

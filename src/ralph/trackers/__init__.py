@@ -1,7 +1,7 @@
 """Issue trackers: listing the issues of a plan, and commenting on them."""
 
-from ralph.core.issues import Address
-from ralph.trackers.base import Gone, Tracker, Trouble
+from ralph.trackers.address import Address
+from ralph.trackers.client import Gone, Tracker, Trouble
 from ralph.trackers.github import GitHub
 from ralph.trackers.linear import Linear
 

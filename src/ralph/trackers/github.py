@@ -8,9 +8,19 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
-from ralph.core.issues import Address, Issue, body_of, title_of
 from ralph.errors import CannotWork
-from ralph.trackers.base import MOST_PAGES, Api, Gone, Trouble, moment, number_in, token_in, url_in
+from ralph.trackers.address import Address
+from ralph.trackers.client import (
+    MOST_PAGES,
+    Api,
+    Gone,
+    Trouble,
+    moment,
+    number_in,
+    token_in,
+    url_in,
+)
+from ralph.trackers.issues import Issue, body_of, title_of
 
 if TYPE_CHECKING:
     import httpx

@@ -6,9 +6,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ralph.core.issues import Address, Issue, body_of, title_of
 from ralph.errors import CannotWork
-from ralph.trackers.base import MOST_PAGES, Api, Gone, Trouble, moment, number_in, token_in, url_in
+from ralph.trackers.address import Address
+from ralph.trackers.client import (
+    MOST_PAGES,
+    Api,
+    Gone,
+    Trouble,
+    moment,
+    number_in,
+    token_in,
+    url_in,
+)
+from ralph.trackers.issues import Issue, body_of, title_of
 
 _FINISHED = ["completed", "canceled", "duplicate"]  # types of state
 _PAGE = "pageInfo { hasNextPage endCursor }"

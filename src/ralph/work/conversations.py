@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ralph.agents import Conversation
 from ralph.system.files import write_atomically
-from ralph.work.requests import AttemptRequest
+from ralph.work.executor import AttemptRequest
 
 KEPT_SECONDS = 7 * 86400
 SPARE = 8  # kept beyond two for each job; nobody here knows when a task is done

@@ -16,12 +16,12 @@ from typing import Literal
 
 from ralph.api.last_run import last_flags
 from ralph.api.status import plan_of
+from ralph.config import read_settings
 from ralph.core.state import State
-from ralph.engine.controls import find_plan
+from ralph.engine.inputs import find_plan
 from ralph.errors import BadInput
 from ralph.plans.writing import locked
 from ralph.store.loops import Loop
-from ralph.store.settings import read_settings
 from ralph.system.files import decode, encoded_like, encoding_of, write_atomically
 from ralph.system.git import try_git
 

@@ -11,12 +11,12 @@ from ralph.api.demo import SCRIPT_ONLY, demo_loop
 from ralph.api.detached import start_detached
 from ralph.api.loops import new_loop
 from ralph.api.starting.init import existing_plan, init_loop
-from ralph.core.gates import gates_for
+from ralph.config import read_settings
+from ralph.core.gate_list import gates_for
 from ralph.core.units import show_duration
 from ralph.errors import BadInput
 from ralph.repo import Checkout
 from ralph.store.loops import Loop
-from ralph.store.settings import read_settings
 
 
 @dataclass(frozen=True)

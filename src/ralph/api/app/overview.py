@@ -13,8 +13,7 @@ from ralph.api.loops import repository_root
 from ralph.api.report.records import Iteration
 from ralph.api.status import Status, TaskRow, status_of
 from ralph.core import events as e
-from ralph.core.stages import Underway
-from ralph.core.state import State
+from ralph.core.state import State, Underway
 from ralph.core.tasks import TaskKind
 from ralph.errors import CannotWork, RalphError
 from ralph.store.index import known_loops

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ralph import plans
 from ralph.api.app.files import LoopFiles
+from ralph.config import BadSetting, parse_settings
 from ralph.core.tasks import Plan
 from ralph.errors import BadInput
-from ralph.store.settings import BadSetting, parse_settings
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 
-from ralph.core.layers import Layer
+from ralph.config import Layer, save_settings
 from ralph.repo.checkout import Checkout, stand_in_identity
 from ralph.store.loops import Loop
-from ralph.store.settings import save_settings
 from ralph.system.git import git
 
 _CODE = '''def slug(title):

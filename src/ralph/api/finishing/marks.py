@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralph import plans
 from ralph.core.tasks import Task
-from ralph.engine.controls import Controls
+from ralph.engine.inputs import Controls
 from ralph.errors import BadInput
 from ralph.repo import Commits
 from ralph.system.files import write_inside

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from ralph.api.last_run import branch_of, commits_of
 from ralph.api.report import write_report
 from ralph.api.status import plan_of
-from ralph.core.closing import closing_words, defused, defused_page
 from ralph.core.events import TaskRef
-from ralph.core.issues import is_tracked
 from ralph.core.state import State
 from ralph.core.tasks import Plan
 from ralph.core.text import head, one_line, some, tail
@@ -22,6 +20,8 @@ from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.system.files import read_text
 from ralph.system.git import environment, git
+from ralph.trackers.address import is_tracked
+from ralph.trackers.closing import closing_words, defused, defused_page
 
 _SECONDS = 1800  # a pre-push hook may run the tests
 _MOST_BYTES = 65_000  # of a body

@@ -10,11 +10,11 @@ from ralph.api.session import opened, sandbox_for_run
 from ralph.api.withholding import without_secrets
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
-from ralph.engine.controls import read_controls
 from ralph.engine.gates import Gates
+from ralph.engine.inputs import read_controls
 from ralph.engine.landing import mend
+from ralph.engine.mark_done import tick
 from ralph.engine.run import Run
-from ralph.engine.ticking import tick
 from ralph.errors import CannotWork
 from ralph.judge.compare import Comparison, compare
 from ralph.judge.feedback import explain

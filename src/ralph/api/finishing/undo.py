@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from ralph import plans
 from ralph.api.finishing.resuming import Trial, resumed
 from ralph.core import events as e
-from ralph.core.done import quotable
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import one_line, some
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork, Stopped
 from ralph.judge.feedback import regression
-from ralph.store.issues import mark_open
 from ralph.store.journal import Listener, read_events
 from ralph.store.loops import Loop
+from ralph.trackers.closing import quotable
+from ralph.trackers.issue_list import mark_open
 
 _STILL_CLOSES = "A commit that says it closes {} does so even when reverted. Reopen it once merged."
 

@@ -17,8 +17,8 @@ from ralph.api.hook.binding import (
 )
 from ralph.api.hook.hook_input import HookEvent
 from ralph.api.loops import find_loop, repository_root
-from ralph.core.functions import is_function, out_of_reach
-from ralph.core.layers import Layer
+from ralph.config import Layer, read_settings
+from ralph.core.placeholders import is_function, out_of_reach
 from ralph.core.settings import Settings
 from ralph.core.text import one_line, some
 from ralph.core.units import count
@@ -26,8 +26,7 @@ from ralph.errors import BadInput, CannotWork
 from ralph.repo import Checkout
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop, loops_in
-from ralph.store.settings import read_settings
-from ralph.work.gate import run_in_place
+from ralph.work.run_gates import run_in_place
 
 _NAME_ONE = 'Name one, as in --verify "pytest".'
 

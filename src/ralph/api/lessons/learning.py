@@ -18,12 +18,12 @@ from ralph.api.lessons.waiting import ProposedLessons, drop_lessons, save_lesson
 from ralph.core import events as e
 from ralph.core.budget import spent_out
 from ralph.core.routing import ladder
-from ralph.core.tagged import Faulty
+from ralph.core.tags import Faulty
 from ralph.core.text import fenced, head, one_line, sections
-from ralph.engine.briefing import FEEDBACK
-from ralph.engine.controls import Controls
+from ralph.engine.agent_calls import ask_about_whole, reviewer_of
 from ralph.engine.gates import Gates
-from ralph.engine.readers import ask_about_whole, reviewer_of
+from ralph.engine.inputs import Controls
+from ralph.engine.prompt import FEEDBACK
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
 from ralph.errors import BadInput, RalphError

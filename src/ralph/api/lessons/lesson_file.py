@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ralph import prompts
 from ralph.api.lessons.lesson_list import Change, edits
-from ralph.core.tagged import Faulty
-from ralph.engine.controls import Controls
+from ralph.core.tags import Faulty
+from ralph.engine.inputs import Controls
 from ralph.errors import BadInput
 from ralph.plans.source import Document, Source
 from ralph.store.loops import Loop

@@ -15,7 +15,7 @@ from ralph.core import events as e
 from ralph.core.state import State
 from ralph.core.text import one_line
 from ralph.core.units import count
-from ralph.engine.controls import Controls
+from ralph.engine.inputs import Controls
 from ralph.engine.run import Run
 from ralph.errors import RalphError
 from ralph.system.secrets import withheld

@@ -23,8 +23,8 @@ from ralph.errors import RalphError
 from ralph.repo import Branch
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import LOOPS, Loop
-from ralph.work.local import LocalExecutor
-from ralph.work.requests import AttemptRequest, AttemptResult, Executor, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, Executor, Watch
+from ralph.work.local_executor import LocalExecutor
 
 
 @dataclass

@@ -14,20 +14,19 @@ from ralph.api.starting.example import drop_example, is_example_check, untouched
 from ralph.api.starting.init import existing_plan, init_loop
 from ralph.api.starting.loop_file import add_gates
 from ralph.api.tasks import refuse_tracker, task_named, written_plan
+from ralph.config import Layer, read_settings
 from ralph.core import events as e
-from ralph.core.gates import gates_for
-from ralph.core.layers import Layer
+from ralph.core.gate_list import gates_for
 from ralph.core.planner_answer import Proposal, Terms, read_proposal
 from ralph.core.settings import Gate
-from ralph.core.tagged import Faulty, tagged
+from ralph.core.tags import Faulty, tagged
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.core.units import count
-from ralph.engine.controls import Controls
+from ralph.engine.inputs import Controls
 from ralph.errors import BadInput
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
-from ralph.store.settings import read_settings
 from ralph.system.files import read_text, write_atomically
 
 MOST_ANSWERS = 3

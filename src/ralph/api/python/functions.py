@@ -11,7 +11,7 @@ from typing import Protocol
 
 from ralph.agents.base import MESSAGE_BYTES
 from ralph.api.python.calling import Call, Caller, describe
-from ralph.core.functions import is_function, out_of_reach
+from ralph.core.placeholders import is_function, out_of_reach
 from ralph.core.reply import Failure, Reply
 from ralph.core.results import GateResult, Measurement, TestReport, TestResult
 from ralph.core.settings import CUSTOM, Gate
@@ -23,11 +23,11 @@ from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.system.logs import CappedLog
 from ralph.system.process import Finished
-from ralph.work.attempt import attempt
-from ralph.work.bench import OUTPUT_BYTES, Bench
-from ralph.work.local import LocalExecutor
-from ralph.work.measure import measure
-from ralph.work.requests import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.agent_process import attempt
+from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.local_executor import LocalExecutor
+from ralph.work.run_gates import measure
+from ralph.work.workspace import OUTPUT_BYTES, Bench
 
 Finding = bool | Mapping[str, bool]
 GateFunction = Callable[[Path], Finding | Awaitable[Finding]]

@@ -15,15 +15,15 @@ from ralph.api.python.calling import Call, Caller, describe
 from ralph.api.python.functions import FunctionExecutor
 from ralph.api.python.options import Progress, Request, StopCondition, name_of
 from ralph.api.running import run_loop
+from ralph.config import read_settings
 from ralph.core import events as e
 from ralph.core.state import RunState, State
 from ralph.core.units import show_duration
-from ralph.engine.controls import NoGate
+from ralph.engine.inputs import NoGate
 from ralph.errors import BadInput
 from ralph.repo import Checkout
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.store.settings import read_settings
 
 _COMMAND = "ralph.run(...)"  # not the program's own command line, which may hold a secret
 

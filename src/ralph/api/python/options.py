@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from ralph.api.python.functions import AgentFunction, Functions, GateFunction
-from ralph.core.functions import placeholder
-from ralph.core.gates import gates_for
-from ralph.core.issues import is_address
-from ralph.core.layers import Layer
+from ralph.config import BadSetting, Layer, check_flags
+from ralph.core.gate_list import gates_for
+from ralph.core.placeholders import placeholder
 from ralph.core.settings import Gate
 from ralph.core.tasks import Order
 from ralph.errors import BadInput
 from ralph.store.loops import check_name
-from ralph.store.settings import BadSetting, check_flags
+from ralph.trackers.address import is_address
 
 
 @dataclass(frozen=True, kw_only=True)

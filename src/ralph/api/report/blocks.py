@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from ralph.api.status import NextStep
-from ralph.core.wording import Tone
+from ralph.core.event_lines import Tone
 
 AGENT_SAYS = "Agent says"  # the label of words that nothing has checked
 

@@ -10,7 +10,7 @@ from ralph.api.report.timeline import iterations_of, on_the_tip, series_of
 from ralph.api.status import Status, status_of
 from ralph.core import events as e
 from ralph.core.results import GateSummary
-from ralph.core.steps import RED_GATES
+from ralph.core.scheduling import RED_GATES
 from ralph.store.journal import read_events
 from ralph.store.loops import Loop
 

@@ -18,10 +18,10 @@ from ralph.api.report.blocks import (
 from ralph.api.report.figures import artifacts, plots, screenshots
 from ralph.api.report.phrases import dollars, left_out, name_of, tokens, tone_of
 from ralph.api.report.records import Cost, Iteration, ModelCost, Report, TaskReport
+from ralph.core.event_lines import gate_state
 from ralph.core.routing import show_rung
 from ralph.core.text import one_line, some
 from ralph.core.units import count, show_duration
-from ralph.core.wording import gate_state
 
 _MOST_DETAILS = 6
 

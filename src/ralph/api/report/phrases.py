@@ -2,10 +2,10 @@
 
 from ralph.api.report.blocks import Block, Note
 from ralph.api.report.records import Cost, TaskReport
+from ralph.core.event_lines import Tone
 from ralph.core.events import TaskRef
 from ralph.core.text import one_line
 from ralph.core.units import show_cost
-from ralph.core.wording import Tone
 
 _TONES: dict[Tone, tuple[str, ...]] = {
     "good": ("complete", "done", "landed", "confirmed"),

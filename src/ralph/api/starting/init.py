@@ -10,13 +10,14 @@ from ralph import agents, plans, project, prompts
 from ralph.api.starting.example import example_files
 from ralph.api.starting.formatters import formatter_files
 from ralph.api.starting.loop_file import loop_file
+from ralph.config import check_flags, parse_settings, read_settings
 from ralph.core.settings import Gate
 from ralph.core.text import some
 from ralph.errors import BadInput
 from ralph.store.index import remember
 from ralph.store.loops import Loop, loops_in
-from ralph.store.settings import check_flags, parse_settings, read_settings
 from ralph.system.files import write_atomically
+from ralph.trackers.address import is_address
 
 Recipe = Literal["tickets", "coverage", "migration"]
 COVERAGE_TARGET = 90.0
@@ -41,7 +42,7 @@ def init_loop(
     gates: Sequence[Gate] | None = None,
     limits: Mapping[str, Any] | None = None,
     recipe: Recipe | None = None,
-    tasks: Path | str | None = None,  # a text is a tracker's address
+    tasks: Path | str | None = None,  # a path, or a tracker's address
     goal: str | None = None,
     target: float | None = None,
     setup: str | None = None,
@@ -54,12 +55,13 @@ def init_loop(
     given = {"agent": agent, "agent_cmd": agent_cmd, "goal": goal, "setup": setup, "limits": limits}
     layer: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     files: dict[Path, str] = {}
-    path, own_prompt = None, None
-    if isinstance(tasks, str):
+    path: Path | None = None
+    own_prompt = None
+    if is_address(tasks):
         layer["tasks"] = tasks
     elif not goal:
-        if path := tasks or existing_plan(loop, tickets=recipe == "tickets"):
-            path = loop.root / path
+        if named := tasks or existing_plan(loop, tickets=recipe == "tickets"):
+            path = loop.root / named
             own_prompt = plans.load(path, loop.root if loop.inside(path) else None).prompt_file
         else:
             path = loop.folder / ("tickets" if recipe == "tickets" else "tasks.json")

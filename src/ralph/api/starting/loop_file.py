@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ralph.config import VERSION, parse_settings
 from ralph.core.settings import Gate, Limits
 from ralph.store.loops import Loop
-from ralph.store.settings import VERSION, parse_settings
 from ralph.system.files import read_text, write_atomically
 
 _NO_GATES = '# [[gates]]\n# name = "tests"\n# run = "make test"\n'

@@ -21,8 +21,8 @@ def _showing_gates(subject: str) -> Iterator[tuple["Listener", threading.Event]]
     from ralph.cli.live import watching
     from ralph.cli.screens import say
     from ralph.core import events as e
+    from ralph.core.event_lines import gate_state
     from ralph.core.text import one_line
-    from ralph.core.wording import gate_state
 
     seen: set[str] = set()
     comparing = False

@@ -41,14 +41,11 @@ def init(
     """
     from ralph.api.loops import new_loop
     from ralph.api.starting.init import init_loop
-    from ralph.core.issues import is_address
     from ralph.core.settings import Gate
 
     flags, loop = layer(given), new_loop(name, Path.cwd())
     if "gates" in flags:
         flags["gates"] = [Gate(**gate) for gate in flags["gates"]]
-    if "tasks" in flags and not is_address(flags["tasks"]):
-        flags["tasks"] = Path(flags["tasks"])
     made = init_loop(loop, recipe=recipe, target=target, **flags)
     if as_json:
         print_json(made)

@@ -54,19 +54,16 @@ def tasks(where: str | None, graph: bool, mermaid: bool, jobs: int | None, as_js
     ralph tasks 'github:OWNER/REPO?label=ralph'
     """
     from ralph.api.loops import all_loops, loop_to_run
-    from ralph.api.status import TaskGraph, tasks_at, tasks_in, tasks_of
+    from ralph.api.status import TaskGraph, tasks_in, tasks_of
     from ralph.cli.graphs import as_mermaid, show_graph
     from ralph.cli.screens import show_tasks
-    from ralph.core.issues import is_address
 
     if mermaid and as_json:
         raise click.UsageError("Give --mermaid or --json, not both.")
     here = Path.cwd()
     loops = all_loops(here) if where and not Path(where).is_file() else []
-    if where and is_address(where):
-        listed = tasks_at(where, jobs, graph or mermaid)
-    elif where and not any(where in (loop.name, loop.id) for loop in loops):
-        listed = tasks_in(Path(where).resolve(), jobs, graph or mermaid)
+    if where and not any(where in (loop.name, loop.id) for loop in loops):
+        listed = tasks_in(where, jobs, graph or mermaid)
     else:
         listed = tasks_of(loop_to_run(where, here), jobs, graph or mermaid)
     if as_json:

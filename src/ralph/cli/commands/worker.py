@@ -8,7 +8,7 @@ from ralph.cli.common import Flag
 from ralph.cli.flags import layer, setting_flags
 
 if TYPE_CHECKING:
-    from ralph.core.wording import Tone
+    from ralph.core.event_lines import Tone
 
 
 @click.command()

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 
-from ralph.core.gates import MAKEFILES
+from ralph.core.gate_list import MAKEFILES
 from ralph.core.settings import Gate
 from ralph.judge.tampering.patterns import TOOL_SETTINGS, sounds_like_a_judge
 from ralph.judge.tampering.restore import make_blocks, read_json

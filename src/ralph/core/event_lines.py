@@ -1,0 +1,229 @@
+"""Events in words: the same lines in the terminal, a pipe and the run's log."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Literal, get_args
+
+from ralph.core import events as e
+from ralph.core.results import GateSummary
+from ralph.core.routing import show_rung
+from ralph.core.scheduling import GOAL, RED_GATES, why_parked
+from ralph.core.state import Stage
+from ralph.core.text import one_line, plain
+from ralph.core.units import count, show_cost, show_duration, show_moment
+
+Tone = Literal["plain", "heading", "good", "bad", "warning", "faint"]
+Line = tuple[Tone, str]
+
+_RESULT_TONES: dict[e.Result, Tone] = {"landed": "good", "confirmed": "good", "rejected": "bad"}
+_LIMITS: dict[str, Callable[[float], str]] = {
+    "iterations": lambda value: count(int(value), "iteration"),
+    "cost_usd": show_cost,
+    "tokens": lambda value: count(int(value), "token"),
+    "time": show_duration,
+    "attempt_time": lambda value: f"{show_duration(value)} an attempt",
+    "gate_time": lambda value: f"{show_duration(value)} a gate",
+    "task_cost_usd": lambda value: f"{show_cost(value)} a task",
+}
+
+
+def show_limits(limits: Mapping[str, float | None], origins: Mapping[str, str]) -> str:
+    return ", ".join(
+        show(value) + show_origin(origins, f"limits.{name}")
+        for name, show in _LIMITS.items()
+        if (value := limits.get(name))
+    )
+
+
+def show_origin(origins: Mapping[str, str], key: str) -> str:
+    return f" ({origins[key]})" if key in origins else ""
+
+
+def overview(job: e.Job) -> list[str]:
+    return [
+        f"  Limits   {show_limits(job.limits, job.origins)}",
+        f"  Plan     {job.plan}" if job.plan else f"  Goal     {one_line(job.goal or '', 100)}",
+        f"  Gates    {'; '.join(one_line(gate, 100) for gate in job.gates) or 'none'}",
+        f"  Agent    {job.agent}",
+        *([f"  Jobs     {job.jobs}{show_origin(job.origins, 'jobs')}"] if job.jobs > 1 else []),
+        f"  Sandbox  {job.sandbox}{show_origin(job.origins, 'sandbox')}",
+        f"  Branch   {job.branch} at {job.tip[:7]}",
+    ]
+
+
+def gate_state(gate: GateSummary) -> str:
+    facts = ["green" if gate.green else "red"]
+    if gate.passed is not None:
+        facts.append(f"{gate.passed:,} passed")
+    if gate.failed:
+        facts.append(f"{gate.failed:,} failed")
+    if gate.metric is not None:
+        facts.append(f"at {gate.metric:g}")
+    return ", ".join(facts)
+
+
+def tally(stages: Sequence[Stage]) -> str:
+    counts = Counter(stages)
+    return ", ".join(f"{counts[stage]} {stage}" for stage in get_args(Stage) if counts[stage])
+
+
+def how_started(start: e.IterationStarted) -> str:
+    return " (repair)" if start.repair else "" if start.agent else " (judging only)"
+
+
+def describe(event: e.Event) -> list[Line]:
+    lines = [*_of_the_run(event), *_of_the_work(event), *_of_the_tasks(event)]
+    return [(tone, plain(text)) for tone, text in lines]
+
+
+def _of_the_run(event: e.Event) -> Iterator[Line]:
+    match event:
+        case e.RunStarted():
+            continued = ", continued after it died" if event.continued else ""
+            yield "heading", f"Loop {event.job.loop}, run {event.run}{continued}"
+            yield from (("plain", line) for line in overview(event.job))
+        case e.RoundStarted():
+            yield "plain", ""
+            yield "heading", f"A new round, from {event.tip[:7]}"
+        case e.LimitsChanged():
+            yield "plain", f"The limits are now: {show_limits(event.limits, {})}"
+        case e.Notice():
+            yield ("warning", f"! {event.text}") if event.warning else ("plain", f"  {event.text}")
+        case e.FailuresSetAside() if any(event.tests.values()):
+            tests = [test for failing in event.tests.values() for test in failing]
+            yield "warning", f"! Set aside: {count(len(tests), 'known failure')}"
+            yield from (("plain", f"    {test}") for test in tests)
+        case e.Limited():
+            until = show_moment(event.until)
+            yield "warning", f"! {event.agent} is unavailable until {until}: {event.reason}"
+        case e.ClockJumped():
+            way, by = "forward" if event.seconds > 0 else "back", round(abs(event.seconds))
+            yield (
+                "plain",
+                f"  The clock was set {way} by {show_duration(by)}; no limit counts that.",
+            )
+        case e.Waiting() if event.reason:
+            yield "warning", f"! {event.reason}"
+        case e.HostsRefused():
+            flags = " ".join(f"--allow {host}" for host in event.hosts[:10])
+            yield "warning", f"! The sandbox refused a connection. To allow it: {flags}"
+        case e.StopRequested():
+            yield "warning", "! Stopping" + ("" if event.now else " after this iteration")
+        case e.RunEnded():
+            tone: Tone = "good" if event.outcome == "complete" else "warning"
+            yield "plain", ""
+            yield tone, f"{event.outcome.capitalize()}. {event.reason}"
+
+
+def _of_the_work(event: e.Event) -> Iterator[Line]:
+    match event:
+        case e.IterationStarted():
+            name = "" if event.task.id in (GOAL, RED_GATES.id) else f"{event.task.id} "
+            task = name + one_line(event.task.title, 80)
+            yield "plain", ""
+            yield "heading", f"Iteration {event.iteration}: {task}{how_started(event)}"
+            if event.agent and event.why:
+                yield "plain", f"  {show_rung(event.agent, event.model)}: {event.why}"
+        case e.AgentStarted() if event.role == "review":
+            yield "plain", f"  Asking the reviewer, {show_rung(event.agent, event.model)}"
+        case e.Activity():
+            yield "faint", f"  | {event.text}"
+        case e.AgentEnded() if event.usage.tokens or event.usage.cost_usd:
+            tokens = count(event.usage.tokens, "token") if event.usage.tokens else "tokens unknown"
+            cost = show_cost(event.usage.cost_usd).replace("unknown", "cost unknown")
+            yield "plain", f"  Agent: {show_duration(event.seconds)}, {tokens}, {cost}"
+        case e.GateFinished():
+            gate, where = event.gate, "" if event.iteration else " on the tip"
+            where = ", again" if event.again else where
+            where = f" of {event.task.id}{where}" if event.task else where
+            took = show_duration(gate.seconds)
+            yield "plain", f"  Gate {gate.name}{where}: {gate_state(gate)} ({took})"
+        case e.IterationEnded():
+            commit = f" {event.commit[:7]}" if event.commit and event.result == "landed" else ""
+            line = f"  {event.result.capitalize()}{commit}: {event.reason}"
+            yield _RESULT_TONES.get(event.result, "warning"), line
+            yield from (("warning", f"  ! Flaky: {gate}") for gate in event.flaky)
+
+
+def _of_the_tasks(event: e.Event) -> Iterator[Line]:
+    match event:
+        case e.AgentEnded(failure=failure) if failure and failure.kind in ("crash", "context"):
+            yield "warning", f"  ! The agent failed: {one_line(failure.message)}"
+        case e.CheckTried() if not event.red:
+            yield "warning", f"! The check of {event.task.id} passes already; it is one more gate."
+        case e.TaskAdded():
+            yield "plain", f"  The agent added a task: {event.task.id} {event.task.title}"
+        case e.TaskDone():
+            yield "good", f"  {event.task.id} is done: {event.proof}"
+        case e.TaskParked():
+            yield "warning", f"  ! {why_parked(event)}"
+        case e.Steered():
+            yield "plain", f"For the next prompt: {one_line(event.text)}"
+        case e.Answered():
+            yield "plain", f"Answer for {event.task.id}: {one_line(event.text)}"
+
+
+class Narrator:
+    def __init__(self) -> None:
+        self.side_by_side = False
+        self._tasks: dict[int, e.TaskRef] = {}  # by iteration
+        self._iterations: dict[int, int | None] = {}  # by call
+        self._judged: dict[int, set[str]] = {}  # by iteration, the gates that have a result
+
+    def lines(self, event: e.Event, with_output: bool = False) -> list[Line]:
+        """`with_output` adds the end of what a gate printed."""
+        number = self._follow(event)
+        lines = describe(event)
+        if with_output and isinstance(event, e.GateFinished):
+            lines += [("faint", f"    {line}") for line in event.output.splitlines()]
+        task = self._tasks.get(number or 0)
+        if isinstance(event, e.IterationEnded):
+            self._tasks.pop(event.iteration, None)
+            self._judged.pop(event.iteration, None)
+        if self.side_by_side and isinstance(event, e.StopRequested) and not event.now:
+            return [("warning", "! Stopping after the iterations under way")]
+        if not self.side_by_side or isinstance(event, e.RunStarted):
+            return lines
+        if not task:  # with no heading to stand under, an indent would mislead
+            return [(tone, re.sub(r"^  (?=[^ |])", "", text)) for tone, text in lines]
+        if isinstance(event, e.IterationStarted):
+            lines[:2] = [("heading", f"  Started{how_started(event)}: {one_line(task.title, 80)}")]
+        elif isinstance(event, e.Proposed):
+            lines = [("plain", "  In the landing queue")]
+        elif isinstance(event, e.GateFinished) and self._starts_over(event):
+            lines.insert(0, ("plain", "  Judged again, since the work ahead of it changed"))
+        whose = f"[#{number} {one_line(task.id, 24)}]"
+        return [
+            (tone, f"{whose} {plain(line).removeprefix('  ')}")
+            for tone, text in lines
+            for line in text.splitlines()
+        ]
+
+    def iteration_of(self, event: e.Event) -> int | None:
+        if isinstance(event, e.AgentEnded):
+            return self._iterations.get(event.call)
+        return getattr(event, "iteration", None)
+
+    def _starts_over(self, event: e.GateFinished) -> bool:
+        if event.again or not event.iteration:
+            return False
+        seen = self._judged.get(event.iteration, set())
+        over = event.gate.name in seen
+        self._judged[event.iteration] = {event.gate.name} | (set() if over else seen)
+        return over
+
+    def _follow(self, event: e.Event) -> int | None:
+        number = self.iteration_of(event)
+        match event:
+            case e.RunStarted():
+                self.side_by_side = event.job.jobs > 1
+            case e.IterationStarted():
+                # The number of jobs can be raised while a run goes on.
+                self.side_by_side |= bool(self._tasks)
+                self._tasks[event.iteration] = event.task
+            case e.AgentStarted():
+                self._iterations[event.call] = number
+            case e.AgentEnded():
+                self._iterations.pop(event.call, None)
+        return number

@@ -1,0 +1,63 @@
+"""Which gates judge a task, and in what order."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from ralph.core.settings import CHECK, Gate, Settings
+from ralph.core.tasks import Task
+from ralph.core.text import one_line
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make tries them
+_QUOTED = re.compile(r"""(['"]).*?\1""", re.DOTALL)
+_RUNS_TESTS = re.compile(r"(?!(?:cd|test|export|source|\.)\s).*\b(?:(?:py|unit|vi)?test|jest)\b")
+
+
+def gates_of(settings: Settings, task: Task | None) -> tuple[Gate, ...]:
+    """The loop's gates, then the task's own, and last its check."""
+    if not task:
+        return settings.gates
+    check = [Gate.model_construct(name=CHECK, run=task.check)] if task.check else []
+    return *settings.gates, *gates_for(list(task.gates), settings.gates), *check
+
+
+def gates_for(commands: list[str], beside: tuple[Gate, ...] = ()) -> list[Gate]:
+    """Gates for bare commands, each named after its command."""
+    gates: list[Gate] = []
+    for command in dict.fromkeys(commands):
+        name = one_line(command, 40)
+        while name in (CHECK, *(gate.name for gate in (*beside, *gates))):
+            name += "'"
+        gates.append(Gate(name=name, run=command))
+    return gates
+
+
+def with_earlier(chosen: Sequence[Gate], gates: Sequence[Gate]) -> tuple[Gate, ...]:
+    """The chosen gates, and those that come before them in their workspace and may build for them.
+
+    A chosen one that isn't among `gates` comes after them all.
+    """
+    order = [*gates, *(gate for gate in chosen if gate not in gates)]
+    last = {bool(gate.holdout): place for place, gate in enumerate(order) if gate in chosen}
+    return tuple(
+        gate for place, gate in enumerate(order) if place <= last.get(bool(gate.holdout), -1)
+    )
+
+
+def all_of(commands: Sequence[str]) -> str | None:
+    """One command that passes when each of these does."""
+    if len(commands) < 2:
+        return commands[0] if commands else None
+    return " && ".join(map(_enclosed, commands))
+
+
+def _enclosed(command: str) -> str:
+    if "#" in command:
+        return f"( {command}\n)"
+    return f"( {command} )" if re.search(r"[;|&]", command) else command
+
+
+def step_after_tests(command: str) -> str | None:
+    """What `&&` runs only if the tests before it pass, as far as the command's words tell."""
+    steps = [step.strip() for step in _QUOTED.sub("'…'", command).split("&&")]
+    return next((then for step, then in itertools.pairwise(steps) if _RUNS_TESTS.match(step)), None)

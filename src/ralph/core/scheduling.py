@@ -1,0 +1,199 @@
+"""What happens next: which task is taken, when one is parked, and how a run ends."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ralph.core.budget import ceiling_reached, room_for_agent, spent_out, task_spent_out
+from ralph.core.events import Outcome, ParkedFor, RunEnded, TaskParked, TaskRef
+from ralph.core.settings import Settings
+from ralph.core.state import State
+from ralph.core.tasks import Plan, Task, ready_tasks
+from ralph.core.text import one_line, some
+from ralph.core.units import count
+
+MOST_REJECTIONS = 5
+MOST_FAILURES = 3
+MOST_STALLS = 2
+GOAL = "goal"  # the id of a goal's one task, and the format of its plan
+STOPPED = RunEnded("stopped", "It was asked to stop.")
+RED_GATES = Task(
+    "gates",
+    "Turn the red gates green",
+    "Every other task is finished, but a gate is still red. Find the cause and mend it.",
+)
+_BLOCKED_ISSUE = "it waits for an issue that is outside the filter, unmerged or in a circle"
+
+# With several tasks parked, the first of these that applies is the outcome.
+_OUTCOMES: dict[ParkedFor, Outcome] = {
+    "question": "waiting",
+    "approval": "waiting",
+    "blocked": "blocked",
+    "ceiling": "ceiling",
+    "stalled": "stalled",
+}
+
+
+def goal_plan(goal: str) -> Plan:
+    title = one_line(goal, 60)
+    if title != goal.strip():  # long goals that start alike must not share a record
+        title += f" [{hashlib.sha256(goal.encode(errors='replace')).hexdigest()[:6]}]"
+    return Plan(GOAL, Path(), (Task(GOAL, title, goal),), sequence=True)
+
+
+def is_goal(task: Task) -> bool:
+    """A plan may have a task of its own with that id."""
+    return task.id == GOAL and task.key == goal_plan(task.description).tasks[0].key
+
+
+def as_it_stands(plan: Plan, state: State) -> Plan:
+    """With the tasks done that have no tick yet, as a plan with no file never has."""
+    done = state.unticked if plan.files else state.done
+    if not done:
+        return plan
+    tasks = (replace(task, status="done") if task.key in done else task for task in plan.tasks)
+    return replace(plan, tasks=tuple(tasks))
+
+
+def next_step(
+    plan: Plan, settings: Settings, state: State, green: bool, now: float, busy: Sequence[Task] = ()
+) -> list[Task] | RunEnded:
+    """The tasks that may be taken now, best first, or else the run's ending.
+
+    While others are `busy` there may be no task, and an ending holds only if it outlasts them.
+    """
+    plan = as_it_stands(plan, state)
+    unfinished = [task for task in plan.tasks if task.status in ("open", "blocked")]
+    if not unfinished and green:
+        what = "The goal is met" if plan.format == GOAL else "Every task is done"
+        proof = "every gate is green" if settings.gates else "nothing was verified (--no-verify)"
+        return RunEnded("complete", f"{what}, and {proof}.")
+    if state.run.stop:
+        return STOPPED
+    if len(state.run.failures) >= MOST_FAILURES:
+        last = state.run.failures[-1]
+        return RunEnded("failed", f"The agent failed {MOST_FAILURES} times in a row: {last}")
+
+    if len(busy) >= settings.jobs:
+        return []
+    ready = ready_tasks(plan, settings.order, state.parked, jobs=settings.jobs)
+    ready = not_taken(ready, busy, plan)
+    if busy and (not ready or RED_GATES in busy):
+        return []
+    if not unfinished:
+        unfinished = [RED_GATES]
+        ready = [] if RED_GATES.key in state.parked else unfinished
+    if not ready or (state.run.stalls >= MOST_STALLS and obstacles(unfinished, state)):
+        return _stuck(unfinished, state)
+    if free := [task for task in ready if _needs_no_attempt(task, settings, state, now)]:
+        return free
+    if reason := ceiling_reached(settings.limits, state.run, now):
+        return RunEnded("ceiling", f"{reason} Still open: {some([t.id for t in unfinished])}.")
+    return beside(busy, ready, settings, state) if busy else ready
+
+
+def _needs_no_attempt(task: Task, settings: Settings, state: State, now: float) -> bool:
+    """A node, or a candidate that is paid for already, takes no iteration of the ceiling."""
+    if task.kind != "work":
+        return state.run.seconds(now) < settings.limits.time
+    paid = task.key in state.records and state.records[task.key].needs_verdict
+    return paid and not spent_out(settings.limits, state.run, now)
+
+
+def obstacles(tasks: Sequence[Task], state: State) -> list[TaskParked]:
+    """Why each unfinished task that is set aside can't go on, the most pressing first."""
+    found = []
+    for task in tasks:
+        if task.status in ("done", "skipped"):
+            continue
+        if task.key in state.parked:
+            found.append(state.parked[task.key])
+        elif task.status == "blocked":
+            why = _BLOCKED_ISSUE if task.closes else "the plan marks it blocked"
+            found.append(TaskParked(TaskRef.to(task), "blocked", why))
+        elif task.for_person:
+            found.append(TaskParked(TaskRef.to(task), "blocked", "it is a task for a person"))
+    return sorted(found, key=lambda parked: list(_OUTCOMES).index(parked.why))
+
+
+def _stuck(unfinished: Sequence[Task], state: State) -> RunEnded:
+    first, *others = obstacles(unfinished, state)
+    more = f" ({count(len(others), 'more task')} set aside)" if others else ""
+    return RunEnded(_OUTCOMES[first.why], f"{why_parked(first)}{more}")
+
+
+def why_parked(parked: TaskParked) -> str:
+    verb = {
+        "question": "asks",
+        "approval": "waits for approval",
+        "blocked": "is blocked",
+        "ceiling": "is parked",
+        "stalled": "stalled",
+    }[parked.why]
+    return f"{parked.task.id} {verb}: {parked.reason}"
+
+
+def parking(task: Task, settings: Settings, state: State) -> TaskParked | None:
+    """Whether a task has had enough tries for this run."""
+    streak, ref = state.run.streaks[task.key], TaskRef.to(task)
+    tries = state.records[task.key].tries
+    last = f"; the last: {tries[-1].reason}" if tries else ""
+    if reason := task_spent_out(settings.limits, state.run, task):
+        return TaskParked(ref, "ceiling", reason)
+    if task.max_attempts and state.run.attempts[task.key] >= task.max_attempts:
+        if not state.records[task.key].needs_verdict:
+            had = count(task.max_attempts, "attempt")
+            return TaskParked(ref, "ceiling", f"it reached its own ceiling of {had}{last}")
+    if streak.dry >= settings.limits.dry_rounds:
+        return TaskParked(ref, "stalled", f"{count(streak.dry, 'attempt')} left nothing new{last}")
+    if streak.rejected >= MOST_REJECTIONS and not task.max_attempts:
+        return TaskParked(ref, "stalled", f"{streak.rejected} attempts were rejected{last}")
+    return None
+
+
+def why_one_job(plan: Plan, settings: Settings) -> str | None:
+    """Why --jobs will make no difference, if it won't."""
+    if settings.jobs == 1:
+        return None
+    if settings.goal:
+        return "A goal is one task, so only one job has work. `ralph plan` makes tasks of it."
+    batches = [task.batch for task in plan.tasks if task.batch is not None]
+    if plan.sequence and settings.order == "plan" and len(set(batches)) == len(batches):
+        return (
+            "This plan is a sequence, so only one job has work. If its tasks don't depend on "
+            "each other, pass --order any; otherwise give them dependencies."
+        )
+    return None
+
+
+def not_taken(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> list[Task]:
+    """A task may be retitled while it is worked on, and an id that is a position may shift."""
+    ids, titles = set(), set()
+    for task in busy:
+        namesakes = [other.id for other in plan.tasks if other.title == task.title]
+        if namesakes and task.id not in namesakes:
+            titles.add(task.title)
+        else:
+            ids.add(task.id)
+    return [task for task in ready if task.id not in ids and task.title not in titles]
+
+
+def beside(
+    busy: Sequence[Task], ready: Sequence[Task], settings: Settings, state: State
+) -> list[Task]:
+    """Those of the ready tasks that an agent may start on now."""
+    begun = {start.task.key for start in state.underway.values()}
+    starting = sum(task.kind == "work" and task.key not in begun for task in busy)
+    if state.run.iterations + starting >= settings.limits.iterations:
+        return []
+    if not room_for_agent(settings.limits, state, starting):
+        return []
+    # Tasks that lost a race for the same file would only race for it again.
+    contested = {path for task in busy for path in _conflicts(task, state)}
+    return [task for task in ready if contested.isdisjoint(_conflicts(task, state))]
+
+
+def _conflicts(task: Task, state: State) -> tuple[str, ...]:
+    record = state.records.get(task.key)
+    return record.conflicts if record else ()

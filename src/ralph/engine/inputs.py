@@ -1,0 +1,184 @@
+"""The control files in the user's checkout, as they read at one moment."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralph import plans, prompts, trackers
+from ralph.config import Layer, read_settings
+from ralph.core.gate_list import gates_for
+from ralph.core.scheduling import goal_plan
+from ralph.core.settings import Gate, Settings
+from ralph.core.tasks import Plan
+from ralph.core.text import some
+from ralph.errors import BadInput
+from ralph.plans.source import NoTasks
+from ralph.store.loops import LOOPS, Loop
+from ralph.system.files import read_text, walk
+from ralph.trackers.address import Address, is_address, parse_address
+from ralph.trackers.issue_list import current_plan, kept_plan
+
+_MOST_COPIED_BYTES = 20_000_000  # a file
+
+
+class NoGate(BadInput):
+    def __init__(self, detected: list[Gate]) -> None:
+        flags = " ".join(f"--verify {shlex.quote(gate.run)}" for gate in detected)
+        how = f"This project has: {flags}" if detected else 'Name one, as in --verify "pytest"'
+        super().__init__(
+            f"There is no gate, so nothing could be verified. {how}\n"
+            "Gates can also go in loop.toml. To take the agent's word instead, pass --no-verify."
+        )
+        self.detected = detected
+
+
+@dataclass(frozen=True)
+class Controls:
+    loop: Loop
+    settings: Settings
+    origins: dict[str, str]
+    plan: Plan
+    instructions: str
+    holdouts: dict[str, dict[str, bytes]]  # files, by gate
+    instructions_file: Path | None = None  # unless they are the default ones
+
+    @property
+    def address(self) -> Address | None:
+        return address_in(self.settings)
+
+    @property
+    def plan_name(self) -> str | None:
+        if self.address:
+            return self.settings.tasks
+        return (
+            None if self.settings.goal else self.loop.inside(self.plan.path) or str(self.plan.path)
+        )
+
+    @property
+    def memory_file(self) -> Path:
+        own = self.plan.memory_file
+        return own if own and self.loop.inside(own) else self.loop.folder / "memory.md"
+
+    @property
+    def prd_file(self) -> Path | None:
+        files = (self.loop.folder / "PRD.md", self.plan.prd_file)
+        return next((file for file in files if file and file.is_file()), None)
+
+    def gate_conditions(self, gate: Gate) -> object:
+        """Everything that the gate's result depends on, besides the gate and the tree."""
+        s, hidden_tests = self.settings, self.holdouts.get(gate.name)
+        return s.setup, s.copied, s.env, s.allow, s.limits.gate_time, hidden_tests
+
+    def frozen(self) -> tuple[str, ...]:
+        """The paths that a candidate keeps as the tip has them."""
+        plan = self.plan
+        own = [*plan.files, self.memory_file, plan.prompt_file, plan.prd_file, plan.steering_file]
+        if plan.files:
+            own.append(plan.path)
+        own += [link for link in _links_in(self.loop.root) if Path(os.path.realpath(link)) in own]
+        names = {self.loop.inside(path) for path in own if path}
+        return (LOOPS, *sorted(name for name in names if name and name != "."))
+
+    def copies(self) -> dict[str, bytes]:
+        """What the agent gets at the same paths: the loop's files and the plan's."""
+        hidden = {self.loop.resolve(gate.holdout) for gate in self.settings.gates if gate.holdout}
+        files = _files_in(self.loop.folder, leave={self.loop.history, *hidden})
+        files += [self.loop.root / name for name in self.frozen()]
+        copies = {
+            name: file.read_bytes()
+            for file in files
+            if (name := self.loop.inside(file))
+            and file.is_file()
+            and file.resolve().is_relative_to(self.loop.root)
+            and file.stat().st_size <= _MOST_COPIED_BYTES
+        }
+        return copies | {self.memory_name: read_text(self.memory_file).encode()}
+
+    @property
+    def memory_name(self) -> str:
+        return self.memory_file.relative_to(self.loop.root).as_posix()
+
+
+def read_controls(loop: Loop, flags: Layer, online: bool = True) -> Controls:
+    settings, origins = read_settings(loop, flags)
+    if address := address_in(settings):
+        _check_token_stays(address, settings)
+    plan = read_plan(loop, settings, online)
+    if not settings.no_verify:
+        commands = [gate.run for gate in settings.gates]
+        more = gates_for([check for check in plan.checks if check not in commands], settings.gates)
+        settings = settings.model_copy(update={"gates": (*settings.gates, *more)})
+        if not settings.gates:
+            from ralph import project  # `ralph status` reads plans here, and has no use for it
+
+            raise NoGate(project.detect_gates(loop.root))
+    files = (loop.folder / "PROMPT.md", plan.prompt_file)
+    own = next((file for file in files if file and file.is_file()), None)
+    holdouts = {gate.name: _holdout(loop, gate.holdout) for gate in settings.gates if gate.holdout}
+    instructions = read_text(own) if own else prompts.text("instructions")
+    return Controls(loop, settings, origins, plan, instructions, holdouts, own)
+
+
+def read_plan(loop: Loop, settings: Settings, online: bool = False) -> Plan:
+    """Unless `online`, a tracker's issues are as they were last read."""
+    if settings.goal:
+        return goal_plan(settings.goal)
+    if address := address_in(settings):
+        return current_plan(loop, address) if online else kept_plan(loop, address)
+    path = loop.resolve(settings.tasks) if settings.tasks else find_plan(loop)
+    try:
+        return plans.load(path, loop.root if loop.inside(path) else None)
+    except NoTasks:
+        # A file with nothing at all in it may be half saved.
+        if not (settings.watch or settings.every) or not (path.is_dir() or path.stat().st_size):
+            raise
+        return Plan("empty", path, (), sequence=True)
+
+
+def address_in(settings: Settings) -> Address | None:
+    return parse_address(settings.tasks) if settings.tasks and is_address(settings.tasks) else None
+
+
+def _check_token_stays(address: Address, settings: Settings) -> None:
+    passed = {*settings.env, *(name for agent in settings.agents.values() for name in agent.env)}
+    if both := sorted(passed.intersection(trackers.token_variables(address))):
+        raise BadInput(
+            f"env: {both[0]} is for the tracker, and an agent that reads issues never gets it. "
+            "If the work needs a token, pass one of its own under another name."
+        )
+
+
+def find_plan(loop: Loop) -> Path:
+    if (own := loop.folder / "tasks.json").is_file():
+        return own
+    match plans.find(loop.root):
+        case [only]:
+            return only
+        case []:
+            raise BadInput(
+                'There is nothing to work on. Pass --tasks PLAN or --prompt "GOAL", '
+                'or start with `ralph init` or `ralph plan "IDEA"`.'
+            )
+        case several:
+            names = some([loop.inside(path) or str(path) for path in several], 6)
+            raise BadInput(f"There are several plans: {names}. Choose one with --tasks.")
+
+
+def _holdout(loop: Loop, name: str) -> dict[str, bytes]:
+    folder = loop.resolve(name)
+    if not (files := _files_in(folder, leave=set())):
+        raise BadInput(
+            f"loop.toml: holdout: {folder} is no folder with files in it. Mend the path."
+        )
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def _links_in(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        return [Path(entry.path) for entry in entries if entry.is_symlink()]
+
+
+def _files_in(folder: Path, leave: set[Path]) -> list[Path]:
+    found = walk(folder, skip=lambda path: path.name in (".git", "__pycache__") or path in leave)
+    return [path for path in found if path.is_file()]

@@ -1,0 +1,50 @@
+"""Telling the plan what the journal has as done."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ralph import plans
+from ralph.core import events as e
+from ralph.core.scheduling import as_it_stands
+from ralph.engine.issues import close_by_commit, tend_issues
+from ralph.engine.run import Run
+from ralph.errors import BadInput
+
+
+def tick(run: Run) -> None:
+    """Mark the tasks that the journal has as done and the plan doesn't yet."""
+    tend_issues(run)
+    plan = run.controls.plan
+    done = list(run.state.unticked.values())
+    done += _follow_moves(run, done)
+    run.controls = replace(run.controls, plan=as_it_stands(plan, run.state))
+    for ref in done:
+        task = next((task for task in plan.tasks if task.key == ref.key), None)
+        if task and task.status != "done" and plan.files:
+            try:
+                plans.mark(plan, task, True)
+            except BadInput as problem:
+                run.record(e.Notice(f"{ref.id} will be ticked later: {problem}", warning=True))
+                continue
+        if task and task.closes and not close_by_commit(run, task):
+            continue
+        run.record(e.Ticked(ref))
+
+
+def _follow_moves(run: Run, done: Sequence[e.TaskRef]) -> list[e.TaskRef]:
+    """An id that is only a position shifts when a task above it comes or goes."""
+    tasks = run.controls.plan.tasks
+    titles = Counter(task.title for task in tasks)
+    run.shared_titles.update(title for title, times in titles.items() if times > 1)
+    was = {ref.title: ref.id for ref in done if ref.key in run.state.run.done and ref.id.isdigit()}
+    moved = [
+        e.TaskRef.to(task)
+        for place, task in enumerate(tasks, 1)
+        if was.get(task.title, task.id) != task.id == str(place)
+        and task.status == "open"
+        and task.title not in run.shared_titles
+    ]
+    for ref in moved:
+        run.record(e.TaskDone(ref, f"it was done as task {was[ref.title]}"))
+    return moved

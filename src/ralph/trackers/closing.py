@@ -1,0 +1,103 @@
+"""The words that close an issue: writing ours, reading them back, and defusing anyone else's."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ralph.core.events import IterationEnded
+from ralph.core.tasks import Task
+from ralph.core.text import one_line
+from ralph.system.git import git
+from ralph.trackers.issues import Issue
+
+_ID = re.compile(r"(?<=[A-Za-z0-9])-(?=\d)")
+_HYPHEN = "\u2011"  # looks the same, and is no part of an issue's id
+_LIVE = (
+    (re.compile(r"\s?#(?=\d)"), " no. "),
+    (re.compile(r"@(?=\w)"), "(at)"),
+    (re.compile(r"/(?=\d)"), "/ "),  # an issue's URL
+    (re.compile(r"(?i)\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]"), r"(\1)"),
+    (_ID, _HYPHEN),
+)
+# Linear acts on every id that follows one of these, to link it if not to close it.
+_MAGIC = re.compile(
+    r"(?i)(?<![a-z])(clos|fix|resolv|complet|implement|linear issue|ref|part of|relate|contribut"
+    r"|toward).*"
+)
+
+
+def closing_words(closes: str) -> str:
+    return f"Closes {closes}"
+
+
+def defused(line: str) -> str:
+    """For a commit message: it names no issue, mentions nobody and skips no CI."""
+    for pattern, instead in _LIVE:
+        line = pattern.sub(instead, line)
+    return line.strip()
+
+
+def defused_page(markdown: str) -> str:
+    """For a pull request's body, in which GitHub's references are quoted already."""
+    return _MAGIC.sub(lambda found: _ID.sub(_HYPHEN, found[0]), markdown)
+
+
+def finished_at(issues: Iterable[Issue], commits: Iterable[tuple[float, str]]) -> dict[str, float]:
+    """When each issue was finished, unless undone since. Commits go oldest first, dated."""
+    ids = {issue.closes.lower(): issue.id for issue in issues}
+    times: dict[str, float] = {}
+    for at, message in commits:
+        # A squash holds several messages, perhaps indented, and in either order.
+        closed = [ids.get(x.lower()) for x in re.findall(r"(?m)^ *Closes (\S+)\r?$", message)]
+        undone = re.findall(r"(?m)^ *Ralph-Undo: (\S+)\r?$", message)
+        for id in {*filter(None, closed), *undone}:
+            if closed.count(id) > undone.count(id):
+                times[id] = at
+            else:
+                times.pop(id, None)
+    return times
+
+
+def closing_message(task: Task) -> str:
+    """For a commit that changes nothing, when a task's work landed before it was found done."""
+    subject = one_line(f"{task.id} is done: {quotable(task, task.title)}", 72)
+    return f"{subject}\n\n{closing_words(task.closes or '')}\n\nRalph-Task: {task.id}\n"
+
+
+def quotable(task: Task, line: str) -> str:
+    """An issue's text, and what an agent wrote for it, must not act on other issues."""
+    return defused(one_line(line, 300)) if task.closes else line
+
+
+def landing_mark(commit: str) -> str:
+    """How a landing's comment is known again."""
+    return commit[:12]
+
+
+def landing_comment(landing: IterationEnded, branch: str, finishes: bool) -> str:
+    """An issue may be public, so this has nothing that an agent or a gate wrote."""
+    what = "the work for this issue" if finishes else "work toward this issue"
+    green = sum(gate.green for gate in landing.gates)
+    gates = f"Gates green: {green} of {len(landing.gates)}." if landing.gates else "No gate ran."
+    rest = " The issue closes when that commit is merged." if finishes else ""
+    mark = landing_mark(landing.commit or "")
+    return f"Ralph landed {what} on the branch `{branch}`, as `{mark}`. {gates}{rest}"
+
+
+def loop_commits(root: Path, since: float, branch: str | None = None) -> list[tuple[float, str]]:
+    """Dates and messages, oldest first, from HEAD and `branch`, or else from any loop's."""
+    every = ["--branches=ralph/*", "--remotes=*/ralph/*"]
+    listed = git(
+        root,
+        *("log", "-z", "--format=%at %B", "--no-show-signature", "--encoding=UTF-8"),
+        *("--date-order", "--reverse", f"--max-age={max(int(since), 0)}"),
+        *("--extended-regexp", "--grep=^ *Ralph-(Task|Undo): ", "--ignore-missing"),
+        *("HEAD", *([f"refs/heads/{branch}"] if branch else every), "--"),
+    )
+    commits = (entry.partition(" ") for entry in listed.split("\0") if entry)
+    return [(float(at or 0), message) for at, _, message in commits]
+
+
+def messages_from(root: Path, first: str, last: str) -> str:
+    """Of both commits and those between them."""
+    return git(root, "log", "--format=%B", "--no-show-signature", last, f"^{first}^", "--")

@@ -1,0 +1,251 @@
+"""A tracker's issues as they were last read, so that looking at a loop needs no network."""
+
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from ralph import trackers
+from ralph.core import events as e
+from ralph.core.state import State
+from ralph.core.tasks import Plan
+from ralph.core.text import one_line
+from ralph.errors import BadInput, RalphError
+from ralph.store.journal import Journal
+from ralph.store.loops import Loop
+from ralph.system.files import read_text, write_atomically
+from ralph.trackers.address import Address, parse_address
+from ralph.trackers.closing import finished_at, loop_commits
+from ralph.trackers.issues import Issue, issue_plan
+
+_MOST_POLLS_SKIPPED = 10
+_REFUSED_SECONDS = 60
+_SKEW = 86400  # between the tracker's clock and that of a commit
+
+# The loops that this process is running, each with its feed once it has one.
+running: dict[Loop, "Feed | None"] = {}
+_refused: dict[tuple[Loop, Address], tuple[float, str]] = {}  # until when, and why
+
+
+@dataclass(frozen=True)
+class KeptIssues:
+    place: str
+    issues: tuple[Issue, ...] = ()
+    reported: tuple[str, ...] = ()  # landings that are known to have their comment
+    version: Literal[1] = 1
+
+
+def _list_file(loop: Loop, place: str) -> Path:
+    return loop.history / "issues" / f"{place.replace(':', '.').replace('/', '.')}.json"
+
+
+def read_issues(loop: Loop, place: str) -> KeptIssues:
+    """With none if the file is lost, spoilt or newer: the tracker and git can say it all again."""
+    place = place.lower()
+    with suppress(ValueError):
+        return TypeAdapter(KeptIssues).validate_json(read_text(_list_file(loop, place)))
+    return KeptIssues(place)
+
+
+def keep_issues(loop: Loop, kept: KeptIssues) -> None:
+    loop.make_history()
+    write_atomically(_list_file(loop, kept.place), TypeAdapter(KeptIssues).dump_json(kept))
+
+
+def mark_open(loop: Loop, place: str, id: str) -> bool:
+    """False if the tracker no longer listed it."""
+    kept = read_issues(loop, place)
+    issues = tuple(replace(one, done=False) if one.id == id else one for one in kept.issues)
+    keep_issues(loop, replace(kept, issues=issues))
+    return any(one.id == id and one.listed for one in issues)
+
+
+class Feed:
+    def __init__(self, loop: Loop, address: Address) -> None:
+        self.loop, self.address = loop, address
+        self.lock = threading.RLock()
+        self.trouble: str | None = None  # why the list is an old one
+        self.landings: dict[str, e.IterationEnded] = {}  # by commit, unless undone
+        self.finishing: set[str] = set()  # those of them that close their issue
+        self._done_at: dict[str, float] = {}  # by key, in the journal
+        self._opened_at: dict[str, float] = {}  # by id, in the journal
+        self._committed: dict[str, float] = {}  # by id, in git
+        self._elsewhere: set[str] = set()  # those of them on other loops' branches only
+        self._journal = Journal(loop, self._hear)
+        self.kept = self._saved = read_issues(loop, str(address))
+        self._listed: list[Issue] = []
+        self._reopened: dict[tuple[str, float], float] = {}  # by id and time of last change
+        self._failures = 0
+        self._put_off: dict[str, int] = {}  # how often, by commit
+        self.comments_due = 0.0
+        self.mentioned: set[str] = set()  # the kinds of trouble that the run has told of
+        self.tracker = trackers.connect(address)
+        try:
+            self._fetch()
+            if not self._listed:  # a misspelt label would look like a finished job
+                self.tracker.check_names()
+        except BaseException:
+            self.close()
+            raise
+        self._due = self._after(0)
+
+    def close(self) -> None:
+        self.tracker.api.close()
+
+    def plan(self) -> Plan:
+        with self.lock:
+            if time.monotonic() >= self._due:
+                self._poll()
+            self.kept = replace(self.kept, issues=self._reconciled(self._journal.catch_up()))
+            self.save()
+            return issue_plan(self.address, self.kept.issues)
+
+    def save(self) -> None:
+        if self.kept != self._saved and self.loop.exists():  # a dry run leaves no loop behind
+            with suppress(OSError):
+                keep_issues(self.loop, self.kept)
+                self._saved = self.kept
+
+    def unreported(self) -> list[tuple[Issue, str]]:
+        """Issues with their landings. One that is refused doesn't stand in front of the rest."""
+        self._journal.catch_up()
+        issues, reported = {issue.key: issue for issue in self.kept.issues}, {*self.kept.reported}
+        owed = [
+            (issues[landing.task.key], commit)
+            for commit, landing in self.landings.items()
+            if commit not in reported and landing.task.key in issues
+        ]
+        return sorted(owed, key=lambda one: self._put_off.get(one[1], 0))
+
+    def put_off(self, commit: str) -> None:
+        self._put_off[commit] = self._put_off.get(commit, 0) + 1
+        self.comments_due = self._after(sum(self._put_off.values()))
+
+    def note_reported(self, commit: str) -> None:
+        self._put_off.pop(commit, None)
+        self.kept = replace(self.kept, reported=(*self.kept.reported, commit))
+        self.save()
+
+    def _after(self, failures: int) -> float:
+        polls = min(1 << max(failures - 1, 0), _MOST_POLLS_SKIPPED)
+        return time.monotonic() + self.tracker.poll_seconds * polls
+
+    def reopened_there(self, issue: Issue) -> bool:
+        """Whether the journal has it as done, and a person has reopened it since."""
+        return issue.key in self._done_at and issue.reopened > self._done_at[issue.key]
+
+    def _hear(self, event: e.Event, state: State) -> None:
+        match event:
+            case e.Landing(e.IterationEnded(commit=str(commit)), proof) if proof:
+                self.finishing.add(commit)
+            case e.IterationEnded(result="landed", commit=str(commit)):
+                self.landings[commit] = event
+            case e.TaskDone():
+                self._done_at[event.task.key] = event.at
+            case e.TaskReopened():
+                self._done_at.pop(event.task.key, None)
+                self._opened_at[event.task.id] = event.at
+                if event.revert:
+                    kept = self.landings.items()
+                    self.landings = {at: end for at, end in kept if end.task != event.task}
+
+    def _poll(self) -> None:
+        try:
+            self._fetch()
+            self.trouble, self._failures = None, 0
+        except RalphError as problem:
+            self.trouble, self._failures = str(problem), self._failures + 1
+        self._due = self._after(self._failures)
+
+    def _fetch(self) -> None:
+        listed = self.tracker.issues()
+        start = self._journal.catch_up().run.start
+        since = min((issue.created for issue in listed), default=time.time()) - _SKEW
+        committed = finished_at(listed, loop_commits(self.loop.root, since))
+        own = start.job.branch if start else f"ralph/{self.loop.name}"
+        here = finished_at(listed, loop_commits(self.loop.root, since, own)) if committed else {}
+        known = {issue.id: issue for issue in self.kept.issues}
+        for at, issue in enumerate(listed):
+            done_at = max(
+                committed.get(issue.id, 0), self._done_at.get(known.get(issue.id, issue).key, 0)
+            )
+            if done_at and issue.updated > done_at:
+                if (issue.id, issue.updated) not in self._reopened:
+                    self._reopened[issue.id, issue.updated] = self.tracker.reopened(issue)
+                listed[at] = replace(issue, reopened=self._reopened[issue.id, issue.updated])
+        self._listed, self._committed = listed, committed
+        self._elsewhere = committed.keys() - here.keys()
+
+    def _reconciled(self, state: State) -> tuple[Issue, ...]:
+        """The listed issues, behind those that left the list after the loop began on them."""
+        begun = {*state.records, *state.parked, *state.done}
+        begun |= {landing.task.key for landing in self.landings.values()}
+        issues = {
+            one.id: replace(one, listed=False) for one in self.kept.issues if one.key in begun
+        }
+        for issue in self._listed:
+            if (first := issues.pop(issue.id, None)) and first.title != issue.title:
+                issue = replace(issue, title=first.title, retitled=issue.title)
+            issues[issue.id] = issue
+        return tuple(map(self._with_credit, issues.values()))
+
+    def _with_credit(self, issue: Issue) -> Issue:
+        if issue.key in self._done_at:
+            return replace(issue, done=True, elsewhere=False)
+        opened_at = max(issue.reopened, self._opened_at.get(issue.id, 0))
+        done = self._committed.get(issue.id, 0) > opened_at
+        return replace(issue, done=done, elsewhere=done and issue.id in self._elsewhere)
+
+
+def current_plan(loop: Loop, address: Address) -> Plan:
+    """Outside a run the tracker is asked each time, and a fault is raised."""
+    last = running.get(loop)
+    feed = last if last and last.address == address else _new_feed(loop, address)
+    try:
+        return feed.plan()
+    finally:
+        if loop not in running:
+            feed.close()
+        elif feed is not last:
+            running[loop] = feed
+            if last:
+                last.close()
+
+
+def _new_feed(loop: Loop, address: Address) -> Feed:
+    if loop not in running:
+        return Feed(loop, address)
+    # An edit of loop.toml pauses the run, which then reads it again several times a second.
+    until, why = _refused.get((loop, address), (0.0, ""))
+    if time.monotonic() >= until:
+        try:
+            return Feed(loop, address)
+        except RalphError as problem:
+            why = str(problem)
+            _refused[loop, address] = time.monotonic() + _REFUSED_SECONDS, why
+    raise BadInput(why)
+
+
+def start_feed(loop: Loop, address: Address | None) -> None:
+    running[loop] = Feed(loop, address) if address else None
+
+
+def kept_plan(loop: Loop, address: Address) -> Plan:
+    return issue_plan(address, read_issues(loop, str(address)).issues)
+
+
+def issues_at(text: str) -> Plan:
+    """As the tracker has them, whatever any loop has done."""
+    try:
+        address = parse_address(text)
+    except BadInput as bad:
+        raise BadInput(f"{one_line(text)}: {bad}.") from None
+    tracker = trackers.connect(address)
+    with closing(tracker.api):
+        if not (issues := tracker.issues()):
+            tracker.check_names()
+    return issue_plan(address, issues)

@@ -1,0 +1,257 @@
+"""One agent process in a workspace, and a snapshot of what it left."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ralph import agents
+from ralph.core.reply import Reply
+from ralph.core.text import fenced, one_line, tail
+from ralph.core.usage import Spend, Usage
+from ralph.sandbox import Access
+from ralph.store import versioned
+from ralph.system import process
+from ralph.system.files import read_inside, remove, write_inside
+from ralph.system.logs import CappedLog
+from ralph.work.conversations import Kept, Shelf
+from ralph.work.executor import AttemptRequest, AttemptResult, Watch
+from ralph.work.workspace import Bench
+
+LINGER_SECONDS = 5.0  # that an agent may live on after its result
+_MARKER = "attempt.json"  # beside the workspace while it holds work that has no snapshot
+_MARKER_VERSION = 1
+_GROWTH_BYTES = 1_000_000  # by which an agent's copy of a control file may grow and be read
+_RESUMED = (
+    "Your work on this task was rejected; the brief below says why. The workspace has been laid "
+    "out again since, so read a file before you edit it.{moved}\n\n"
+)
+_MOVED = " It is now {new}. Leave {old} alone: that belongs to other work."
+
+RunAgent = Callable[[Bench, AttemptRequest, str, Watch], tuple[Reply, process.Finished]]
+_OWNER = "owner"
+
+
+def attempt(
+    bench: Bench, request: AttemptRequest, watch: Watch, run_agent: RunAgent | None = None
+) -> AttemptResult:
+    run_agent = run_agent or _run_agent
+    (marker := bench.folder / _MARKER).unlink(missing_ok=True)
+    setup_log = request.folder / f"{request.label}-setup.log"
+    prompt = request.prompt
+    if failed := bench.lay_out(request.settings, request.commit, request.tree, setup_log, watch):
+        prompt += f"\nThis workspace's set-up failed:\n\n{fenced(tail(failed, 600))}\n"
+    for name, data in request.files.items():
+        write_inside(bench.workspace.path, name, data)
+    request.folder.mkdir(parents=True, exist_ok=True)
+    (request.folder / f"{request.label}-prompt.md").write_text(prompt, "utf-8", "replace")
+    if request.read_only:
+        reply, finished = run_agent(bench, request, prompt, watch)
+        return AttemptResult(reply, finished.ended, finished.seconds, refused=tuple(bench.refused))
+
+    frozen, skip = [*request.frozen, *request.files], bench.furnishing.placed
+    note = {"folder": request.folder.name, "frozen": frozen, "skip": skip}
+    versioned.write(marker, _MARKER_VERSION, note)
+    reply, finished = run_agent(bench, request, prompt, watch)
+    snapshot = bench.workspace.snapshot(frozen, skip)
+    changed = {}
+    for name, given in request.files.items():
+        left = read_inside(bench.workspace.path, name, 2 * len(given) + _GROWTH_BYTES)
+        if left is not None and left != given:
+            changed[name] = left
+    return AttemptResult(
+        reply,
+        finished.ended,
+        finished.seconds,
+        snapshot.tree,
+        changed,
+        tuple(bench.refused),
+        tuple(snapshot.warnings),
+    )
+
+
+def salvage(benches: Iterable[Bench], folder: Path) -> str | None:
+    """An iteration that waited out a limit may have been on several. The last has all its work."""
+    found = []
+    for bench in benches:
+        with suppress(*versioned.UNREADABLE):
+            note = versioned.read(marker := bench.folder / _MARKER, _MARKER_VERSION)
+            if note["folder"] == folder.name and bench.workspace.intact():
+                found.append((marker.stat().st_mtime_ns, bench, note))
+    if not found:
+        return None
+    _, bench, note = max(found, key=lambda entry: entry[0])
+    return bench.workspace.snapshot(note["frozen"], note["skip"]).tree
+
+
+@contextmanager
+def agent_session(
+    bench: Bench, request: AttemptRequest, resume: agents.Conversation | None = None
+) -> Iterator[tuple[agents.Session, Access]]:
+    """The agent ready to start, with its login lent, and all that it may reach."""
+    agent = agents.find_agent(request.rung.agent, request.settings)
+    (home := bench.folder / "agent-home").mkdir(exist_ok=True)
+    with bench.scratch() as scratch:
+        sign(scratch, request)
+        launch = agents.Launch(
+            workspace=bench.workspace.path,
+            home=home if bench.sandbox.private_home else None,
+            scratch=scratch,
+            prompt=request.prompt,
+            model=request.rung.model,
+            args=request.agent_args,
+            read_only=request.read_only,
+            budget_usd=request.budget_usd,
+            keep=_keeps(request),
+            resume=resume,
+        )
+        with agent.start(launch) as session:
+            access = bench.access(
+                request.settings,
+                env={**session.env, **request.env},
+                readable=session.readable,
+                writable=[scratch],
+            )
+            access = replace(
+                bench.as_agent(access, home),
+                hosts=(*access.hosts, *session.hosts),
+                upstream=session.upstream,
+                pass_env=(*access.pass_env, *session.pass_env),
+                sealed=session.seal_workspace,
+            )
+            yield session, access
+
+
+def _keeps(request: AttemptRequest) -> bool:
+    return request.conversation is not None and not request.read_only
+
+
+def _run_agent(
+    bench: Bench, request: AttemptRequest, prompt: str, watch: Watch
+) -> tuple[Reply, process.Finished]:
+    request = replace(request, prompt=prompt)
+    if _keeps(request):
+        shelf = Shelf(bench.folder.parent, request)
+        if request.resume and (kept := shelf.read()):
+            return _resume(bench, request, kept, watch)
+        shelf.drop()
+    return _run_process(bench, request, watch)
+
+
+def _resume(
+    bench: Bench, request: AttemptRequest, kept: Kept, watch: Watch
+) -> tuple[Reply, process.Finished]:
+    """Go on with the conversation. If that fails, a fresh agent gets what time and money remain."""
+    here = bench.workspace.path
+    moved = "" if kept.workspace == here else _MOVED.format(new=here, old=kept.workspace)
+    resumed = replace(request, prompt=_RESUMED.format(moved=moved) + request.prompt)
+    watch.activity("Resuming the task's conversation")
+    first, tried = _run_process(bench, resumed, watch, kept.conversation)
+    if tried.ended != "exited" or not first.failure or not _is_spoilt(first):
+        return first, tried
+    Shelf(bench.folder.parent, request).drop()
+    budget = request.budget_usd and request.budget_usd - (first.usage.cost_usd or 0)
+    if budget is not None and budget <= 0:
+        return first, tried
+    watch.activity(one_line(f"Starting afresh, as it can't go on: {first.failure.message}"))
+
+    def in_all(usage: Usage) -> Usage:
+        return Spend().plus(first.usage).plus(usage).usage
+
+    reply, finished = _run_process(
+        bench,
+        replace(request, timeout=request.timeout - tried.seconds, budget_usd=budget),
+        replace(watch, spent=lambda usage: watch.spent(in_all(usage))),
+    )
+    seconds = tried.seconds + finished.seconds
+    return replace(reply, usage=in_all(reply.usage)), replace(finished, seconds=seconds)
+
+
+def _is_spoilt(reply: Reply) -> bool:
+    """The conversation overflowed, or the CLI or its service wouldn't take it up."""
+    kind = reply.failure and reply.failure.kind
+    return kind == "context" or (kind in ("crash", "model") and not reply.usage.tokens)
+
+
+def _run_process(
+    bench: Bench, request: AttemptRequest, watch: Watch, resume: agents.Conversation | None = None
+) -> tuple[Reply, process.Finished]:
+    with (
+        CappedLog(request.folder / f"{request.label}.log") as log,
+        agent_session(bench, request, resume) as (session, access),
+    ):
+        monitor = _Monitor(session, log, watch)
+        finished = bench.run(
+            session.argv,
+            access,
+            stdin=session.stdin,
+            on_stdout=monitor.on_stdout,
+            on_stderr=monitor.on_stderr,
+            timeout=request.timeout,
+            should_stop=monitor.should_stop,
+            interrupt_first=session.interrupt_first,
+        )
+        reply = session.reply(finished.code, finished.ended != "exited")
+        monitor.meter(reply.usage)  # now, since a snapshot can take long or fail
+        if _keeps(request) and (held := session.conversation()) and not _is_spoilt(reply):
+            Shelf(bench.folder.parent, request).keep(held, bench.workspace.path)
+    bench.refused -= set(session.needless_hosts)
+    return reply, replace(finished, ended="exited") if monitor.lingered else finished
+
+
+class _Monitor:
+    """Reads a running agent: logs it, meters it, and says when it has to end."""
+
+    BURST, LINES_A_SECOND = 300, 2  # of activity; the log has the rest
+
+    def __init__(self, session: agents.Session, log: CappedLog, watch: Watch) -> None:
+        self.lingered = False
+        self._session, self._log, self._watch = session, log, watch
+        self._usage = Usage()
+        self._began = self._last_busy = time.monotonic()
+        self._lines = 0
+
+    def on_stdout(self, data: bytes) -> None:
+        self._log.write(data)
+        self._show(self._session.feed(data))
+
+    def on_stderr(self, data: bytes) -> None:
+        self._log.write(data)
+        self._show(self._session.feed_stderr(data))
+
+    def meter(self, usage: Usage) -> None:
+        if usage != self._usage:
+            self._usage = usage
+            self._watch.spent(usage)
+
+    def should_stop(self) -> bool:
+        self.meter(self._session.usage())
+        if not self._session.over:
+            self._last_busy = time.monotonic()
+        self.lingered = time.monotonic() - self._last_busy > LINGER_SECONDS
+        return self.lingered or self._watch.should_stop()
+
+    def _show(self, lines: Iterable[str]) -> None:
+        allowed = self.BURST + (time.monotonic() - self._began) * self.LINES_A_SECOND
+        for line in lines:
+            if self._lines < allowed and (shown := one_line(line)):
+                self._lines += 1
+                self._watch.activity(shown)
+
+
+def _name(folder: Path, read_only: bool) -> bytes:
+    return f"{folder.name} {read_only}".encode()
+
+
+def sign(scratch: Path, request: AttemptRequest) -> None:
+    """A scratch folder outlasts its call only if the runner dies. This says whose it was."""
+    (scratch / _OWNER).write_bytes(_name(request.folder, request.read_only))
+
+
+def scratch_left(benches: Path, folder: Path, read_only: bool) -> Iterator[Path]:
+    """The scratch folders of an iteration's calls. Each is removed once it has been looked at."""
+    for scratch in list(benches.glob("*/scratch")):
+        if read_inside(scratch, _OWNER, 100) == _name(folder, read_only):
+            yield scratch
+            remove(scratch)

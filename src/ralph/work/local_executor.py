@@ -1,0 +1,67 @@
+"""The executor that does the work on this machine, for any number of threads at once."""
+
+import itertools
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ralph.core.results import GateResult, Measurement
+from ralph.repo import Checkout
+from ralph.sandbox import Sandbox
+from ralph.work.agent_process import attempt, salvage
+from ralph.work.conversations import Shelf
+from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.run_gates import measure
+from ralph.work.workspace import Bench
+
+
+class LocalExecutor:
+    def __init__(self, checkout: Checkout, folder: Path, sandbox: Sandbox) -> None:
+        self._checkout, self._folder, self._sandbox = checkout, folder, sandbox
+        self._benches: dict[str, Bench] = {}
+        self._busy: set[str] = set()
+        self._lock = threading.Lock()
+
+    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
+        # Where a conversation was held, the paths in it still hold.
+        wish = Shelf(self._folder, request).bench() if request.resume else None
+        with self.bench("reader" if request.read_only else "agent", wish) as bench:
+            return attempt(bench, request, watch)
+
+    def measure(self, request: MeasureRequest, watch: Watch) -> Measurement:
+        results: dict[str, GateResult] = {}
+        refused: set[str] = set()
+        # Hidden tests have a workspace and a home of their own, so that no cache carries them
+        # to a gate whose output the agent is shown.
+        for purpose, hidden in (("judge", False), ("holdout", True)):
+            if gates := [gate for gate in request.gates if bool(gate.holdout) == hidden]:
+                with self.bench(purpose) as bench:
+                    results |= measure(bench, request, gates, watch)
+                    refused |= set() if hidden else bench.refused
+        return Measurement(request.commit, results, tuple(sorted(refused)))
+
+    def salvage(self, folder: Path) -> str | None:
+        with self._lock:  # held throughout, so that no attempt starts on what is being saved
+            idle = {path.name for path in self._folder.glob("agent-*")} - self._busy
+            return salvage(map(self._named, idle), folder)
+
+    @contextmanager
+    def bench(self, purpose: str, wish: str | None = None) -> Iterator[Bench]:
+        """A bench that nothing else is using. They are kept, and with them their dependencies."""
+        with self._lock:
+            names = (f"{purpose}-{number}" for number in itertools.count(1))
+            wished = [wish] if wish and wish.startswith(f"{purpose}-") else []
+            name = next(name for name in itertools.chain(wished, names) if name not in self._busy)
+            bench = self._named(name)
+            self._busy.add(name)
+        try:
+            yield bench
+        finally:
+            with self._lock:
+                self._busy.discard(name)
+
+    def _named(self, name: str) -> Bench:
+        if name not in self._benches:
+            self._benches[name] = Bench(self._checkout, self._folder / name, self._sandbox)
+        return self._benches[name]

@@ -1,0 +1,132 @@
+"""Run gates on a commit, in a workspace that holds exactly that commit."""
+
+import re
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ralph import suites
+from ralph.core.placeholders import is_function, out_of_reach
+from ralph.core.results import GateResult
+from ralph.core.settings import Gate
+from ralph.core.text import plain
+from ralph.core.units import show_duration
+from ralph.errors import Stopped
+from ralph.system import git, process
+from ralph.system.files import temporary_folder, write_inside
+from ralph.system.logs import CappedLog
+from ralph.system.process import Finished, Sink
+from ralph.work.executor import MeasureRequest, Watch
+from ralph.work.workspace import OUTPUT_BYTES, Bench
+
+RunFunction = Callable[[Gate, float], GateResult]  # with its timeout
+Start = Callable[[Mapping[str, str], process.Sink], process.Finished]  # with variables to add
+
+
+def measure(
+    bench: Bench,
+    request: MeasureRequest,
+    gates: Sequence[Gate],
+    watch: Watch,
+    run_function: RunFunction | None = None,
+) -> dict[str, GateResult]:
+    for gate in gates:
+        if is_function(gate.run) and not run_function:
+            raise out_of_reach(gate.run, agent=False)
+    again = bench.commit == request.commit  # then a gate may rest on what another has built
+    setup_log = request.folder / f"{request.label}-setup.log"
+    failed = bench.lay_out(request.settings, request.commit, None, setup_log, watch)
+    if not again:
+        bench.sweep()
+    results = {}
+    for gate in gates:
+        watch.gate_started(gate)
+        if failed:
+            result = GateResult(None, failed)
+        elif run_function and is_function(gate.run):
+            result = run_function(gate, _timeout(request, gate))
+            with CappedLog(request.folder / f"{_stem(request, gate)}.log") as log:
+                log.write(result.output.encode())
+        else:
+            result = _run_command_gate(bench, request, gate, watch)
+        watch.gate_finished(gate, result)
+        results[gate.name] = result
+    return results
+
+
+def _run_command_gate(
+    bench: Bench, request: MeasureRequest, gate: Gate, watch: Watch
+) -> GateResult:
+    for name, data in request.holdouts.get(gate.name, {}).items():
+        write_inside(bench.workspace.path, name, data)
+    stem, timeout = _stem(request, gate), _timeout(request, gate)
+    workspace, scratch = bench.workspace.path, bench.folder / "probe"
+    probe = suites.instrument(gate, workspace, scratch, bench.environment())
+
+    def start(env: Mapping[str, str], on_output: Sink) -> Finished:
+        return bench.run(
+            probe.argv,
+            bench.access(request.settings, env=env, readable=probe.readable, writable=[scratch]),
+            on_stdout=on_output,
+            timeout=timeout,
+            should_stop=watch.should_stop,
+        )
+
+    result = run_probe(probe, start, workspace, request.folder / f"{stem}.log", timeout)
+    artifacts = {f"{stem}/{name}": data for name, data in probe.artifacts().items()}
+    for name, data in artifacts.items():
+        write_inside(request.folder, name, data)
+    return replace(result, artifacts=tuple(artifacts))
+
+
+def _timeout(request: MeasureRequest, gate: Gate) -> float:
+    return gate.timeout or request.settings.limits.gate_time
+
+
+def _stem(request: MeasureRequest, gate: Gate) -> str:
+    return f"{request.label}-{_file_name(gate.name)}"
+
+
+def _file_name(gate: str) -> str:
+    safe = re.sub(r"[^a-z0-9]+", "-", gate.lower()).strip("-")[:40]
+    return (
+        safe if safe == gate else f"{safe}-{zlib.crc32(gate.encode(errors='replace')) & 0xFFFF:04x}"
+    )
+
+
+def run_probe(
+    probe: suites.Probe, start: Start, workspace: Path, log_file: Path, timeout: float
+) -> GateResult:
+    with CappedLog(log_file) as log:
+
+        def on_output(data: bytes) -> None:
+            log.write(data)
+            probe.feed(data)
+
+        finished = start({"CI": "1", **probe.env}, on_output)
+        if finished.ended == "stopped":
+            raise Stopped("Stopped while a gate ran.")
+        if finished.ended == "timed out":
+            log.write(f"\nThe gate timed out after {show_duration(timeout)}.\n".encode())
+        return GateResult(
+            finished.code if finished.ended == "exited" else None,
+            plain(log.tail(OUTPUT_BYTES)).replace(f"{workspace}/", ""),
+            round(finished.seconds, 3),
+            probe.report(),
+            probe.metric(),
+        )
+
+
+def run_in_place(gate: Gate, folder: Path, timeout: float) -> GateResult:
+    """As the user would run it: in their own files and environment, with no sandbox."""
+    with temporary_folder("ralph-gate-") as spare:
+        (scratch := spare / "scratch").mkdir()
+        folder, environment = folder.resolve(), git.environment()
+        probe = suites.instrument(gate, folder, scratch, environment)
+
+        def start(env: Mapping[str, str], on_output: process.Sink) -> process.Finished:
+            command = process.Command(probe.argv, folder, {**environment, **env})
+            return process.run(command, on_stdout=on_output, timeout=timeout)
+
+        return run_probe(probe, start, folder, spare / "gate.log", timeout)
