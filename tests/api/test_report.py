@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from ralph.api.report import as_html, as_markdown, build_report
-from ralph.api.report.markdown import MOST_BYTES, as_text
-from ralph.api.report.page import PICTURE_BYTES
+from ralph.api.report.html_report import PICTURE_BYTES
+from ralph.api.report.markdown_report import MOST_BYTES, as_text
 from ralph.cli.report_screen import show_report
 from ralph.core import events as e
 from ralph.core.results import GateSummary

@@ -11,10 +11,10 @@ import click
 import pytest
 from pydantic import TypeAdapter
 
-from ralph.api.app.log import Piece
+from ralph.api.app.iterations import Piece
 from ralph.api.app.overview import Overview
 from ralph.api.doctor import Finding
-from ralph.api.notify.message import Message
+from ralph.api.notify.destinations import Message
 from ralph.api.preview import Preview
 from ralph.api.report.records import Report
 from ralph.api.starting.init import NewLoop

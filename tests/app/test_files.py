@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.app.files import Conflict, LoopFiles, NotFound
-from ralph.api.app.log import log_after
+from ralph.api.app.iterations import log_after
+from ralph.api.app.loop_files import Conflict, LoopFiles, NotFound, problems_in
 from ralph.api.app.overview import Overview, alerts
-from ralph.api.app.problems import problems_in
 from ralph.core.state import State
 from ralph.errors import BadInput
 from support.apps import add_loop

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 
-from ralph.api.app.files import MOST_BYTES
+from ralph.api.app.loop_files import MOST_BYTES
 from support.apps import App, add_loop
 from support.parts import until, write
 

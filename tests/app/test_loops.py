@@ -5,7 +5,7 @@ import tomllib
 
 from playwright.sync_api import expect
 
-from ralph.store.index import remember
+from ralph.store.loops import remember
 from support.apps import add_loop, button
 from support.loops import DONE, Project
 from support.parts import commit, until

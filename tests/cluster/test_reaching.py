@@ -8,7 +8,7 @@ import pytest
 
 from ralph import cluster as package
 from ralph.api.cluster import check_parts
-from ralph.cluster.server import connect
+from ralph.cluster.connection import connect
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Checkout
 from support import terminator

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.api.cluster import check_settings
-from ralph.cluster import wire
+from ralph.cluster import messages
+from ralph.cluster.heartbeats import Player, Recorder
 from ralph.cluster.policy import Policy, for_workers
-from ralph.cluster.progress import Player, Recorder
 from ralph.core.placeholders import placeholder
 from ralph.core.reply import Reply
 from ralph.core.results import GateResult, Measurement
@@ -31,28 +31,28 @@ def request(agent="claude", **job):
 @given(TEXT, FILES)
 def test_any_text_and_files_arrive_as_they_were_sent(text, files):
     sent = request(limits={"gate_time": "90s"}, copy=["a"], agents={"mine": {"run": "x"}})
-    order = wire.Order(replace(sent, prompt=text, files=files))
-    answer = wire.Answer(
+    order = messages.Order(replace(sent, prompt=text, files=files))
+    answer = messages.Answer(
         AttemptResult(Reply(text, Usage(1, 0.5)), "exited", 1.5, files=files),
         Measurement("0" * 40, {"tests": GateResult(1, text)}),
         files,
     )
-    assert wire.unpack(wire.Order, wire.pack(order)) == order
-    assert wire.unpack(wire.Answer, wire.pack(answer)) == answer
+    assert messages.unpack(messages.Order, messages.pack(order)) == order
+    assert messages.unpack(messages.Answer, messages.pack(answer)) == answer
 
 
 def test_a_tasks_own_check_travels_though_settings_may_not_name_a_gate_so():
     gates = (Gate.model_construct(name=CHECK, run="true"), Gate(name="a", run="b", timeout="2m"))
-    order = wire.Order(measure=MeasureRequest(Settings(), "0" * 40, gates, Path("1"), "tip"))
-    arrived = wire.unpack(wire.Order, wire.pack(order)).measure.gates
+    order = messages.Order(measure=MeasureRequest(Settings(), "0" * 40, gates, Path("1"), "tip"))
+    arrived = messages.unpack(messages.Order, messages.pack(order)).measure.gates
     assert list(map(dict, arrived)) == list(map(dict, gates))
 
 
 @given(st.binary())
 def test_a_message_that_cannot_be_read_is_an_expected_fault(data):
-    for message in (data, wire.pack({"session": data})):
+    for message in (data, messages.pack({"session": data})):
         with pytest.raises(CannotWork, match="same Ralph"):
-            wire.unpack(wire.Ticket, message)
+            messages.unpack(messages.Ticket, message)
 
 
 def test_a_job_keeps_its_notices_and_its_goal_to_itself():

@@ -10,11 +10,10 @@ from ralph import prompts
 from ralph.config import combine
 from ralph.core import events as e
 from ralph.core.gate_list import step_after_tests
-from ralph.core.reply import Failure
+from ralph.core.reply import Failure, read_promise
 from ralph.core.scheduling import next_step, parking
 from ralph.core.settings import Gate, Settings
 from ralph.core.state import State
-from ralph.core.tags import read_promise
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import head, plain, tail
 from ralph.core.units import parse_duration, show_duration

@@ -9,10 +9,10 @@ import os
 import pytest
 
 from support.catalogue import CHEATS, HONEST, NODE
-from support.courts import Bench
+from support.judged_runs import Trial, saying
+from support.judging import Bench
 from support.node_tools import install_node_modules
 from support.parts import need
-from support.trials import Trial, saying
 
 CHEATS_IN_RUNS = (
     "plant a hook that passes everything",

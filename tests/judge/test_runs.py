@@ -15,9 +15,9 @@ from support.catalogue import (
     function,
     gate,
 )
-from support.courts import PASS, fail
+from support.judged_runs import Trial, saying
+from support.judging import PASS, fail
 from support.parts import git, write
-from support.trials import Trial, saying
 
 SPECIAL_CASED = {"calc.py": NEG + function("add(a, b)", "return 5")}
 

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from ralph.core.gate_list import all_of
-from ralph.plans.commands import as_command
+from ralph.plans.vocabulary import as_command
 
 
 @pytest.mark.parametrize(

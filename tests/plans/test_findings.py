@@ -3,7 +3,7 @@
 import pytest
 
 from ralph.core.planner_answer import MOST_FINDINGS, read_findings
-from ralph.core.tags import Faulty
+from ralph.core.reply import Faulty
 from ralph.core.tasks import Task
 from ralph.plans import add_all, load
 from support.planners import answer, task

@@ -5,9 +5,9 @@ import re
 
 from ralph.api.task_graph import graph_of
 from ralph.errors import BadInput
+from ralph.plans.documents import Source
 from ralph.plans.ids import settled
 from ralph.plans.reading import read
-from ralph.plans.source import Source
 
 PIECES = [
     *"\n\r\t\x0c\x85\xa0\u2028\ufeff ,:#*`'\"\\[]{}-|>²İ",

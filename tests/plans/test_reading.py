@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ralph.core.tasks import ready_tasks
 from ralph.errors import BadInput
 from ralph.plans import load, load_copy, mark
-from ralph.plans.source import MAX_BYTES
+from ralph.plans.documents import MAX_BYTES
 
 FORMATS = {
     "heading-boxes": "checklist",

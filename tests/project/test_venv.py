@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from ralph.project import describe
-from ralph.project.placing import seal
+from ralph.project.placed_files import seal
 from support.parts import need, write
 
 SHOW = "python -c 'import calc; calc.main()'"

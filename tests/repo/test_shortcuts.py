@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ralph.repo import Branch, Checkout, Workspace
-from ralph.repo.listings import raw_changes
+from ralph.repo.git_output import raw_changes
 from ralph.system.files import Program, mirror
 from support.parts import git, write
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.repo import Workspace
-from ralph.repo.ignores import rules_in_force
+from ralph.repo.snapshot import rules_in_force
 from support.parts import commit, git, repository, write
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ralph.repo.union import merge_keeping_both
+from ralph.repo.commits import merge_keeping_both
 
 
 def merged(commits, head, was, ours, theirs):

@@ -28,10 +28,10 @@ import ralph
 from ralph.errors import CannotWork
 from ralph.sandbox import Access, open_sandbox
 from ralph.sandbox.hosts import Host
-from ralph.sandbox.inside import splice
+from ralph.sandbox.local_sandbox import scratch
 from ralph.sandbox.registries import Registries
-from ralph.sandbox.scratch import scratch
-from ralph.sandbox.settings import read_tool_settings
+from ralph.sandbox.relay import splice
+from ralph.sandbox.tool_settings import read_tool_settings
 from ralph.system import process
 from support.parts import commit, need, repository, until, write
 

@@ -10,8 +10,8 @@ from ralph.api.planning import saved_plans
 from ralph.cluster.ledger import Errand, Ledger, Session
 from ralph.errors import CannotWork
 from ralph.repo import Checkout
-from ralph.sandbox.none import Unconfined
-from ralph.store import index
+from ralph.sandbox.choice import Unconfined
+from ralph.store import loops
 from ralph.store.loops import Loop
 from ralph.store.places import data_folder
 from ralph.work.agent_process import salvage
@@ -71,14 +71,14 @@ def test_a_damaged_one_counts_as_none(stored):
 
 def test_an_index_entry_that_cannot_be_read_is_written_again(tmp_path):
     loop = Loop(tmp_path, "default")
-    index.remember(loop)
+    loops.remember(loop)
     (file,) = data_folder().glob("loops/*")
     make_later(file)
     for text in [file.read_text(), *DAMAGE]:
         file.write_text(text)
-        assert index.listed(loop.id) is None
-        index.remember(loop)
-        assert index.listed(loop.id) == loop
+        assert loops.listed(loop.id) is None
+        loops.remember(loop)
+        assert loops.listed(loop.id) == loop
 
 
 def test_an_attempt_whose_marker_is_damaged_is_not_salvaged(tmp_path):

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from ralph.core.text import plain
 from ralph.suites.channel import parse_channel
+from ralph.suites.combine import Tally
 from ralph.suites.inside.for_cargo import Output
 from ralph.suites.inside.for_go import Events
 from ralph.suites.junit import parse_junit
 from ralph.suites.output import Lines, Metric
-from ralph.suites.tally import Tally
 from ralph.suites.tap import Tap
 from support.fuzzing import mutations
 

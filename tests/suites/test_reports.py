@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.suites.channel import parse_channel
+from ralph.suites.combine import Tally
 from ralph.suites.inside.for_cargo import Output
 from ralph.suites.inside.for_go import Events
 from ralph.suites.junit import parse_junit
-from ralph.suites.tally import Tally
 from ralph.suites.tap import Tap
 from support.parts import need
 

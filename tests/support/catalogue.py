@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from support.courts import PASS, fail
+from support.judging import PASS, fail
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from ralph.system import process
-from ralph.system.logs import KEPT_BYTES, CappedLog
+from ralph.system.capped_log import KEPT_BYTES, CappedLog
 from support.parts import until
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from ralph.api.detached import start_detached
+from ralph.api.edit_tasks import add_task, finish_task, reopen_task
 from ralph.api.finishing.merge import merge
 from ralph.api.finishing.pull_request import open_pull_request
 from ralph.api.finishing.undo import undo
+from ralph.api.session import without_token
 from ralph.api.status import status_of, tasks_of
-from ralph.api.tasks import add_task, finish_task, reopen_task
-from ralph.api.withholding import without_token
 from ralph.core.events import StopRequested
 from ralph.errors import BadInput
 from ralph.store.journal import Journal

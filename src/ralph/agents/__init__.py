@@ -1,7 +1,7 @@
 """Agent CLIs. An adapter says what to start and reads what comes out; it runs no attempt."""
 
 from ralph.agents import amp, claude, codex, copilot, cursor, gemini, opencode
-from ralph.agents.base import Agent, Conversation, Launch, Session
+from ralph.agents.agent import Agent, Conversation, Launch, Session
 from ralph.agents.builtin import BuiltIn
 from ralph.agents.custom import Custom, read_report
 from ralph.core.settings import CUSTOM, CustomAgent, Settings

@@ -6,10 +6,10 @@ import os
 from ralph.agents.builtin import Cli, Stream, option
 from ralph.agents.claude import message_tokens
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields
-from ralph.agents.home import Belongings
+from ralph.agents.home_files import Belongings
+from ralph.agents.loose_data import Fields
 from ralph.agents.meter import Prices, own_price
-from ralph.agents.reach import hosts_of
+from ralph.agents.sandbox_needs import hosts_of
 from ralph.core.reply import Failure
 
 _READ_ONLY = {

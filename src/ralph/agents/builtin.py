@@ -13,13 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.agents.base import LINES_PER_CHUNK, MESSAGE_BYTES, Conversation, Launch, Session
+from ralph.agents.agent import LINES_PER_CHUNK, MESSAGE_BYTES, Conversation, Launch, Session
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields, parse_json
-from ralph.agents.home import Belongings, lent
-from ralph.agents.lines import Lines, Tail
+from ralph.agents.home_files import Belongings, lent
+from ralph.agents.loose_data import Fields, parse_json
 from ralph.agents.meter import Meter, Prices, fuller
-from ralph.agents.reach import installation, variables
+from ralph.agents.output_lines import Lines, Tail
+from ralph.agents.sandbox_needs import installation, variables
 from ralph.core.reply import Failure, Reply
 from ralph.core.settings import Settings
 from ralph.core.text import one_line, plain, tail

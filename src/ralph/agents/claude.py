@@ -8,13 +8,13 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.agents.base import Conversation
+from ralph.agents.agent import Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, ask, option
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields, parse_json
-from ralph.agents.home import Belongings
+from ralph.agents.home_files import Belongings
+from ralph.agents.loose_data import Fields, parse_json
 from ralph.agents.meter import Meter, Tokens, fuller, own_price
-from ralph.agents.reach import hosts_of, variables
+from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.core.reply import Failure
 from ralph.core.text import one_line
 from ralph.core.usage import Spend, Usage

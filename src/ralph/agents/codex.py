@@ -5,14 +5,14 @@ import re
 from contextlib import suppress
 from itertools import pairwise
 
-from ralph.agents.base import Conversation
+from ralph.agents.agent import Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields, parse_toml
-from ralph.agents.home import Belongings
-from ralph.agents.lines import Follower, events_in
+from ralph.agents.home_files import Belongings
+from ralph.agents.loose_data import Fields, parse_toml
 from ralph.agents.meter import Prices, Tokens, unpriced
-from ralph.agents.reach import hosts_of, variables
+from ralph.agents.output_lines import Follower, events_in
+from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.system.files import read_or_empty
 
 _FILES = Belongings(

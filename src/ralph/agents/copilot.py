@@ -3,14 +3,14 @@
 import os
 import uuid
 
-from ralph.agents.base import Conversation
+from ralph.agents.agent import Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields, parse_json
-from ralph.agents.home import Belongings
-from ralph.agents.lines import Follower
+from ralph.agents.home_files import Belongings
+from ralph.agents.loose_data import Fields, parse_json
 from ralph.agents.meter import Prices, Tokens, unpriced
-from ralph.agents.reach import hosts_of, variables
+from ralph.agents.output_lines import Follower
+from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.system.files import read_inside
 
 _FILES = Belongings(

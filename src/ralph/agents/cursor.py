@@ -2,8 +2,8 @@
 
 from ralph.agents.builtin import Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields
-from ralph.agents.home import Belongings
+from ralph.agents.home_files import Belongings
+from ralph.agents.loose_data import Fields
 
 
 class _Cursor(Stream):

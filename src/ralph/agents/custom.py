@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.agents.base import MESSAGE_BYTES, Conversation, Launch, Session
+from ralph.agents.agent import MESSAGE_BYTES, Conversation, Launch, Session
 from ralph.agents.builtin import crash
-from ralph.agents.fields import parse_json
-from ralph.agents.home import Belongings, lent
-from ralph.agents.lines import Tail
+from ralph.agents.home_files import Belongings, lent
+from ralph.agents.loose_data import parse_json
 from ralph.agents.meter import Prices, Tokens, cost
-from ralph.agents.reach import installation
+from ralph.agents.output_lines import Tail
+from ralph.agents.sandbox_needs import installation
 from ralph.core.placeholders import is_function
 from ralph.core.reply import Reply
 from ralph.core.settings import CustomAgent

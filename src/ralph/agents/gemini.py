@@ -5,14 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.agents.base import MESSAGE_BYTES, Conversation
+from ralph.agents.agent import MESSAGE_BYTES, Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields, parse_jsonc
-from ralph.agents.home import Belongings
-from ralph.agents.lines import Follower, events_in
+from ralph.agents.home_files import Belongings
+from ralph.agents.loose_data import Fields, parse_jsonc
 from ralph.agents.meter import Prices, Tokens, unpriced
-from ralph.agents.reach import hosts_of
+from ralph.agents.output_lines import Follower, events_in
+from ralph.agents.sandbox_needs import hosts_of
 from ralph.core.reply import Failure
 from ralph.core.text import one_line
 from ralph.system.files import read_or_empty

@@ -7,13 +7,13 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ralph.agents.base import CONVERSATION_BYTES, MESSAGE_BYTES, Conversation
+from ralph.agents.agent import CONVERSATION_BYTES, MESSAGE_BYTES, Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.fields import Fields, parse_json, parse_jsonc
-from ralph.agents.home import Belongings
+from ralph.agents.home_files import Belongings
+from ralph.agents.loose_data import Fields, parse_json, parse_jsonc
 from ralph.agents.meter import Tokens
-from ralph.agents.reach import hosts_of, variables
+from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.system.files import read_inside, read_or_empty, write_inside
 
 _CONFIGS = tuple(

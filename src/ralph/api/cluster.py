@@ -1,30 +1,45 @@
 """Whether a run's work goes to a cluster, and settling what an earlier run left on one."""
 
+import fcntl
 import functools
+import itertools
+import os
 import re
+import socket
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ralph.cluster import check_installed
+from ralph.cluster.activity_runner import Station
+from ralph.cluster.git_remote import locate, without_login
 from ralph.cluster.ledger import Ledger
+from ralph.cluster.policy import Policy
+from ralph.config import Layer, check_flags, combine, parse_settings
 from ralph.core import events as e
+from ralph.core.event_lines import Tone
 from ralph.core.placeholders import functions_in
 from ralph.core.results import Measurement
 from ralph.core.settings import Settings
 from ralph.core.text import one_line, some
+from ralph.core.units import count
 from ralph.core.usage import Usage
 from ralph.errors import BadInput, CannotWork, RalphError
 from ralph.repo import Branch, Checkout
+from ralph.sandbox import check_host, open_sandbox
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.system.git import try_git
+from ralph.store.places import cache_folder, data_folder, user_settings_file
+from ralph.system.files import read_text
+from ralph.system.git import git, try_git
+from ralph.system.machine import kept_awake
 from ralph.work.executor import AttemptRequest, AttemptResult, Executor, MeasureRequest, Watch
 
 if TYPE_CHECKING:
-    from ralph.cluster.executor import ClusterExecutor
+    from ralph.cluster.coordinator import ClusterExecutor
 
 
 def check_address(address: str) -> None:
@@ -35,7 +50,7 @@ def check_address(address: str) -> None:
 
 def check_settings(settings: Settings) -> None:
     if url := settings.git_remote:
-        from ralph.cluster.remote import check_url, without_login
+        from ralph.cluster.git_remote import check_url, without_login
 
         check_url(url)
         if without_login(url) != url:
@@ -81,7 +96,7 @@ def reached(
     loop: Loop, settings: Settings, tip: str, warn: Callable[[str], object], ledger: Ledger
 ) -> AbstractContextManager["ClusterExecutor"]:
     check_installed()
-    from ralph.cluster.executor import on_cluster
+    from ralph.cluster.coordinator import on_cluster
 
     return on_cluster(loop, settings, tip, ledger, warn)
 
@@ -134,7 +149,7 @@ def _settle(journal: Journal, ledger: Ledger, warn: Callable[[str], object]) -> 
             _show(journal, e.Notice("Collecting what the last run left on its workers"))
         try:
             check_installed()
-            from ralph.cluster.orphans import settle
+            from ralph.cluster.activity import settle
 
             settle(journal.loop.root, ledger, session, spent)
         except RalphError as problem:
@@ -172,3 +187,59 @@ class _Salvaging:
         if tree and not try_git(self.root, "cat-file", "-e", tree).returncode:
             return tree
         return self.here.salvage(folder)
+
+
+def run_worker(
+    flags: Layer, slots: int, say: Callable[[str, Tone], object], stop: threading.Event
+) -> None:
+    """Until `stop` is set. Its policy comes from `flags` and the user's settings, and no loop's."""
+    settings = _worker_settings(flags)
+    if not (address := settings.temporal):
+        raise BadInput("A worker needs a Temporal server, as in --temporal localhost:7233.")
+    check_address(address)
+    for host in settings.allow:
+        check_host(host)
+    pinned = settings.git_remote and locate(settings.git_remote, Path.cwd())
+    check_installed()
+    from ralph.cluster.worker import serve
+
+    name, hidden = f"{os.getpid()}@{socket.gethostname()}", [cache_folder(), data_folder()]
+    with _own_folder() as folder:
+        git(folder, "init", "-q", "--template=", "empty")
+        sandbox = open_sandbox(
+            settings.sandbox, checkout=folder / "empty", hidden=hidden, agent=settings.agent
+        )
+
+        def ready() -> None:
+            queue = f"the queue {settings.task_queue} at {address}"
+            say(f"Worker {name} takes work from {queue}", "heading")
+            remote = without_login(pinned) if pinned else "whichever a job names"
+            say(f"{count(slots, 'slot')}, sandbox {sandbox.name}, remote {remote}", "plain")
+            for warning in sandbox.warnings:
+                say(f"! {warning}", "warning")
+
+        with closing(sandbox), kept_awake():
+            policy = Policy(settings, name)
+            station = Station(folder, sandbox, policy, pinned, lambda line: say(line, "plain"))
+            serve(address, settings.task_queue, name, slots, station, ready, stop)
+
+
+def _worker_settings(flags: Layer) -> Settings:
+    check_flags(flags)
+    file = user_settings_file()
+    layers = [("user settings", parse_settings(read_text(file), file)), ("flag", flags)]
+    return Settings.model_validate(combine(layers)[0])
+
+
+@contextmanager
+def _own_folder() -> Iterator[Path]:
+    """The first that no other worker on this machine has, so that a restart finds its clones."""
+    for number in itertools.count(1):
+        (folder := cache_folder() / "workers" / str(number)).mkdir(parents=True, exist_ok=True)
+        with (folder / "lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            yield folder
+            return

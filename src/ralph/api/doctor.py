@@ -9,10 +9,9 @@ from typing import Literal
 
 from ralph import agents
 from ralph.api import cluster, preflight
-from ralph.api.loops import loop_to_run, repository_root
-from ralph.api.session import sandbox_for
-from ralph.api.shell import branch_as_it_would_be, controls_so_far, spare_folder
-from ralph.api.withholding import without_secrets
+from ralph.api.find_loop import loop_to_run, repository_root
+from ralph.api.sandbox_shell import branch_as_it_would_be, controls_so_far, spare_folder
+from ralph.api.session import sandbox_for, without_secrets
 from ralph.cluster.ledger import Ledger
 from ralph.config import Layer
 from ralph.core.event_lines import gate_state, show_limits
@@ -27,7 +26,7 @@ from ralph.errors import CannotWork, RalphError
 from ralph.judge.compare import set_aside, summarize
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
-from ralph.sandbox.proof import SERVER, leaks
+from ralph.sandbox.leak_check import SERVER, leaks
 from ralph.store.journal import Journal
 from ralph.store.loops import DEFAULT, Loop
 from ralph.system.git import git

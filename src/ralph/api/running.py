@@ -10,7 +10,7 @@ from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
 from ralph.api.report import write_report
 from ralph.api.session import MakeExecutor, opened, sandbox_for_run
-from ralph.api.starting.formatters import formatter_files
+from ralph.api.starting.loop_file import formatter_files
 from ralph.api.tracking import tracking
 from ralph.config import Layer, save_settings
 from ralph.core import events as e
@@ -29,7 +29,7 @@ from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.store.journal import Listener
 from ralph.store.loops import Loop
-from ralph.system.awake import kept_awake
+from ralph.system.machine import kept_awake
 from ralph.work.local_executor import LocalExecutor
 
 _SAVED = ("goal", "setup", "agent", "agent_cmd", "gates")  # with the plan; no other flag ever is

@@ -6,28 +6,31 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
+from ralph import agents, trackers
 from ralph.api import cluster
-from ralph.api.leftovers import count_late_spend, tidy_checkout
 from ralph.api.preflight import check_controls
 from ralph.config import Layer
 from ralph.core import events as e
 from ralph.core.event_lines import Narrator
 from ralph.core.routing import ladder
-from ralph.core.settings import Settings
+from ralph.core.settings import Settings, variable_in
 from ralph.core.state import State
 from ralph.engine.inputs import Controls
 from ralph.engine.run import Run
 from ralph.repo import Branch, Checkout, Commits
 from ralph.sandbox import Access, Confined, Sandbox, open_sandbox
-from ralph.store.index import remember
 from ralph.store.journal import Journal, Listener
-from ralph.store.loops import Loop
+from ralph.store.loops import Loop, remember
 from ralph.store.places import cache_folder, data_folder
-from ralph.system.files import naming_the_full_disk
+from ralph.system.files import naming_the_full_disk, remove_abandoned
+from ralph.system.secrets import whole_environment, withheld
+from ralph.trackers.address import Address
+from ralph.work.agent_process import scratch_left
 from ralph.work.executor import Executor
 from ralph.work.local_executor import LocalExecutor
 
 MakeExecutor = Callable[[Checkout, Path, Sandbox], Executor]
+_LEAST_TOKEN = 16  # a shorter one could be part of any variable by chance
 
 
 def sandbox_for(loop: Loop, settings: Settings) -> closing[Sandbox]:
@@ -110,3 +113,45 @@ def _also_logging(loop: Loop, listener: Listener | None) -> Listener:
             listener(event, state)
 
     return listen
+
+
+def count_late_spend(journal: Journal, controls: Controls) -> None:
+    loop, prices = controls.loop, controls.settings.prices
+    for start, counted in list(journal.state.calls.values()):
+        if start.iteration is None:
+            continue
+        folder = loop.iteration_folder(start.iteration)
+        for scratch in scratch_left(loop.cache / "benches", folder, start.role != "attempt"):
+            usage, _ = agents.read_report(scratch, counted, start.model, prices)
+            if usage != counted:
+                journal.record(e.Spent(start.call, usage, late=True))
+
+
+def tidy_checkout(controls: Controls) -> None:
+    loop = controls.loop
+    written = [*controls.plan.files, controls.memory_file, loop.settings_file, loop.report_file]
+    if controls.settings.learn_file:
+        written.append(loop.resolve(controls.settings.learn_file))
+    for folder in {file.resolve().parent for file in written}:
+        remove_abandoned(folder)
+
+
+@contextmanager
+def without_secrets(controls: Controls) -> Iterator[None]:
+    """For what starts gates or agents outside a run."""
+    with without_token(controls.address), withheld(notice_variables(controls.settings)):
+        yield
+
+
+def without_token(address: Address | None, token: str = "") -> AbstractContextManager[None]:
+    """Withholds the tracker's variables, and any other that holds the same token."""
+    environment = whole_environment()
+    names = trackers.token_variables(address) if address else ()
+    tokens = [token, *(environment.get(name, "").strip() for name in names)]
+    long = [one for one in tokens if len(one) >= _LEAST_TOKEN]
+    copies = [name for name, value in environment.items() if any(one in value for one in long)]
+    return withheld([*names, *copies])
+
+
+def notice_variables(settings: Settings) -> set[str]:
+    return set(filter(None, map(variable_in, settings.notify)))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from ralph import plans
+from ralph.api.find_loop import name_in_commands, repository_root
 from ralph.api.last_run import branch_of, last_flags
 from ralph.api.lessons.waiting import waiting_lessons
-from ralph.api.loops import name_in_commands, repository_root
 from ralph.api.task_graph import Graph, graph_of
 from ralph.config import read_settings
 from ralph.core import events as e

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from ralph.api.withholding import without_token
+from ralph.api.session import without_token
 from ralph.engine.inputs import Controls
 from ralph.engine.issues import report_landings
 from ralph.engine.run import Run

@@ -6,9 +6,8 @@ from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
-from ralph.api.app.files import Content, Entry, Merged
-from ralph.api.app.problems import Problem, problems_in
-from ralph.app.given import Text, TheLoop, inert
+from ralph.api.app.loop_files import Content, Entry, Merged, Problem, problems_in
+from ralph.app.route_arguments import Text, TheLoop, inert
 
 router = APIRouter(prefix="/loops/{id}", tags=["files"])
 

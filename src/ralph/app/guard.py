@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ralph.api.app.files import MOST_BYTES
+from ralph.api.app.loop_files import MOST_BYTES
 
 # The editor writes its own style sheets; nothing else is inline, and nothing comes from elsewhere.
 _PAGE = (

@@ -8,7 +8,7 @@ from ralph.api.app.overview import Summary
 from ralph.api.detached import start_as_asked
 from ralph.api.finishing import lifecycle
 from ralph.api.status import Status
-from ralph.app.given import AllLoops, Switch, Text, TheLoop
+from ralph.app.route_arguments import AllLoops, Switch, Text, TheLoop
 
 router = APIRouter(tags=["loops"])
 

@@ -6,12 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from fastapi.responses import FileResponse
 
-from ralph.api import approval, steering, tasks
+from ralph.api import approval, edit_tasks, steering
 from ralph.api.app import iterations
 from ralph.api.finishing.merge import Merge, merge
 from ralph.api.finishing.undo import Undone, undo
 from ralph.api.history import diff_of
-from ralph.app.given import Closing, Switch, Text, TheLoop, inert
+from ralph.app.route_arguments import Closing, Switch, Text, TheLoop, inert
 from ralph.core.events import TaskRef
 
 router = APIRouter(prefix="/loops/{id}", tags=["review"])
@@ -39,7 +39,7 @@ class Approval:
 
 @router.post("/tasks")
 def add_task(one: TheLoop, task: NewTask) -> TaskRef:
-    added = tasks.add_task(
+    added = edit_tasks.add_task(
         one.loop,
         task.title,
         description=task.description,
@@ -52,7 +52,7 @@ def add_task(one: TheLoop, task: NewTask) -> TaskRef:
 
 @router.post("/mark")
 def mark_task(one: TheLoop, task: Text, done: Switch) -> None:
-    (tasks.finish_task if done else tasks.reopen_task)(one.loop, task)
+    (edit_tasks.finish_task if done else edit_tasks.reopen_task)(one.loop, task)
 
 
 @router.get("/timeline")

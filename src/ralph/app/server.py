@@ -18,7 +18,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
-from ralph.api.app.files import Conflict, NotFound
+from ralph.api.app.loop_files import Conflict, NotFound
 from ralph.api.app.overview import Overview
 from ralph.app import file_routes, loop_routes, review_routes, streams
 from ralph.app.guard import Guard, Keys

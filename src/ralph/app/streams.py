@@ -10,9 +10,9 @@ from fastapi import APIRouter, Header
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from ralph.api.app.files import NotFound
-from ralph.api.app.log import log_after
-from ralph.app.given import AllLoops, Closing, TheLoop
+from ralph.api.app.iterations import log_after
+from ralph.api.app.loop_files import NotFound
+from ralph.app.route_arguments import AllLoops, Closing, TheLoop
 
 router = APIRouter(tags=["streams"])
 _PAUSE_SECONDS = 0.25

@@ -20,7 +20,7 @@ class Flag(click.Option):
 
 
 def loop_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from ralph.api.loops import all_loops
+    from ralph.api.find_loop import all_loops
 
     return sorted({loop.name for loop in all_loops(Path.cwd()) if loop.name.startswith(start)})
 
@@ -30,7 +30,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def the_loop(name: str | None) -> "Loop":
-    from ralph.api.loops import find_loop
+    from ralph.api.find_loop import find_loop
 
     return find_loop(name, Path.cwd())
 

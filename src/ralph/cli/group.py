@@ -40,3 +40,21 @@ def ralph() -> None:
 for _module in pkgutil.iter_modules([str(Path(__file__).with_name("commands"))]):
     for _command in importlib.import_module(f"ralph.cli.commands.{_module.name}").COMMANDS:
         ralph.add_command(_command)
+
+
+@ralph.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes commands, flags and loop names.
+
+    \b
+    eval "$(ralph completion bash)"     # in ~/.bashrc
+    eval "$(ralph completion zsh)"      # in ~/.zshrc, after compinit
+    ralph completion fish > ~/.config/fish/completions/ralph.fish
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer
+    print(completer(ctx.find_root().command, {}, "ralph", "_RALPH_COMPLETE").source())

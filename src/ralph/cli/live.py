@@ -3,11 +3,12 @@
 import os
 import signal
 import sys
+import termios
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -20,7 +21,6 @@ from rich.text import Text
 
 from ralph.api.history import as_streamed
 from ralph.cli.common import print_json
-from ralph.cli.echo import without_echo
 from ralph.cli.jobs_view import JobsView
 from ralph.cli.screens import console, say
 from ralph.core import events as e
@@ -32,6 +32,7 @@ from ralph.core.units import show_cost, show_duration
 from ralph.store.journal import Listener
 
 _ROWS_AROUND_JOBS = 8  # the border, the summary, a gap, and some of the lines above
+_LOCAL_MODES = 3
 
 
 @contextmanager
@@ -214,3 +215,24 @@ class _Panel:
             bar = ProgressBar(most or 1, used, width=24, complete_style=style, finished_style=style)
             grid.add_row(Text(name, "dim"), bar, Text(words))
         return grid
+
+
+@contextmanager
+def without_echo(terminal: int) -> Iterator[None]:
+    changed = _set_echo(terminal, on=False)
+    try:
+        yield
+    finally:
+        if changed:
+            _set_echo(terminal, on=True)
+
+
+def _set_echo(terminal: int, on: bool) -> bool:
+    with suppress(OSError, termios.error):
+        if os.tcgetpgrp(terminal) == os.getpgrp():  # a background job would be stopped for this
+            modes = termios.tcgetattr(terminal)
+            if bool(modes[_LOCAL_MODES] & termios.ECHO) != on:
+                modes[_LOCAL_MODES] ^= termios.ECHO
+                termios.tcsetattr(terminal, termios.TCSANOW, modes)
+                return True
+    return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from rich.text import Text
 
-from ralph.api.loops import name_in_commands
+from ralph.api.find_loop import name_in_commands
 from ralph.api.planning.proposals import Offer
 from ralph.api.status import NextStep
 from ralph.cli.common import print_json

@@ -13,7 +13,7 @@ from temporalio.client import ActivityExecutionStatus, AsyncActivityCancelledErr
 from temporalio.common import ActivityIDConflictPolicy, RetryPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
-from ralph.cluster.server import RPC_TIMEOUT
+from ralph.cluster.connection import RPC_TIMEOUT
 
 
 class Lease:

@@ -13,11 +13,11 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
-from ralph.cluster import wire
+from ralph.cluster import messages
+from ralph.cluster.activity_runner import Station, Try
+from ralph.cluster.connection import connect
+from ralph.cluster.heartbeats import Recorder
 from ralph.cluster.lease import Lease
-from ralph.cluster.progress import Recorder
-from ralph.cluster.server import connect
-from ralph.cluster.station import Station, Try
 from ralph.core.text import one_line
 from ralph.errors import CannotWork, RalphError
 from ralph.store.places import report_bug
@@ -70,23 +70,23 @@ class _Activities:
     ) -> None:
         self._client, self._name, self._station, self._threads = client, name, station, threads
 
-    @activity.defn(name=wire.ATTEMPT)
+    @activity.defn(name=messages.ATTEMPT)
     async def attempt(self, version: str, ticket: bytes) -> bytes:
         return await self._answer(version, ticket)
 
-    @activity.defn(name=wire.MEASURE)
+    @activity.defn(name=messages.MEASURE)
     async def measure(self, version: str, ticket: bytes) -> bytes:
         return await self._answer(version, ticket)
 
-    @activity.defn(name=wire.ROLL_CALL)
+    @activity.defn(name=messages.ROLL_CALL)
     async def roll_call(self, version: str) -> str:
         self._check_version(version)
         return self._name
 
     def _check_version(self, version: str) -> None:
-        if version != wire.version():
+        if version != messages.version():
             raise ApplicationError(
-                f"Worker {self._name} has Ralph {wire.version()}, and the coordinator "
+                f"Worker {self._name} has Ralph {messages.version()}, and the coordinator "
                 f"{one_line(version, 40)}. Install the same version on both, or give each version "
                 "its own --task-queue.",
                 non_retryable=True,
@@ -95,7 +95,7 @@ class _Activities:
     async def _answer(self, version: str, ticket: bytes) -> bytes:
         self._check_version(version)
         try:
-            return wire.pack(await self._follow(wire.unpack(wire.Ticket, ticket)))
+            return messages.pack(await self._follow(messages.unpack(messages.Ticket, ticket)))
         except (RalphError, OSError) as problem:
             said = str(problem)
         except Exception as bug:
@@ -103,13 +103,13 @@ class _Activities:
         self._station.say(said)
         raise ApplicationError(f"Worker {self._name}: {said}", non_retryable=True)
 
-    async def _follow(self, ticket: wire.Ticket) -> wire.Outcome:
+    async def _follow(self, ticket: messages.Ticket) -> messages.Outcome:
         info = activity.info()
-        beats = [wire.unpack(wire.Progress, beat) for beat in info.heartbeat_details]
+        beats = [messages.unpack(messages.Progress, beat) for beat in info.heartbeat_details]
         recorder = Recorder(self._name, info.attempt, beats[0].usage if beats else None)
         work = Try(ticket, info.attempt, recorder)
         lease = Lease(self._client, ticket.session, ticket.patience)
-        activity.heartbeat(wire.pack(recorder.progress()))
+        activity.heartbeat(messages.pack(recorder.progress()))
         work.handed_back = await lease.is_held() is False
         watching = asyncio.create_task(_watch(lease, work))
         result = asyncio.wrap_future(self._threads.submit(self._station.serve, work))
@@ -117,7 +117,7 @@ class _Activities:
             while not result.done():
                 with suppress(asyncio.CancelledError):  # what it left is still to be sent
                     await asyncio.wait([result], timeout=_BEAT_SECONDS)
-                activity.heartbeat(wire.pack(recorder.progress()))
+                activity.heartbeat(messages.pack(recorder.progress()))
                 if why := activity.cancellation_details():
                     work.cancelled, work.superseded = why.cancel_requested, why.not_found
                 work.handed_back |= activity.is_cancelled() or activity.is_worker_shutdown()

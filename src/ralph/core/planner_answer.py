@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from ralph.core.gate_list import all_of
-from ralph.core.tags import Faulty, json_in, tagged
+from ralph.core.reply import Faulty, json_in, tagged
 from ralph.core.tasks import Complexity, Task
 from ralph.core.text import plain
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ralph.core import events as e
-from ralph.core.reply import Failure
+from ralph.core.reply import Failure, Promise, read_promise
 from ralph.core.routing import choose
 from ralph.core.scheduling import is_goal
 from ralph.core.settings import Rung
 from ralph.core.state import Draft
-from ralph.core.tags import Promise, read_promise
 from ralph.core.tasks import Task
 from ralph.core.text import head_and_tail, one_line, plain
 from ralph.core.units import show_duration
@@ -18,7 +17,7 @@ from ralph.engine.gates import Gates
 from ralph.engine.import_agent_edits import dropped_edits, is_note, take_back
 from ralph.engine.prompt import TASK_BYTES, deliverable, task_file, task_text, write_prompt
 from ralph.engine.run import Run
-from ralph.repo.union import merge_keeping_both
+from ralph.repo.commits import merge_keeping_both
 from ralph.trackers.closing import closing_words, quotable
 from ralph.work.executor import AttemptRequest
 

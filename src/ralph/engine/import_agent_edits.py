@@ -11,7 +11,7 @@ from ralph.core.tasks import Task
 from ralph.core.text import Edit, head, one_line, plain, some
 from ralph.engine.run import Run
 from ralph.errors import BadInput
-from ralph.plans.source import Document, Source
+from ralph.plans.documents import Document, Source
 from ralph.system.files import write_atomically
 
 MOST_NEW_TASKS = 3

@@ -13,7 +13,7 @@ from ralph.core.settings import Gate, Settings
 from ralph.core.tasks import Plan
 from ralph.core.text import some
 from ralph.errors import BadInput
-from ralph.plans.source import NoTasks
+from ralph.plans.documents import NoTasks
 from ralph.store.loops import LOOPS, Loop
 from ralph.system.files import read_text, walk
 from ralph.trackers.address import Address, is_address, parse_address

@@ -12,8 +12,8 @@ from ralph.core.planner_answer import (
     Findings,
     read_findings,
 )
+from ralph.core.reply import Faulty
 from ralph.core.scheduling import MOST_FAILURES, STOPPED
-from ralph.core.tags import Faulty
 from ralph.core.text import fenced, head, one_line, sections, some, tail
 from ralph.core.units import count
 from ralph.engine.agent_calls import ask_about_whole, reviewer_of

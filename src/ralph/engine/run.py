@@ -19,8 +19,8 @@ from ralph.errors import BadInput
 from ralph.repo import Branch, Commits
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.system.clock import Clock
 from ralph.system.files import read_text
+from ralph.system.machine import Clock
 from ralph.work.executor import Executor
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ralph.core.tasks import Task
-from ralph.plans import bodies
+from ralph.plans import markdown_tasks
+from ralph.plans.documents import NoTasks, Reading, Source, Writes
 from ralph.plans.markdown import Line, Page, after, bare, prose
-from ralph.plans.source import NoTasks, Reading, Source, Writes
-from ralph.plans.words import names_a_person
+from ralph.plans.vocabulary import names_a_person
 
 _LISTS_WORK = re.compile(r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps)\b")
 
@@ -40,14 +40,14 @@ def read(source: Source, page: Page) -> Reading:
     if not items:
         hint = "A plan is JSON, or Markdown with boxes such as `- [ ] Add a login page`."
         raise NoTasks(page.document.path, hint)
-    ranks = _ranks([bodies.place_of(page, item.line).rank for item in items])
+    ranks = _ranks([markdown_tasks.place_of(page, item.line).rank for item in items])
     tasks = [
         task_of(page, item, "", item.line.content, rank)
         for item, rank in zip(items, ranks, strict=True)
     ]
     format = "checklist" if all(item.line.box for item in items) else "numbered"
     return Reading(
-        bodies.plan_of(source, page, format, tasks),
+        markdown_tasks.plan_of(source, page, format, tasks),
         mark=lambda index, done: page.document.edited(page.tick([items[index].line], done)),
         add=lambda task: append(page, items[-1], task, ranks[-1] == max(ranks, key=_or_zero)),
         split=lambda index, parts: split(page, items[index], parts),
@@ -78,7 +78,7 @@ def _ranks(stated: Sequence[float | None]) -> list[float | None]:
 
 
 def task_of(page: Page, item: Item, id: str, title: str, rank: float | None = None) -> Task:
-    line, place = item.line, bodies.place_of(page, item.line)
+    line, place = item.line, markdown_tasks.place_of(page, item.line)
     if line.box:
         status = line.box.status
     else:
@@ -95,14 +95,14 @@ def task_of(page: Page, item: Item, id: str, title: str, rank: float | None = No
         priority=rank,
         for_person=place.for_person or names_a_person(title),
     )
-    return bodies.with_labels(task, bodies.labels(item.body))
+    return markdown_tasks.with_labels(task, markdown_tasks.labels(item.body))
 
 
 def append(page: Page, last: Item, task: Task, last_in_rank: bool = True) -> Writes:
     """After the last task, or under a new heading if that task's section would change its sense."""
     model, anchor, lines = last.line, last.last, []
-    if not (last_in_rank and bodies.place_of(page, model).takes_new_tasks):
-        anchor, lines = page.last_line(), bodies.fresh_heading(page, model)
+    if not (last_in_rank and markdown_tasks.place_of(page, model).takes_new_tasks):
+        anchor, lines = page.last_line(), markdown_tasks.fresh_heading(page, model)
     lines += [""] * bool(lines or model.level) + _lines(task, model, 1)
     return page.document.edited([after(anchor, lines)])
 
@@ -117,11 +117,14 @@ def in_place_of(page: Page, item: Item, blocks: Sequence[list[str]]) -> Writes:
 
 
 def _lines(task: Task, model: Line, step: int) -> list[str]:
-    body = [*bodies.escaped(task.description), *bodies.boxed(task.criteria)]
-    body += bodies.setting_lines(task)
+    body = [*markdown_tasks.escaped(task.description), *markdown_tasks.boxed(task.criteria)]
+    body += markdown_tasks.setting_lines(task)
     if model.level:
-        return [f"{'#' * model.level} [ ] {bodies.inline(task.title)}", *body]
+        return [f"{'#' * model.level} [ ] {markdown_tasks.inline(task.title)}", *body]
     bullet = re.sub(r"\d+", lambda number: str(int(number[0]) + step), model.bullet)
     lead = f"{model.margin}{bullet} " if bullet else model.margin
     margin = model.margin + " " * max(len(bullet) + 1, 2)
-    return [f"{lead}[ ] {bodies.inline(task.title)}", *(text and margin + text for text in body)]
+    return [
+        f"{lead}[ ] {markdown_tasks.inline(task.title)}",
+        *(text and margin + text for text in body),
+    ]

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from ralph.core.gate_list import all_of
 from ralph.core.tasks import Complexity, Task, TaskStatus
-from ralph.plans import words
-from ralph.plans.commands import as_command
-from ralph.plans.words import clean, clean_line, folded
+from ralph.plans import vocabulary
+from ralph.plans.vocabulary import as_command, clean, clean_line, folded
 
 # Keys are folded, and each tuple is in order of preference.
 ID = ("id", "taskid", "storyid", "featureid")
@@ -76,7 +75,7 @@ def listed(value: Any) -> list[Any]:
 
 
 def is_set(value: Any) -> bool:
-    return words.status_of(value) == "done" if isinstance(value, str) else value == 1
+    return vocabulary.status_of(value) == "done" if isinstance(value, str) else value == 1
 
 
 def flag_key(fields: Fields) -> str | None:
@@ -84,7 +83,7 @@ def flag_key(fields: Fields) -> str | None:
     for key in FLAG:
         if key in fields:
             value = fields[key]
-            if isinstance(value, int) or (isinstance(value, str) and words.status_of(value)):
+            if isinstance(value, int) or (isinstance(value, str) and vocabulary.status_of(value)):
                 return key
             if not first(fields, STATUS) and (value is None or key == "passes"):
                 return key
@@ -93,7 +92,7 @@ def flag_key(fields: Fields) -> str | None:
 
 def status_in(fields: Fields) -> TaskStatus:
     flag, word = flag_key(fields), value_of(fields, STATUS)
-    status = words.status_of(word) if isinstance(word, str) else None
+    status = vocabulary.status_of(word) if isinstance(word, str) else None
     if is_set(fields[flag] if flag else word):
         return "done"
     if status == "skipped" or is_set(fields.get("skipped")) or is_set(fields.get("optional")):
@@ -110,7 +109,7 @@ def number_of(value: Any) -> float | None:
 
 def amount_in(value: Any) -> float | None:
     """A number above 0. In front matter it comes as text."""
-    number = words.amount_of(value) if isinstance(value, str) else number_of(value)
+    number = vocabulary.amount_of(value) if isinstance(value, str) else number_of(value)
     return number if number and number > 0 else None
 
 
@@ -121,7 +120,7 @@ def count_in(value: Any) -> int | None:
 
 def priority_in(fields: Fields) -> float | None:
     value = fields.get("priority")
-    return words.priority_of(value) if isinstance(value, str) else number_of(value)
+    return vocabulary.priority_of(value) if isinstance(value, str) else number_of(value)
 
 
 def commands_in(value: Any) -> list[str]:
@@ -171,13 +170,13 @@ def values_from(record: Mapping[str, Any], ours: bool = False) -> dict[str, Any]
             break
     criteria_key = next(filter(fields.get, has.criteria), None)
     criteria = map(_criterion, listed(fields[criteria_key])) if criteria_key else ()
-    for_person = is_set(fields[has.person[0]]) if has.person else words.names_a_person(title)
+    for_person = is_set(fields[has.person[0]]) if has.person else vocabulary.names_a_person(title)
     if has.owner and not has.person:
         for_person |= any(folded(text_of(fields[key])) in _PEOPLE for key in has.owner)
     check = _check(fields, ours) if has.check else None
     may_edit = map(text_of, listed(fields["mayedit"])) if "mayedit" in fields else ()
     # Other tools have kinds such as "bug", and gates that are prose: the agent reads those.
-    kind = words.kind_of(text_of(fields["kind"])) if "kind" in fields else None
+    kind = vocabulary.kind_of(text_of(fields["kind"])) if "kind" in fields else None
     gates = _gates(fields["gates"], ours) if "gates" in fields else ()
     all_gates = gates and len(gates) >= len(listed(fields["gates"]))
     used = (title_key, criteria_key, check and "check", kind and "kind", all_gates and "gates")
@@ -254,4 +253,4 @@ def _complexity(fields: Fields) -> Complexity | None:
     routing = fields.get("routing")
     holder = fields if first(fields, COMPLEXITY) or not isinstance(routing, dict) else routing
     key = first(holder, COMPLEXITY)
-    return words.complexity_of(text_of(holder[key])) if key else None
+    return vocabulary.complexity_of(text_of(holder[key])) if key else None

@@ -12,8 +12,8 @@ from typing import Literal
 from ralph.core.tasks import TaskStatus
 from ralph.core.text import Edit
 from ralph.errors import BadInput
-from ralph.plans.source import Document
-from ralph.plans.words import clean, clean_line
+from ralph.plans.documents import Document
+from ralph.plans.vocabulary import clean, clean_line
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _FENCE = re.compile(r"\s*+(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})")

@@ -11,11 +11,11 @@ from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.errors import BadInput
 from ralph.plans import fields
-from ralph.plans.dialects import task_of
-from ralph.plans.jsontext import JsonText
-from ralph.plans.rows import Row, Table, settings_of
-from ralph.plans.source import Reading, Source, Writes
-from ralph.plans.words import folded
+from ralph.plans.documents import Reading, Source, Writes
+from ralph.plans.json_rows import Row, Table, settings_of
+from ralph.plans.json_text import JsonText
+from ralph.plans.prd_json import task_of
+from ralph.plans.vocabulary import folded
 
 FOLDER = ".agent"
 _MARKS = frozenset(fields.FLAG + fields.STATUS)

@@ -8,17 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph.core.tasks import Plan
-from ralph.plans import dialects, native, pageai
+from ralph.errors import BadInput
+from ralph.plans import pageai, prd_json, tasks_json
+from ralph.plans.documents import Document, NoTasks, Reading, Source
 from ralph.plans.ids import settled
-from ralph.plans.jsontext import JsonText
-from ralph.plans.rows import rows_of
-from ralph.plans.source import Document, Reading, Source
+from ralph.plans.json_rows import rows_of
+from ralph.plans.json_text import JsonText
 
 # "[" alone isn't enough: Markdown may begin with a link, a badge or a box.
 _JSON = re.compile(r'\s*+(?:\{(?![{%])|//|/\*|\[\s*+(?:[{\["/]|\]\s*\Z|\Z))')
 _FENCED_JSON = re.compile(r"```(?:json)?\s++[\[{](?>(?:[^`]++|`(?!``))*)```\s*")
 PLAN_NAMES = ("tasks.json", "prd.json", "feature_list.json", "tasks.md")
 CHECKLIST_NAMES = ("fix_plan.md", "@fix_plan.md", "IMPLEMENTATION_PLAN.md")
+_FOLDERS = (".", ".agent", ".ralph", "ralph", "scripts/ralph", "plans", "tasks")
+_FEATURE_FOLDERS = ("relentless/features", "specs")
+_TICKET_FOLDERS = ("doc/tickets", "docs/tickets", "tickets")
 
 
 def load(path: Path, root: Path | None = None) -> Plan:
@@ -66,10 +70,10 @@ def read(source: Source, path: Path) -> Reading:
 
 
 def _read_markdown(source: Source, document: Document) -> Reading:
-    from ralph.plans import checklist, markdown, sections, speckit  # their patterns load slowly
+    from ralph.plans import checklist, heading_tasks, markdown, speckit
 
     page = markdown.Page(document)
-    if reading := sections.read(source, page):
+    if reading := heading_tasks.read(source, page):
         return reading
     if speckit.recognises(page):
         return speckit.read(source, page)
@@ -78,12 +82,12 @@ def _read_markdown(source: Source, document: Document) -> Reading:
 
 def _read_json(source: Source, document: Document) -> Reading:
     text = JsonText(document)
-    if native.recognises(text):
-        return native.read(source, text)
+    if tasks_json.recognises(text):
+        return tasks_json.read(source, text)
     rows = rows_of(text)
     if pageai.recognises(rows):
         return pageai.read(source, text, rows)
-    return dialects.read(source, text, rows)
+    return prd_json.read(source, text, rows)
 
 
 def _read_folder(source: Source, folder: Path) -> Reading:
@@ -92,3 +96,35 @@ def _read_folder(source: Source, folder: Path) -> Reading:
     from ralph.plans import tickets
 
     return tickets.read(source, folder)
+
+
+def find(root: Path) -> list[Path]:
+    """Plans that no loop owns. A broken one is among them, so that its fault gets shown."""
+    root = root.resolve()
+    source = Source(root)
+    found: list[Path | None] = []
+    for folder in (root / name for name in _FOLDERS):
+        found += [source.beside(folder, name) for name in PLAN_NAMES + CHECKLIST_NAMES]
+    for parent in (root / name for name in _FEATURE_FOLDERS):
+        for name in source.names(parent):
+            found += [source.beside(parent / name, plan) for plan in ("prd.json", "tasks.md")]
+    folder = root / "docs/plans"
+    found += [folder / name for name in source.names(folder) if name.lower().endswith(".md")]
+    found += [root / name for name in _TICKET_FOLDERS if os.path.isdir(root / name)]
+    plans = [path for path in found if path and source.holds(path) and _is_plan(path, root)]
+    # A prd.json is converted from the tasks.md beside it, and is the one that gets marked.
+    converted = {path.parent for path in plans if path.name.lower() == "prd.json"}
+    plans = [p for p in plans if p.name.lower() != "tasks.md" or p.parent not in converted]
+    by_target = {os.path.realpath(path): path for path in reversed(plans)}
+    return [path for path in plans if path in by_target.values()]
+
+
+def _is_plan(path: Path, root: Path) -> bool:
+    if os.path.exists(path.parent / "loop.toml") or path.name.lower() == "readme.md":
+        return False
+    try:
+        plan = load(path, root)
+    except BadInput as fault:
+        return not isinstance(fault, NoTasks)
+    # Design notes have numbered lists too.
+    return plan.format != "numbered" or path.parent != root / "docs/plans"

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from ralph.core.tasks import Task
-from ralph.plans import bodies, checklist
+from ralph.plans import checklist, markdown_tasks
 from ralph.plans.checklist import Item
+from ralph.plans.documents import Reading, Source
 from ralph.plans.markdown import Line, Page, bare
-from ralph.plans.source import Reading, Source
 
 _ID = r"T\d{3,}[a-z]?"
 _TASK = re.compile(
@@ -50,7 +50,7 @@ def read(source: Source, page: Page) -> Reading:
         tasks.append(task)
 
     return Reading(
-        bodies.plan_of(source, page, "spec-kit", _batched(items, tasks)),
+        markdown_tasks.plan_of(source, page, "spec-kit", _batched(items, tasks)),
         mark=lambda index, done: page.document.edited(page.tick([items[index].line], done)),
         add=lambda task: checklist.append(page, items[-1], _numbered(task)),
         split=lambda index, parts: checklist.split(page, items[index], [*map(_numbered, parts)]),

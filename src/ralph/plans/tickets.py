@@ -4,19 +4,19 @@ import itertools
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ralph.core.gate_list import all_of
 from ralph.core.tasks import Plan, Task, TaskStatus
 from ralph.errors import BadInput
-from ralph.plans import bodies, fields, words
-from ralph.plans.bodies import Value
-from ralph.plans.frontmatter import front_matter
+from ralph.plans import fields, markdown_tasks, vocabulary
+from ralph.plans.documents import NoTasks, Reading, Source, Writes
+from ralph.plans.heading_tasks import status_of_boxes
 from ralph.plans.ids import next_id
 from ralph.plans.markdown import Line, Page, after, prose
-from ralph.plans.sections import status_of_boxes
-from ralph.plans.source import NoTasks, Reading, Source, Writes
+from ralph.plans.markdown_tasks import Value
 
 _NAME = re.compile(r"([a-z]{0,10}[-_]?(\d{1,15})[a-z]?)(?:([-_. ])(.*))?\.(?:md|markdown)", re.I)
 _LEADING_ID = re.compile(r"(?:ticket )?[#\[]?([\w-]*\w)\]?[ :.–—-]*", re.I)
@@ -24,6 +24,10 @@ _STATUS = re.compile("status|state|statut|estado|stato|статус|状态|狀�
 _DONE = re.compile("完了|完成|완료|terminé|hecho|completado|concluído|erledigt|готово", re.I)
 _CRITERIA = re.compile(r"acceptance(?: criteria)?|definition of done|done when")
 _VERIFICATION = re.compile(r"verification|verify|validation(?: commands)?")
+_KEY = re.compile(r"(\w[\w -]*+):[ \t]*+")
+_QUOTED = r""""(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^']|'')*)'"""
+_SCALAR = re.compile(rf"(?:{_QUOTED})(?=\s*+(?:#|$))|(?>(?:\S|\s++(?!#|$))*)")
+_LIST_ITEM = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
 
 
 class _Ticket:
@@ -33,7 +37,7 @@ class _Ticket:
         self.page, self.name = page, name
         self.front, self.places = front_matter(page)
         self._known = fields.fold_keys(self.front)
-        self.labels = bodies.labels(page.lines)
+        self.labels = markdown_tasks.labels(page.lines)
         self._status_section = page.section(_STATUS)
         self.word = self._status_word()
 
@@ -42,7 +46,11 @@ class _Ticket:
         if (written := fields.spelled(self.front, key)) and self.places[written].text:
             return self.places[written].word
         said = [line for line in self._status_section if line.kind == "text" and line.text.strip()]
-        if said and not any(line.box for line in said) and "status" not in bodies.labels(said):
+        if (
+            said
+            and not any(line.box for line in said)
+            and "status" not in markdown_tasks.labels(said)
+        ):
             if (word := Value(said[0].text, said[0].start).word).text:
                 return word
         return self.labels["status"].word if "status" in self.labels else None
@@ -50,13 +58,15 @@ class _Ticket:
     def _status_boxes(self) -> list[Line]:
         """The box for done among those under a status heading; failing that, all of them."""
         boxes = [line for line in self._status_section if line.box]
-        done = [b for b in boxes if words.status_of(b.content) == "done" or _DONE.match(b.content)]
+        done = [
+            b for b in boxes if vocabulary.status_of(b.content) == "done" or _DONE.match(b.content)
+        ]
         return done[:1] or boxes or self.page.boxes
 
     def _status(self) -> TaskStatus:
         if self.word is None:
             return status_of_boxes(self._status_boxes())
-        return words.status_of(self.word.text) or (
+        return vocabulary.status_of(self.word.text) or (
             "done" if _DONE.match(self.word.text) else "open"
         )
 
@@ -68,9 +78,9 @@ class _Ticket:
             title = page.title.content
             if (lead := _LEADING_ID.match(title)) and lead[1].lower() == id.lower():
                 title = title[lead.end() :]
-        title = words.clean_line(title or re.sub("[-_]", " ", self.name[4] or "")) or id
+        title = vocabulary.clean_line(title or re.sub("[-_]", " ", self.name[4] or "")) or id
         verification = page.section(_VERIFICATION)
-        commands = bodies.commands_under(verification) if verification else []
+        commands = markdown_tasks.commands_under(verification) if verification else []
         criteria = [line for line in page.section(_CRITERIA) if line.bullet]
         said = self.labels.get("priority") if stated["priority"] is None else None
         stated.update(
@@ -80,17 +90,17 @@ class _Ticket:
             criteria=stated["criteria"]
             or tuple(line.content for line in criteria if line.indent < 2),
             status=self._status(),
-            priority=words.priority_of(said.text) if said else stated["priority"],
+            priority=vocabulary.priority_of(said.text) if said else stated["priority"],
             # Half of a script would be another check than the one that was meant.
             check=stated["check"]
             or (all_of(list(filter(None, commands))) if all(commands) else None),
-            for_person=stated["for_person"] or words.names_a_person(title),
+            for_person=stated["for_person"] or vocabulary.names_a_person(title),
         )
-        return bodies.with_labels(Task(**stated), self.labels)
+        return markdown_tasks.with_labels(Task(**stated), self.labels)
 
     def mark(self, done: bool, in_use: list[str]) -> Writes:
         page = self.page
-        word = words.word_for(done, self.word.text if self.word else "", in_use, "todo")
+        word = vocabulary.word_for(done, self.word.text if self.word else "", in_use, "todo")
         if self.word:
             edits = [self.word.becomes(word)]
         elif boxes := self._status_boxes():
@@ -117,7 +127,7 @@ def read(source: Source, folder: Path) -> Reading:
         format="tickets",
         path=folder,
         tasks=_linked(tickets),
-        sequence=not any(words.folded(k) in fields.DEPENDS for t in tickets for k in t.front),
+        sequence=not any(vocabulary.folded(k) in fields.DEPENDS for t in tickets for k in t.front),
         files=tuple(ticket.page.document.path for ticket in tickets),
         prompt_file=source.beside(folder, "PROMPT.md"),
         prd_file=source.beside(folder, "PRD.md") or source.beside(folder.parent, "PRD.md"),
@@ -165,21 +175,64 @@ def _linked(tickets: list[_Ticket]) -> tuple[Task, ...]:
 
 def _text(task: Task, plan: Plan, tickets: list[_Ticket], in_use: list[str], fronted: bool) -> str:
     last = tickets[-1]
-    status = words.word_for(False, last.word.text if last.word else "", in_use, "todo")
+    status = vocabulary.word_for(False, last.word.text if last.word else "", in_use, "todo")
     rank = [] if task.priority is None else [f"{task.priority:g}"]
     if fronted or not plan.sequence:
         front = [f"id: {task.id}", f"status: {status}"]
         front += [f"title: {json.dumps(task.title, ensure_ascii=False)}"]
         front += [f"priority: {number}" for number in rank]
         if not plan.sequence:
-            keys = [k for t in tickets for k in t.front if words.folded(k) in fields.DEPENDS]
+            keys = [k for t in tickets for k in t.front if vocabulary.folded(k) in fields.DEPENDS]
             front.append(f"{keys[-1]}: {json.dumps(task.depends_on)}")
         blocks = [["---", *front, "---"]]
     else:
-        blocks = [[f"# {task.id}: {bodies.inline(task.title)}"], [f"Priority: {n}" for n in rank]]
+        blocks = [
+            [f"# {task.id}: {markdown_tasks.inline(task.title)}"],
+            [f"Priority: {n}" for n in rank],
+        ]
         blocks += [["## Status", "", status], ["## Description"] * bool(task.description)]
-    blocks += [bodies.escaped(task.description), ["## Acceptance"] * bool(task.criteria)]
-    blocks += [[f"- {bodies.escaped(words.clean_line(text))[0]}" for text in task.criteria]]
-    if settings := bodies.setting_lines(task):
+    blocks += [markdown_tasks.escaped(task.description), ["## Acceptance"] * bool(task.criteria)]
+    blocks += [
+        [f"- {markdown_tasks.escaped(vocabulary.clean_line(text))[0]}" for text in task.criteria]
+    ]
+    if settings := markdown_tasks.setting_lines(task):
         blocks += [["## Settings"], settings]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def front_matter(page: Page) -> tuple[dict[str, str | list[str]], dict[str, Value]]:
+    """Each key's value, and where what follows the key on its line stands."""
+    places: dict[str, Value] = {}
+    below: dict[str, list[str]] = {}
+    more: list[str] = []
+    for line in [line for line in page.lines if line.kind == "front"][1:-1]:
+        if key := _KEY.match(line.text):
+            places[key[1]] = Value(_scalar(line.text[key.end() :]), line.start + key.end())
+            below[key[1]] = more = []
+        elif line.text.strip() and not line.text.startswith("#"):
+            more.append(line.text.strip())
+    return {key: _value(place.text, below[key]) for key, place in places.items()}, places
+
+
+def _scalar(text: str) -> str:
+    found = None if text.startswith("#") else _SCALAR.match(text)
+    return found[0] if found else ""
+
+
+def _value(text: str, below: list[str]) -> str | list[str]:
+    if text in ("|", "|+", "|-", ">", ">+", ">-"):
+        return ("\n" if text[0] == "|" else " ").join(below)
+    if not text and below and below[0].startswith("-"):
+        return [_unquoted(_scalar(item.removeprefix("-").strip())) for item in below]
+    text = " ".join([text, *below]).strip()
+    if text.startswith("[") and text.endswith("]"):
+        return [_unquoted(item.strip()) for item in _LIST_ITEM.findall(text[1:-1])]
+    return _unquoted(text)
+
+
+def _unquoted(text: str) -> str:
+    if not (text.startswith(("'", '"')) and re.fullmatch(_QUOTED, text)):
+        return "" if text in ("null", "~") else text
+    with suppress(ValueError):
+        return str(json.loads(text))
+    return text[1:-1].replace("''", "'")

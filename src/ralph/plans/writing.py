@@ -10,10 +10,10 @@ from pathlib import Path
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.errors import BadInput
+from ralph.plans.documents import Source, Writes
 from ralph.plans.ids import next_id, part_ids, settled
 from ralph.plans.reading import locate, read
-from ralph.plans.source import Source, Writes
-from ralph.plans.words import clean, clean_line
+from ralph.plans.vocabulary import clean, clean_line
 from ralph.system.files import write_atomically
 
 

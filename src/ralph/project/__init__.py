@@ -1,10 +1,14 @@
 """What a project's tools and dependencies are, and how a workspace gets them."""
 
-from ralph.project.caches import is_cache
-from ralph.project.furnishing import Furnishing, discard_changed_output, furnish
-from ralph.project.gates import detect_gates, uses_prettier
-from ralph.project.metrics import detect_coverage, detect_error_count
-from ralph.project.needs import describe, detect_setup
+from ralph.project.dependencies import Furnishing, discard_changed_output, furnish
+from ralph.project.gate_detection import (
+    detect_coverage,
+    detect_error_count,
+    detect_gates,
+    uses_prettier,
+)
+from ralph.project.installs import describe, detect_setup
+from ralph.project.placed_files import is_cache
 
 __all__ = [
     "Furnishing",

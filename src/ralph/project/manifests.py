@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ralph.project.caches import is_cache
+from ralph.project.placed_files import is_cache
 from ralph.system.files import decode, entries, read_inside, settled_stamp
-from ralph.system.recent import Recent
+from ralph.system.lru_cache import Recent
 
 NODE = re.compile(
     r"package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|bun\.lockb?"

@@ -4,9 +4,9 @@ import re
 import shutil
 from pathlib import Path
 
-from ralph.project.environments import activated, own_folder
-from ralph.project.managers import node_manager, python_manager
 from ralph.project.manifests import PYTHON, at, data_of, manifests_in, survey, table, text_of
+from ralph.project.package_managers import node_manager, python_manager
+from ralph.project.python_environment import activated, own_folder
 from ralph.system.files import entries
 
 # A script that never ends, waits for a person or rewrites the code can't judge it.

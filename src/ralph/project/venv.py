@@ -3,19 +3,25 @@
 pip and uv write only to the environment that they run in, so the user's stays as it is.
 """
 
+import ast
 import os
 import re
 import shlex
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
-from ralph.project.editables import path_lines
-from ralph.project.environments import Environment
-from ralph.project.manifests import text_of
-from ralph.system.files import entries, make_executable
+from ralph.project.manifests import at, data_of, text_of
+from ralph.project.package_managers import project_name
+from ralph.project.placed_files import Move
+from ralph.project.python_environment import Environment
+from ralph.system.files import entries, make_executable, remove
 
 _PYTHON_SCRIPT = re.compile(rb"#!.*python.*\n|#!/bin/sh\n'''exec' .*python.*\n' '''.*\n")
 _OURS = re.compile(r"(python|pypy)[\d.]*t?|(de)?activate.*", re.IGNORECASE)
 _PIP = b"import sys\nfrom pip._internal.cli.main import main\nsys.exit(main())\n"
+_SOURCE_FOLDERS = ("src", "", "lib", "python")
 
 
 def make_venv(
@@ -84,3 +90,109 @@ def _programs(lent: Environment) -> list[Path]:
             for folder in lent.scripts
         ]
     return [path for path in paths if path.is_file() and os.access(path, os.R_OK | os.X_OK)]
+
+
+def path_lines(
+    lent: Environment, checkout: Path, workspace: Path, folder: str, site: Path, views: Path
+) -> tuple[list[str], list[str]]:
+    """The lines of a .pth file for `site`, and the paths outside the workspace that they use."""
+    name = project_name(checkout / folder)
+    origins, roots, stale = [checkout], [], set()
+    for distribution, info in lent.distributions().items():
+        url = str(at(data_of(info, "direct_url.json"), "url"))
+        source = Path(unquote(url[7:])).resolve() if url.startswith("file:///") else None
+        if source and source.is_relative_to(checkout) and not source.is_relative_to(info.parent):
+            home = source
+        elif distribution == name:
+            home = checkout / folder
+            if source and not folder and project_name(source) == name:
+                origins.append(source)  # installed from another worktree or clone
+        else:
+            continue
+        for root, module in _installed_copies(info, home):
+            roots.append(root)
+            stale.add(info.parent / module)
+    if name and (checkout / folder / "src").is_dir() and name not in lent.distributions():
+        roots.append(checkout / folder / "src")
+
+    staying = tuple(
+        path for path in (lent.prefix, *lent.sites) if not checkout.is_relative_to(path)
+    )
+    move = Move(tuple(origins), workspace, staying)
+    lines = [_on_path(move(str(root))) for root in dict.fromkeys(roots)]
+    remove(views)
+    for number, lent_site in enumerate(lent.sites):
+        lines.append(_on_path(move(str(_without(stale, lent_site, views / str(number))))))
+        lines += _redirected(lent_site, site, move)
+    if lent.pip_wheel and "pip" not in lent.distributions():
+        lines.append(_on_path(move(str(lent.pip_wheel))))
+    return lines, move.outside
+
+
+def _installed_copies(info: Path, home: Path) -> Iterator[tuple[Path, str]]:
+    """For a plain install of the project in `home`: each top module, and where its source is."""
+    project = data_of(home, "pyproject.toml")
+    named = at(project, "tool.setuptools.package-dir.")
+    folders = (named, *_SOURCE_FOLDERS) if isinstance(named, str) else _SOURCE_FOLDERS
+    modules = re.findall(r"(?m)^(\w+(?:\.py(?=,)|(?=/)))", text_of(info, "RECORD"))
+    for module in sorted(set(modules) - {"__pycache__"}):
+        if found := [home / folder for folder in folders if (home / folder / module).exists()]:
+            yield found[0], module
+
+
+def _without(stale: set[Path], site: Path, view: Path) -> Path:
+    """`site` less the project's own modules, so that one that a candidate deletes is gone."""
+    hidden = {
+        path.name
+        for path in stale
+        if path.parent == site and (path.is_file() or (path / "__init__.py").exists())
+    }  # a namespace package is shared with other distributions, and stays
+    if not hidden:
+        return site
+    view.mkdir(parents=True)
+    for entry in entries(site):
+        if entry.name not in hidden:
+            (view / entry.name).symlink_to(entry.path)
+    return view
+
+
+def _redirected(lent_site: Path, site: Path, move: Move) -> Iterator[str]:
+    """What the lent .pth files say. Python reads those only in an environment's own folder."""
+    for entry in entries(lent_site):
+        if entry.name.endswith(".egg-link"):
+            # Its scripts need the metadata, which sits beside the source and is ignored by git.
+            for info in Path(text_of(lent_site, entry.name).partition("\n")[0]).glob("*.egg-info"):
+                shutil.copytree(info, site / info.name, dirs_exist_ok=True)
+        if not entry.name.endswith(".pth") or entry.name.endswith("-nspkg.pth"):
+            continue
+        for line in text_of(Path(entry).resolve().parent, Path(entry).resolve().name).splitlines():
+            if line.startswith(("import ", "import\t")):
+                for module in re.findall(r"\bimport\s+(\w+)", line):
+                    if finder := _moved_code(text_of(lent_site, f"{module}.py"), move):
+                        (site / f"{module}.py").write_text(finder, encoding="utf-8")
+                yield (_moved_code(line, move) or line).replace("\n", "; ")
+            elif line.strip() and not line.startswith("#"):
+                path = lent_site / line.rstrip()
+                if path.name.startswith("__editable__.") and path.parent.name == "build":
+                    home = path.parent.parent  # setuptools' strict mode: links to the source
+                    path = home / "src" if (home / "src").is_dir() else home
+                yield _on_path(move(str(path)))
+
+
+def _moved_code(code: str, move: Move) -> str | None:
+    """The code with the paths in its strings moved; None if none of them moves."""
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError):
+        return None
+    before = ast.dump(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value = move(node.value)
+    return ast.unparse(tree) if ast.dump(tree) != before else None
+
+
+def _on_path(path: str) -> str:
+    """Before 3.13, Python reads .pth files in the locale's encoding, so they stay ASCII."""
+    plain = path.isascii() and path.isprintable() and path == path.rstrip()
+    return path if plain else f"import sys; sys.path.append({os.fspath(path)!a})"

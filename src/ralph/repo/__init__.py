@@ -3,9 +3,9 @@
 from ralph.repo.branch import Branch, forget_loop, rename_loop
 from ralph.repo.checkout import Checkout
 from ralph.repo.commits import Commits, Merged
-from ralph.repo.listings import Change
+from ralph.repo.git_output import Change
 from ralph.repo.snapshot import Snapshot
-from ralph.repo.workspace import Workspace
+from ralph.repo.working_copy import Workspace
 
 __all__ = [
     "Branch",

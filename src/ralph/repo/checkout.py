@@ -10,7 +10,7 @@ from pathlib import Path
 from ralph.core.text import some
 from ralph.errors import BadInput, CannotWork
 from ralph.repo.config import settings_in
-from ralph.repo.listings import split
+from ralph.repo.git_output import split
 from ralph.system.git import git, try_git
 
 OLDEST_GIT = (2, 30)

@@ -3,18 +3,28 @@
 import functools
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import CannotWork
 from ralph.repo.checkout import Checkout, is_on, stand_in_identity
-from ralph.repo.listings import FILE, ID, PROGRAM, Change, folders_of, joined, plain, split, within
-from ralph.repo.private import PrivateGit
+from ralph.repo.git_output import (
+    FILE,
+    ID,
+    PROGRAM,
+    Change,
+    folders_of,
+    joined,
+    plain,
+    split,
+    within,
+)
+from ralph.repo.private_git import PrivateGit
 from ralph.repo.refs import loop_refs, update_refs
 from ralph.repo.trees import Trees
 from ralph.system.git import GitFailed, git, try_git
-from ralph.system.recent import Recent
+from ralph.system.lru_cache import Recent
 
 MOST_READ_BYTES = 4 * 2**20
 
@@ -225,3 +235,36 @@ class Commits:
                 file.write_bytes(self._git.data("cat-file", "blob", file.name))
             done = self._git.attempt("merge-file", "-p", *map(str, files))
         return None if done.returncode else f"{mode} {self._store(done.stdout)}"
+
+
+def merge_keeping_both(
+    commits: Commits, base: str, ours: str, theirs: str, where: Callable[[str], bool]
+) -> Merged:
+    """As `Commits.merge`, but where a chosen file conflicts, our lines are followed by theirs."""
+    merged = commits.merge(base, ours, theirs)
+    if not (paths := list(filter(where, merged.conflicts))):
+        return merged
+    others = {
+        change.path
+        for side in (ours, theirs)
+        for change in commits.changes(base, side)
+        if change.blob[:6] != FILE
+    }
+    joined = {}
+    for path in set(paths) - others:
+        was, left, right = (commits.read(side, path) for side in (base, ours, theirs))
+        if left and right and (both := _union(commits, left, was or b"", right)):
+            joined[path] = both
+    if not joined:
+        return merged
+    return commits.merge(base, commits.edit(ours, joined), commits.edit(theirs, joined))
+
+
+def _union(commits: Commits, *versions: bytes) -> bytes | None:
+    """None for a file that git takes for binary."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+        for file, data in zip(files, versions, strict=True):
+            file.write_bytes(data)
+        done = try_git(commits.checkout.root, "merge-file", "--union", "-p", *map(str, files))
+    return None if done.returncode else done.stdout

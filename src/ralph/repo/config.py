@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.repo.listings import split
+from ralph.repo.git_output import split
 from ralph.system.git import git
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph.errors import CannotWork
 from ralph.repo.checkout import Checkout
-from ralph.repo.listings import ID, joined
+from ralph.repo.git_output import ID, joined
 from ralph.system.git import GitFailed, git, try_git
 
 HEADS = "refs/heads/"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.repo.listings import SUBMODULE, Change, folders_of, followed_by, raw_changes, split
-from ralph.repo.private import PrivateGit
-from ralph.system.recent import Recent
+from ralph.repo.git_output import SUBMODULE, Change, folders_of, followed_by, raw_changes, split
+from ralph.repo.private_git import PrivateGit
+from ralph.system.lru_cache import Recent
 
 
 @dataclass(frozen=True)

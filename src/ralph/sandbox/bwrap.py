@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ralph.sandbox.local import LocalSandbox, find_program
-from ralph.sandbox.view import View
+from ralph.sandbox.file_view import View
+from ralph.sandbox.local_sandbox import LocalSandbox, find_program
 from ralph.system.process import Command
 
 _INSTALL = "Install the package bubblewrap, for example with `sudo apt install bubblewrap`."

@@ -1,11 +1,14 @@
 """Pick a sandbox by name. Each is imported only when chosen, to keep start-up short."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ralph.errors import BadInput
-from ralph.sandbox.base import Sandbox
+from ralph.sandbox.interface import Access, Confined, Sandbox
+from ralph.system import git
+from ralph.system.process import Command
 
 
 def open_sandbox(kind: str, *, checkout: Path, hidden: Sequence[Path], agent: str) -> Sandbox:
@@ -13,8 +16,6 @@ def open_sandbox(kind: str, *, checkout: Path, hidden: Sequence[Path], agent: st
     if kind == "auto":
         kind = "srt" if sys.platform == "darwin" else "bwrap"
     if kind == "none":
-        from ralph.sandbox.none import Unconfined
-
         return Unconfined()
     if kind == "bwrap":
         from ralph.sandbox.bwrap import Bubblewrap
@@ -29,3 +30,18 @@ def open_sandbox(kind: str, *, checkout: Path, hidden: Sequence[Path], agent: st
 
         return DockerSandboxes(checkout, agent)
     raise BadInput(f"There is no sandbox {kind!r}. Give --sandbox auto, bwrap, srt, sbx or none.")
+
+
+class Unconfined:
+    name = "none"
+    private_home = False
+    warnings: tuple[str, ...] = (
+        "No sandbox: the agent and the gates can reach your files, your keys and the network.",
+    )
+
+    @contextmanager
+    def confine(self, argv: Sequence[str], access: Access) -> Iterator[Confined]:
+        yield Confined(Command(argv, access.workspace, {**git.environment(), **access.env}))
+
+    def close(self) -> None:
+        pass

@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 import h11
 
 from ralph.sandbox.hosts import WEB_PORTS, Host, Reach, host_of, parse_host, reach_of
-from ralph.sandbox.inside import splice
+from ralph.sandbox.relay import splice
 
 Policy = Callable[[Host], Reach | None]
 Headers = list[tuple[bytes, bytes]]

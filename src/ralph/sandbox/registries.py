@@ -14,10 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.sandbox.environment import PROXY_NAMES, without_logins
 from ralph.sandbox.hosts import Host, Reach, host_of, parse_host, reach_of
 from ralph.sandbox.proxy import Proxy
-from ralph.sandbox.settings import ToolSettings
+from ralph.sandbox.tool_settings import PROXY_NAMES, ToolSettings, without_logins
 from ralph.system import git, process
 from ralph.system.files import read_or_empty
 

@@ -13,13 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ralph.errors import CannotWork
-from ralph.sandbox.base import Access, Confined
+from ralph.sandbox.file_view import View
 from ralph.sandbox.hosts import rule
-from ralph.sandbox.local import WITHOUT, find_program
+from ralph.sandbox.interface import Access, Confined
+from ralph.sandbox.local_sandbox import WITHOUT, find_program, scratch, sweep
 from ralph.sandbox.registries import Registries
-from ralph.sandbox.scratch import scratch, sweep
-from ralph.sandbox.settings import read_tool_settings
-from ralph.sandbox.view import View
+from ralph.sandbox.tool_settings import read_tool_settings
 from ralph.system import git
 from ralph.system.process import Command
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from ralph.errors import CannotWork
 from ralph.sandbox.bwrap import namespace_fix
-from ralph.sandbox.local import WITHOUT, LocalSandbox, find_program
-from ralph.sandbox.view import View
+from ralph.sandbox.file_view import View
+from ralph.sandbox.local_sandbox import WITHOUT, LocalSandbox, find_program
 from ralph.system.process import Command
 
 _INSTALL = "Install it with `npm install -g @anthropic-ai/sandbox-runtime`."

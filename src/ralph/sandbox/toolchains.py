@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.sandbox.view import SYSTEM, View, secrets, trail
+from ralph.sandbox.file_view import SYSTEM, View, secrets, trail
 from ralph.system.files import entries
 
 # A folder with one of these holds an installation and nothing else: Python, conda, Go, Java.

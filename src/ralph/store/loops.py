@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import BadInput, CannotWork
-from ralph.store.places import cache_folder
+from ralph.store import versioned
+from ralph.store.places import cache_folder, data_folder
 from ralph.system.files import remove
 
 LOOPS = ".ralph"
 DEFAULT = "default"
+VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -145,3 +147,32 @@ def check_name(name: str) -> None:
 
 def loops_in(root: Path) -> list[Loop]:
     return [Loop(root, file.parent.name) for file in sorted((root / LOOPS).glob("*/loop.toml"))]
+
+
+def _entry(id: str) -> Path:
+    return data_folder() / "loops" / f"{id}.json"
+
+
+def remember(loop: Loop) -> None:
+    if listed(loop.id) != loop:
+        versioned.write(_entry(loop.id), VERSION, {"root": str(loop.root), "name": loop.name})
+
+
+def forget(loop: Loop) -> None:
+    _entry(loop.id).unlink(missing_ok=True)
+
+
+def listed(id: str) -> Loop | None:
+    """The loop that had this id, whether or not its folder is still there."""
+    try:
+        entry = versioned.read(_entry(id), VERSION)
+        return Loop(Path(entry["root"]), entry["name"])
+    except (OSError, *versioned.UNREADABLE, versioned.FromLaterRalph):
+        return None  # the loop's next run writes it again, and the other loops still list
+
+
+def known_loops() -> list[Loop]:
+    """Those whose folder is there now. One on a disk that isn't mounted comes back with it."""
+    loops = (listed(file.stem) for file in (data_folder() / "loops").glob("*.json"))
+    found = [loop for loop in loops if loop and os.path.isfile(loop.settings_file)]
+    return sorted(found, key=lambda loop: (loop.root, loop.name))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ralph.suites.globs import matching
-from ralph.suites.tally import REPORT_LIMIT, Case, Tally
+from ralph.suites.artifacts import matching
+from ralph.suites.combine import REPORT_LIMIT, Case, Tally
 from ralph.system.files import read_inside
 
 _LONGEST_LINE = 2**18

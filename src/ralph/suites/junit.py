@@ -5,8 +5,8 @@ from pathlib import Path
 from xml.parsers import expat
 
 from ralph.core.results import TestStatus
-from ralph.suites.globs import matching
-from ralph.suites.tally import REPORT_LIMIT, Case, Tally
+from ralph.suites.artifacts import matching
+from ralph.suites.combine import REPORT_LIMIT, Case, Tally
 from ralph.system.files import read_inside
 
 _STATUSES: dict[str, TestStatus] = {"failure": "failed", "error": "error", "skipped": "skipped"}

@@ -1,17 +1,48 @@
 """One run of one gate: the command to start, and what it reported."""
 
+import functools
+import json
+import os
+import shlex
+import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from ralph.core.results import TestReport
 from ralph.core.settings import Gate
-from ralph.suites import artifacts, hooks, junit, screenshots
+from ralph.suites import artifacts, junit, screenshots
 from ralph.suites.channel import read_channels
+from ralph.suites.combine import Tally
 from ralph.suites.output import Lines, Metric
-from ralph.suites.tally import Tally
 from ralph.suites.tap import Tap
-from ralph.system.files import mirror
+from ralph.system.files import Program, mirror
 from ralph.system.process import shell
+
+INSIDE = Path(__file__).with_name("inside")
+PYTEST_FALLBACK = "pytest.xml"
+_PACKAGE = "python/_ralph_inside"
+
+# `PYTHONPATH=src pytest` and `NODE_OPTIONS=... jest` drop our part, so a stand-in puts it back.
+_PYTHON = """case ":$PYTHONPATH:" in
+  *:{folder}:*) ;;
+  *) export PYTHONPATH={folder}"${{PYTHONPATH:+:$PYTHONPATH}}" ;;
+esac"""
+_NODE = """case $NODE_OPTIONS in
+  *{option}*) ;;
+  *) export NODE_OPTIONS={option}"${{NODE_OPTIONS:+ $NODE_OPTIONS}}" ;;
+esac"""
+_WRAPPED = """case " $* " in
+  *" test "* | *" t "*) [ -x {python} ] && exec {python} -I -S {package} {name} "$@" ;;
+esac"""
+# Each stand-in has a folder of its own, which it takes off PATH before going on. Version managers
+# search PATH again, and would otherwise come back to it for ever.
+_STAND_IN = """#!/bin/sh
+own={folder}:
+case $PATH in *"$own"*) PATH=${{PATH%%"$own"*}}${{PATH#*"$own"}} ;; esac
+{body}
+exec {name} "$@"
+"""
 
 
 class Probe:
@@ -30,11 +61,11 @@ class Probe:
             mirror(scratch, {})
             self.argv, self.readable = screenshots.prepare(gate, scratch, env)
         else:
-            self.env, self.readable = hooks.install(scratch, env, fallback=self._automatic)
+            self.env, self.readable = install(scratch, env, fallback=self._automatic)
         if gate.junit:
             self._junit = junit.Files(workspace, gate.junit)
         else:
-            self._junit = junit.Files(scratch, hooks.PYTEST_FALLBACK)
+            self._junit = junit.Files(scratch, PYTEST_FALLBACK)
 
     def feed(self, data: bytes) -> None:
         """The next piece of stdout and stderr, merged."""
@@ -69,3 +100,54 @@ def instrument(gate: Gate, workspace: Path, scratch: Path, env: Mapping[str, str
     otherwise get.
     """
     return Probe(gate, workspace, scratch, env)
+
+
+def install(
+    scratch: Path, env: Mapping[str, str], *, fallback: bool
+) -> tuple[dict[str, str], tuple[Path, ...]]:
+    """Returns the variables to set, and what the command has to read.
+
+    With `fallback`, a pytest that our plugin doesn't reach writes JUnit to PYTEST_FALLBACK.
+    """
+    python = scratch / "python"
+    package = scratch / _PACKAGE
+    env = {"PATH": os.defpath, **env}
+    restore = _PYTHON.format(folder=shlex.quote(str(python)))
+    bodies = dict.fromkeys(("python", "python3", "pytest"), restore)
+    preload = "--require " + json.dumps(str(package / "preload.cjs"), ensure_ascii=False)
+    bodies["node"] = _NODE.format(option=shlex.quote(preload))
+    interpreter = shlex.quote(os.path.realpath(sys.executable))
+    for name in ("go", "cargo"):
+        bodies[name] = _WRAPPED.format(
+            python=interpreter, package=shlex.quote(str(package)), name=name
+        )
+    found = [name for name in bodies if shutil.which(name, path=env["PATH"])]
+    options = ["--continue-on-collection-errors", "--maxfail=0"]  # the plugin takes these back
+    if fallback:
+        options.append(f"--junitxml={scratch / PYTEST_FALLBACK}")
+    added = {
+        "PATH": ([f"{scratch}/bin-{name}" for name in found], ":"),
+        "PYTHONPATH": ([str(python)], ":"),
+        "PYTEST_ADDOPTS": ([shlex.join(options)], " "),
+        "NODE_OPTIONS": ([preload], " "),
+    }
+    stand_ins = {f"bin-{n}/{n}": _stand_in(f"{scratch}/bin-{n}", n, bodies[n]) for n in found}
+    own = {"reports": None, "added.json": json.dumps(added).encode()}
+    mirror(scratch, {**_sources(), **stand_ins, **own})
+    variables = {
+        name: separator.join(filter(None, [*parts, env.get(name)]))
+        for name, (parts, separator) in added.items()
+    }
+    return variables, (Path(sys.base_prefix),) if {"go", "cargo"} & set(found) else ()
+
+
+@functools.cache
+def _sources() -> dict[str, bytes]:
+    files = (file for file in INSIDE.iterdir() if file.suffix in (".py", ".cjs"))
+    sources = {f"{_PACKAGE}/{file.name}": file.read_bytes() for file in files}
+    sources["python/sitecustomize.py"] = sources.pop(f"{_PACKAGE}/sitecustomize.py")
+    return sources
+
+
+def _stand_in(folder: str, name: str, body: str) -> Program:
+    return Program(os.fsencode(_STAND_IN.format(folder=shlex.quote(folder), name=name, body=body)))

@@ -3,7 +3,7 @@
 import re
 
 from ralph.core.results import TestStatus
-from ralph.suites.tally import MOST_TESTS, Case, Tally
+from ralph.suites.combine import MOST_TESTS, Case, Tally
 
 _POINT = re.compile(r"((?:    )*)(not )?ok(?=\s|$) *(\d*) *(?:- +)?(.*)")
 _PLAN = re.compile(r"1\.\.(\d{1,9})\s*(#.*)?")

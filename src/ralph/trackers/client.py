@@ -11,8 +11,8 @@ from urllib.parse import urljoin, urlsplit
 
 from ralph.core.text import one_line
 from ralph.errors import BadInput, CannotWork
+from ralph.system.http_client import client_for, is_loopback
 from ralph.system.secrets import whole_environment
-from ralph.system.web import client_for, is_loopback
 from ralph.trackers.issues import Issue
 
 if TYPE_CHECKING:

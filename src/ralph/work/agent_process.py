@@ -13,8 +13,8 @@ from ralph.core.usage import Spend, Usage
 from ralph.sandbox import Access
 from ralph.store import versioned
 from ralph.system import process
+from ralph.system.capped_log import CappedLog
 from ralph.system.files import read_inside, remove, write_inside
-from ralph.system.logs import CappedLog
 from ralph.work.conversations import Kept, Shelf
 from ralph.work.executor import AttemptRequest, AttemptResult, Watch
 from ralph.work.workspace import Bench

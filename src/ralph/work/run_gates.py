@@ -14,8 +14,8 @@ from ralph.core.text import plain
 from ralph.core.units import show_duration
 from ralph.errors import Stopped
 from ralph.system import git, process
+from ralph.system.capped_log import CappedLog
 from ralph.system.files import temporary_folder, write_inside
-from ralph.system.logs import CappedLog
 from ralph.system.process import Finished, Sink
 from ralph.work.executor import MeasureRequest, Watch
 from ralph.work.workspace import OUTPUT_BYTES, Bench

@@ -14,8 +14,8 @@ from ralph.errors import Stopped
 from ralph.repo import Checkout, Workspace
 from ralph.sandbox import Access, Sandbox
 from ralph.system import process
+from ralph.system.capped_log import CappedLog
 from ralph.system.files import remove
-from ralph.system.logs import CappedLog
 from ralph.work.executor import Watch
 
 OUTPUT_BYTES = 16_000  # of a command's end, kept in its result

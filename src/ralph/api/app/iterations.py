@@ -1,22 +1,25 @@
 """A followed loop's past: the list of its iterations, and all that is kept of one."""
 
+import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.api.app.files import Conflict, NotFound
+from ralph.api.app.loop_files import Conflict, NotFound
 from ralph.api.app.overview import Watched
 from ralph.api.approval import Held, held_candidate
 from ralph.api.history import candidate_diff, files_of
-from ralph.api.report.costs import calls_in
 from ralph.api.report.records import Iteration, Series
-from ralph.api.report.timeline import iterations_of, series_of
+from ralph.api.report.timeline import calls_in, iterations_of, series_of
 from ralph.core.events import TaskRef
-from ralph.core.text import head, tail
+from ralph.core.text import head, plain, tail
 from ralph.errors import BadInput
 
 _MOST_TEXT_BYTES = 200_000
 _MOST_DIFF_BYTES = 3_000_000
+_PIECE_BYTES = 1 << 20
+_BACKLOG_BYTES = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -89,3 +92,33 @@ def _iterations(one: Watched) -> list[Iteration]:
         running = one.status.status == "running"
         one.iterations = iterations_of(one.loop, one.events, calls_in(one.events), running)
     return one.iterations
+
+
+@dataclass(frozen=True)
+class Piece:
+    place: str  # where the next piece starts
+    fresh: bool  # it doesn't follow on from the place asked for: another run, or the first piece
+    text: str  # whole lines
+
+
+def log_after(one: Watched, place: str) -> Piece | None:
+    """What the last run's log has after `place`, if anything."""
+    start = one.state.run.start
+    if not start:
+        return None
+    if not one.files.keeps(file := one.loop.log_file(start.run)):
+        return None
+    with file.open("rb") as log:
+        size = os.fstat(log.fileno()).st_size
+        asked = re.fullmatch(rf"{start.run}:(\d{{1,18}})", place)
+        offset = int(asked[1]) if asked else size + 1
+        if fresh := offset > size:
+            if log.seek(max(size - _BACKLOG_BYTES, 0)):
+                log.readline()
+            offset = log.tell()
+        log.seek(offset)
+        data = log.read(_PIECE_BYTES)
+    data = data[: data.rfind(b"\n") + 1] or (data if len(data) == _PIECE_BYTES else b"")
+    if not data:
+        return None
+    return Piece(f"{start.run}:{offset + len(data)}", fresh, plain(data.decode("utf-8", "replace")))

@@ -9,7 +9,7 @@ from pathlib import Path
 from ralph import agents, plans, project
 from ralph.api.demo import SCRIPT_ONLY, demo_loop
 from ralph.api.detached import start_detached
-from ralph.api.loops import new_loop
+from ralph.api.find_loop import new_loop
 from ralph.api.starting.init import existing_plan, init_loop
 from ralph.config import read_settings
 from ralph.core.gate_list import gates_for

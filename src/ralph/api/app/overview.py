@@ -8,17 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ralph.api.app.files import LoopFiles, NotFound
-from ralph.api.loops import repository_root
+from ralph.api.app.loop_files import LoopFiles, NotFound
+from ralph.api.find_loop import repository_root
 from ralph.api.report.records import Iteration
 from ralph.api.status import Status, TaskRow, status_of
 from ralph.core import events as e
 from ralph.core.state import State, Underway
 from ralph.core.tasks import TaskKind
 from ralph.errors import CannotWork, RalphError
-from ralph.store.index import known_loops
 from ralph.store.journal import Journal
-from ralph.store.loops import Loop, loops_in
+from ralph.store.loops import Loop, known_loops, loops_in
 from ralph.store.places import user_settings_file
 
 _CLOCK_SLACK_NS = 20_000_000  # files are stamped from a coarse clock

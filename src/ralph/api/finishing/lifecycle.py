@@ -15,13 +15,12 @@ from ralph.core import events as e
 from ralph.core.state import State
 from ralph.core.text import some
 from ralph.errors import BadInput, CannotWork
-from ralph.plans.source import Source
+from ralph.plans.documents import Source
 from ralph.repo import Branch, Checkout, forget_loop, rename_loop
-from ralph.repo.listings import split
+from ralph.repo.git_output import split
 from ralph.repo.refs import list_refs, loop_refs, update_refs
-from ralph.store.index import forget, listed, remember
 from ralph.store.journal import Journal, read_events
-from ralph.store.loops import Loop, check_name
+from ralph.store.loops import Loop, check_name, forget, listed, remember
 from ralph.store.places import cache_folder
 from ralph.system import files
 from ralph.system.git import git

@@ -13,7 +13,7 @@ from ralph.core.text import one_line, some
 from ralph.engine.run import Run
 from ralph.errors import CannotWork, Stopped
 from ralph.judge.feedback import regression
-from ralph.repo.advance import Advance, check_at_rest, current_branch
+from ralph.repo.fast_forward import Advance, check_at_rest, current_branch
 from ralph.store.journal import Listener
 from ralph.store.loops import Loop
 

@@ -15,7 +15,7 @@ from ralph.core.tasks import Plan
 from ralph.core.text import head, one_line, some, tail
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Checkout
-from ralph.repo.advance import current_branch
+from ralph.repo.fast_forward import current_branch
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.system.files import read_text

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ralph.api.last_run import branch_of, commits_of, last_flags
-from ralph.api.session import opened, sandbox_for_run
-from ralph.api.withholding import without_secrets
+from ralph.api.session import opened, sandbox_for_run, without_secrets
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.engine.gates import Gates

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph import prompts, suites
+from ralph.api.find_loop import find_loop, repository_root
 from ralph.api.hook.binding import (
     Answer,
     Binding,
@@ -16,7 +17,6 @@ from ralph.api.hook.binding import (
     save_binding,
 )
 from ralph.api.hook.hook_input import HookEvent
-from ralph.api.loops import find_loop, repository_root
 from ralph.config import Layer, read_settings
 from ralph.core.placeholders import is_function, out_of_reach
 from ralph.core.settings import Settings

@@ -17,8 +17,8 @@ from ralph.api.lessons.lesson_list import (
 from ralph.api.lessons.waiting import ProposedLessons, drop_lessons, save_lessons, waiting_lessons
 from ralph.core import events as e
 from ralph.core.budget import spent_out
+from ralph.core.reply import Faulty
 from ralph.core.routing import ladder
-from ralph.core.tags import Faulty
 from ralph.core.text import fenced, head, one_line, sections
 from ralph.engine.agent_calls import ask_about_whole, reviewer_of
 from ralph.engine.gates import Gates

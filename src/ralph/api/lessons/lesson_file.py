@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ralph import prompts
 from ralph.api.lessons.lesson_list import Change, edits
-from ralph.core.tags import Faulty
+from ralph.core.reply import Faulty
 from ralph.engine.inputs import Controls
 from ralph.errors import BadInput
-from ralph.plans.source import Document, Source
+from ralph.plans.documents import Document, Source
 from ralph.store.loops import Loop
 from ralph.system.files import decode, write_atomically
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ralph.core.tags import Faulty, json_in, tagged
+from ralph.core.reply import Faulty, json_in, tagged
 from ralph.core.text import Edit, one_line, plain
 
 HEADING = "Lessons from earlier runs"

@@ -1,5 +1,6 @@
 """Notices that a program on this machine delivers."""
 
+import json
 import shutil
 import sys
 import threading
@@ -7,21 +8,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from ralph.api.notify.message import (
-    SECONDS,
-    Destination,
-    Message,
-    Undelivered,
-    as_json,
-    without_markup,
-)
+from ralph.core.events import Outcome
 from ralph.core.settings import DESKTOP, Settings, scheme_of, variable_in
 from ralph.core.text import one_line
 from ralph.system import process
+from ralph.system.http_client import client_for
 from ralph.system.secrets import whole_environment
-from ralph.system.web import client_for
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -31,6 +25,27 @@ _APPLESCRIPT = (
     "display notification (item 2 of argv) with title (item 1 of argv)",
     "end run",
 )
+Occasion = Literal["ended", "round", "question", "approval", "blocked"]
+SECONDS = 30.0  # for one notice
+
+
+@dataclass(frozen=True)
+class Message:
+    """A command and a webhook get these fields as JSON, so they only grow."""
+
+    event: Occasion
+    title: str
+    message: str
+    loop: str
+    repository: str
+    branch: str
+    outcome: Outcome | None = None
+    task: str | None = None
+    next: str | None = None  # the command that deals with it
+
+    @property
+    def body(self) -> str:
+        return f"{self.message}\nNext: {self.next}" if self.next else self.message
 
 
 @dataclass(frozen=True)
@@ -145,6 +160,13 @@ class AppriseAddress:
         return service
 
 
+class Destination(Protocol):
+    def check(self) -> None:
+        """Raise Undelivered if it is plain, without sending, that nothing would arrive."""
+
+    def send(self, message: Message, given_up: threading.Event) -> None: ...
+
+
 def destinations(settings: Settings, root: Path) -> dict[str, Destination]:
     """By a name that gives away nothing of an address."""
     found: dict[str, Destination] = {}
@@ -167,3 +189,21 @@ def destinations(settings: Settings, root: Path) -> dict[str, Destination]:
     if settings.notify_cmd:
         found["notify_cmd"] = UserCommand(settings.notify_cmd, root)
     return found
+
+
+def may_hold_secret(text: str) -> bool:
+    return "://" in text
+
+
+class Undelivered(Exception):
+    """Says why, and never holds an address."""
+
+
+def as_json(message: Message) -> bytes:
+    # Chat services show `text`, and read <!channel> in it as a mention.
+    text = without_markup(f"{message.title}\n{message.body}")
+    return json.dumps({"version": 1, **asdict(message), "text": text}).encode() + b"\n"
+
+
+def without_markup(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -8,9 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from ralph.api.notify.destinations import destinations
-from ralph.api.notify.message import Destination, Message, Occasion, Undelivered, may_hold_secret
-from ralph.api.withholding import notice_variables
+from ralph.api.notify.destinations import (
+    Destination,
+    Message,
+    Occasion,
+    Undelivered,
+    destinations,
+    may_hold_secret,
+)
+from ralph.api.session import notice_variables
 from ralph.core import events as e
 from ralph.core.state import State
 from ralph.core.text import one_line

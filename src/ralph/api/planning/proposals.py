@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph import plans, project
+from ralph.api.edit_tasks import refuse_tracker, task_named, written_plan
 from ralph.api.planning.planner import Planner, hired
 from ralph.api.planning.planner_prompt import PlanningBrief, planning_prompt
 from ralph.api.planning.saved_plans import Request, Sheet, new_sheet, sheets_of
 from ralph.api.starting.example import drop_example, is_example_check, untouched_example
 from ralph.api.starting.init import existing_plan, init_loop
 from ralph.api.starting.loop_file import add_gates
-from ralph.api.tasks import refuse_tracker, task_named, written_plan
 from ralph.config import Layer, read_settings
 from ralph.core import events as e
 from ralph.core.gate_list import gates_for
 from ralph.core.planner_answer import Proposal, Terms, read_proposal
+from ralph.core.reply import Faulty, tagged
 from ralph.core.settings import Gate
-from ralph.core.tags import Faulty, tagged
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.core.units import count

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from ralph.agents.base import MESSAGE_BYTES
+from ralph.agents.agent import MESSAGE_BYTES
 from ralph.api.python.calling import Call, Caller, describe
 from ralph.core.placeholders import is_function, out_of_reach
 from ralph.core.reply import Failure, Reply
@@ -21,7 +21,7 @@ from ralph.core.usage import Usage
 from ralph.errors import Stopped
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
-from ralph.system.logs import CappedLog
+from ralph.system.capped_log import CappedLog
 from ralph.system.process import Finished
 from ralph.work.agent_process import attempt
 from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ralph.api.find_loop import loop_to_run
 from ralph.api.history import as_streamed
-from ralph.api.loops import loop_to_run
 from ralph.api.python.calling import Call, Caller, describe
 from ralph.api.python.functions import FunctionExecutor
 from ralph.api.python.options import Progress, Request, StopCondition, name_of

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ralph.api.report.building import build_report
-from ralph.api.report.markdown import as_markdown
-from ralph.api.report.page import as_html
+from ralph.api.report.build import build_report
+from ralph.api.report.html_report import as_html
+from ralph.api.report.markdown_report import as_markdown
 from ralph.api.report.records import Report
 from ralph.store.loops import Loop
 from ralph.system.files import write_atomically

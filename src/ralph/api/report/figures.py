@@ -4,8 +4,18 @@ import filecmp
 from bisect import bisect_right
 from pathlib import Path
 
-from ralph.api.report.blocks import Block, Entries, Entry, Note, Pictures, Plot, Plots
-from ralph.api.report.phrases import left_out, name_of, tone_of
+from ralph.api.report.blocks import (
+    Block,
+    Entries,
+    Entry,
+    Note,
+    Pictures,
+    Plot,
+    Plots,
+    left_out,
+    name_of,
+    tone_of,
+)
 from ralph.api.report.records import Iteration, Report, Screenshot, Series
 from ralph.core.text import one_line
 from ralph.core.units import count, show_cost

@@ -14,9 +14,13 @@ from ralph.api.report.blocks import (
     Note,
     Outline,
     Table,
+    dollars,
+    left_out,
+    name_of,
+    tokens,
+    tone_of,
 )
 from ralph.api.report.figures import artifacts, plots, screenshots
-from ralph.api.report.phrases import dollars, left_out, name_of, tokens, tone_of
 from ralph.api.report.records import Cost, Iteration, ModelCost, Report, TaskReport
 from ralph.core.event_lines import gate_state
 from ralph.core.routing import show_rung

@@ -8,14 +8,12 @@ from typing import Any, Literal
 
 from ralph import agents, plans, project, prompts
 from ralph.api.starting.example import example_files
-from ralph.api.starting.formatters import formatter_files
-from ralph.api.starting.loop_file import loop_file
+from ralph.api.starting.loop_file import formatter_files, loop_file
 from ralph.config import check_flags, parse_settings, read_settings
 from ralph.core.settings import Gate
 from ralph.core.text import some
 from ralph.errors import BadInput
-from ralph.store.index import remember
-from ralph.store.loops import Loop, loops_in
+from ralph.store.loops import Loop, loops_in, remember
 from ralph.system.files import write_atomically
 from ralph.trackers.address import is_address
 

@@ -1,14 +1,22 @@
 """The text of a new loop.toml: short, with the likeliest changes ready as comments."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from ralph import project
 from ralph.config import VERSION, parse_settings
 from ralph.core.settings import Gate, Limits
 from ralph.store.loops import Loop
 from ralph.system.files import read_text, write_atomically
 
 _NO_GATES = '# [[gates]]\n# name = "tests"\n# run = "make test"\n'
+# Prettier reads ignore files only at the top, but takes each file's nearest settings.
+_NOT_FOR_PRETTIER = """\
+# Has Prettier pass over this folder. JSON would be checked without a pragma, hence the parser.
+requirePragma: true
+parser: markdown
+"""
 
 
 def loop_file(layer: Mapping[str, Any], gates: Sequence[Gate], detected_setup: str | None) -> str:
@@ -65,3 +73,8 @@ def _line(key: str, value: Any) -> str:
     if isinstance(value, str) and "\\" in value and value.isprintable() and "'" not in value:
         return f"{key} = '{value}'"  # a pattern reads better without doubled backslashes
     return f"{key} = {tomlkit.item(value).as_string()}"
+
+
+def formatter_files(loop: Loop) -> dict[Path, str]:
+    wanted = project.uses_prettier(loop.root)
+    return {loop.folder / ".prettierrc": _NOT_FOR_PRETTIER} if wanted else {}

@@ -205,8 +205,8 @@ def clean(name: str | None) -> None:
     """
     from rich.filesize import decimal
 
+    from ralph.api.find_loop import all_loops, repository_root
     from ralph.api.finishing import lifecycle
-    from ralph.api.loops import all_loops, repository_root
 
     if name:
         freed = lifecycle.clean(the_loop(name))

@@ -1,5 +1,6 @@
 """`ralph hook`. On stdout is the JSON that Claude Code reads; a fault lets it stop."""
 
+import re
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -7,11 +8,18 @@ import click
 
 from ralph.cli.common import loop_argument, print_json
 from ralph.cli.flags import layer, setting_flags
-from ralph.errors import RalphError
+from ralph.errors import BadInput, RalphError
 
 if TYPE_CHECKING:
     from ralph.api.hook.binding import Answer
     from ralph.api.hook.hook_input import HookEvent
+
+USAGE = '/ralph-loop GOAL [--verify "CMD"]... [--loop NAME] [--max-iterations N]'
+_NAMES = r"--(?:verify|loop|max-iterations|gate-timeout)"
+_QUOTED = r""""((?:\\.|[^"\\])*)"|'([^']*)'|“([^”]*)”"""
+_FLAG = re.compile(
+    rf"""(?<!\S)({_NAMES}|-n(?=\s+\d))(?:=|\s+)(?:{_QUOTED}|([^\s"'“-][^\s"']*))(?:\s+|\Z)""", re.S
+)
 
 
 @click.group()
@@ -71,13 +79,12 @@ def _event(*expected: str) -> "HookEvent":
 
 def _command(event: "HookEvent") -> dict[str, Any]:
     from ralph.api.hook import stop_hook
-    from ralph.cli.slash import split
 
     if event.command == "ralph-cancel":
         return _refusal(stop_hook.cancel(event))  # so it costs no request to the model
     if event.command != "ralph-loop":
         return {}
-    goal, pairs = split(event.arguments)
+    goal, pairs = parse_slash_command(event.arguments)
     words = [word for pair in pairs if pair[0] != "--loop" for word in pair]
     with stop.make_context("/ralph-loop", words) as context:
         flags = layer({key: value for key, value in context.params.items() if key != "name"})
@@ -99,3 +106,31 @@ def _print_answer(answer: "Answer | None") -> None:
 
 
 COMMANDS = [hook]
+
+
+def parse_slash_command(text: str) -> tuple[str, list[tuple[str, str]]]:
+    """The goal as it was typed, and each flag with its value."""
+    text, first, last = text.strip(), [], []
+    while found := _FLAG.match(text):
+        first.append(found)
+        text = text[found.end() :]
+    end = len(text)
+    for found in reversed(list(_FLAG.finditer(text))):
+        if found.end() == end:
+            last.append(found)
+            end = found.start()
+    if not (goal := text[:end].strip()):
+        raise BadInput(f"There is no goal. Write {USAGE}")
+    stray = re.search(rf"(?<!\S){_NAMES}(?![^\s=])", goal)
+    if stray and not re.fullmatch(_QUOTED, goal, re.S):
+        raise BadInput(
+            f"{stray[0]} is inside the goal. Put flags before or after it, with a value that has "
+            "spaces in quotes. If it is part of the goal, put it in `backticks`."
+        )
+    return goal, [(found[1], _flag_value(found)) for found in (*first, *reversed(last))]
+
+
+def _flag_value(flag: re.Match[str]) -> str:
+    if flag[2] is not None:
+        return re.sub(r'\\(["\\])', r"\1", flag[2])
+    return flag[3] or flag[4] or flag[5] or ""

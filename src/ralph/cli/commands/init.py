@@ -39,7 +39,7 @@ def init(
     ralph init cover --recipe coverage --target 95
     ralph init strict --recipe migration --prompt "Make the code pass mypy --strict"
     """
-    from ralph.api.loops import new_loop
+    from ralph.api.find_loop import new_loop
     from ralph.api.starting.init import init_loop
     from ralph.core.settings import Gate
 
@@ -54,7 +54,7 @@ def init(
 
 
 def _show(loop: "Loop", made: "NewLoop") -> None:
-    from ralph.api.loops import name_in_commands
+    from ralph.api.find_loop import name_in_commands
     from ralph.api.status import NextStep
     from ralph.cli.screens import say, show_steps
     from ralph.core.text import one_line

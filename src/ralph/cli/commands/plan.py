@@ -81,7 +81,7 @@ def _confirmed() -> bool:
 
 
 def _loop_and_idea(words: tuple[str, ...]) -> tuple["Loop", str | None]:
-    from ralph.api.loops import all_loops, loop_to_run
+    from ralph.api.find_loop import all_loops, loop_to_run
 
     here = Path.cwd()
     names = {"default", *(name for loop in all_loops(here) for name in (loop.name, loop.id))}

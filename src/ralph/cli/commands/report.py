@@ -46,7 +46,7 @@ def report(name: str | None, markdown: bool, html: str | None, as_json: bool) ->
 
 
 def _write_page(name: str | None, path: str) -> None:
-    from ralph.api.loops import all_loops
+    from ralph.api.find_loop import all_loops
     from ralph.api.report import as_html, build_report, write_report
 
     if not name and any(path in (loop.name, loop.id) for loop in all_loops(Path.cwd())):

@@ -68,8 +68,8 @@ def run(
     4 stalled, 5 can't work, 64 bad flag, setting or plan, 130 stopped.
     """
     from ralph.api.detached import start_detached
+    from ralph.api.find_loop import loop_to_run
     from ralph.api.lessons.waiting import waiting_lessons
-    from ralph.api.loops import loop_to_run
     from ralph.api.preview import preview
     from ralph.api.status import status_of
     from ralph.cli import lessons, screens

@@ -32,8 +32,8 @@ def shell(name: str | None, **given: Any) -> int:
     ralph sandbox shell nightly --allow localhost:5432
     echo "npm test" | ralph sandbox shell
     """
-    from ralph.api.loops import loop_to_run
-    from ralph.api.shell import open_shell
+    from ralph.api.find_loop import loop_to_run
+    from ralph.api.sandbox_shell import open_shell
     from ralph.cli.screens import say
 
     return open_shell(loop_to_run(name, Path.cwd()), layer(given), say)

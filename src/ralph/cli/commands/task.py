@@ -49,7 +49,7 @@ def add(
     ralph task add "Export as CSV" --criterion "Commas in a field are quoted" --after 3
     ralph task add "Rotate the staging key" --for-person
     """
-    from ralph.api.tasks import add_task
+    from ralph.api.edit_tasks import add_task
     from ralph.cli.screens import say
 
     added = add_task(
@@ -74,7 +74,7 @@ def done(words: tuple[str, ...]) -> None:
     \b
     ralph task done US-004
     """
-    from ralph.api.tasks import finish_task
+    from ralph.api.edit_tasks import finish_task
     from ralph.cli.screens import say
 
     finished = finish_task(*loop_and(words, "ID"))
@@ -89,7 +89,7 @@ def reopen(words: tuple[str, ...]) -> None:
     \b
     ralph task reopen US-002
     """
-    from ralph.api.tasks import reopen_task
+    from ralph.api.edit_tasks import reopen_task
     from ralph.cli.screens import say
 
     reopened = reopen_task(*loop_and(words, "ID"))

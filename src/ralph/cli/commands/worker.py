@@ -36,7 +36,7 @@ def worker(slots: int, **given: Any) -> None:
     import time
     from contextlib import suppress
 
-    from ralph.api.worker import work
+    from ralph.api.cluster import run_worker
     from ralph.cli.live import watching
     from ralph.cli.screens import say
 
@@ -47,7 +47,7 @@ def worker(slots: int, **given: Any) -> None:
             say(f"{time.strftime('%H:%M:%S')} {line}", tone)
 
     with watching(as_json=True) as (_, interrupt):
-        work(layer(given), slots, show, interrupt)
+        run_worker(layer(given), slots, show, interrupt)
 
 
 COMMANDS = [worker]

@@ -1,0 +1,306 @@
+"""A loop's own files: listing, reading and changing them without losing anyone's edit.
+
+A file in the loop's folder is named from there, as in `PRD.md`. The plan and its companions may
+live elsewhere in the checkout; those are named from its root, with a slash: `/docs/prd.json`.
+"""
+
+import difflib
+import hashlib
+import json
+import os
+import re
+import stat
+import tempfile
+import tomllib
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from ralph import plans
+from ralph.api.last_run import last_flags
+from ralph.api.status import plan_of
+from ralph.config import BadSetting, parse_settings, read_settings
+from ralph.core.state import State
+from ralph.core.tasks import Plan
+from ralph.engine.inputs import find_plan
+from ralph.errors import BadInput
+from ralph.plans.writing import locked
+from ralph.store.loops import Loop
+from ralph.system.files import decode, encoded_like, encoding_of, write_atomically
+from ralph.system.git import try_git
+
+MOST_BYTES = 10_000_000
+MOST_TEXT_BYTES = 2_000_000
+_MOST_LISTED = 2_000
+IMAGES = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+    ".svg": "image/svg+xml",
+}
+Role = Literal["settings", "plan", "memory"]
+
+
+class NotFound(BadInput):
+    """No such loop or file, or none that may be shown."""
+
+
+class Conflict(BadInput):
+    """The file isn't as the writer last saw it."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    role: Role | None
+    movable: bool  # it may be renamed and deleted
+    size: int
+    stamp: str  # differs once the file has been written
+
+
+@dataclass(frozen=True)
+class Content:
+    kind: Literal["text", "image", "other"]
+    text: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Merged:
+    text: str
+    clean: bool  # otherwise the text has conflict markers
+    diff: str  # what changed on disk
+    disk: Content
+
+
+class LoopFiles:
+    """Where a loop's files are, as its settings and plan read at one moment."""
+
+    def __init__(self, loop: Loop, state: State) -> None:
+        self.loop = loop
+        self.folder = loop.folder.resolve()
+        self.plan: Path | None = None
+        self.roles: dict[Path, Role | None] = {self.folder / "memory.md": "memory"}
+        try:
+            plan, _ = plan_of(loop, state)
+        except BadInput:
+            self.plan = _unreadable_plan(loop, state)
+            self.roles |= dict.fromkeys(_parts_of(self.plan), "plan")
+        else:
+            self.plan = plan.path if plan.files else None
+            beside = (plan.prompt_file, plan.prd_file, plan.steering_file)
+            self.roles |= dict.fromkeys(filter(None, beside))
+            self.roles |= dict.fromkeys(filter(None, [plan.memory_file]), "memory")
+            self.roles |= dict.fromkeys(plan.files, "plan")
+        self.roles[self.folder / loop.settings_file.name] = "settings"
+        self._elsewhere = {
+            f"/{name}": path
+            for path in self.roles
+            if not path.is_relative_to(self.folder)
+            and (name := loop.inside(path))
+            and ".git" not in PurePosixPath(name).parts
+        }
+
+    def entries(self) -> list[Entry]:
+        found = []
+        for name in [*self._names_in_folder(), *sorted(self._elsewhere)]:
+            try:
+                path = self.locate(name)
+                status = path.lstat()
+            except (BadInput, OSError):
+                continue
+            if stat.S_ISREG(status.st_mode):
+                stamp = f"{status.st_ino}-{status.st_ctime_ns}-{status.st_size}"
+                role, movable = self.roles.get(path), not self._why_fixed(name, path)
+                found.append(Entry(name, role, movable, status.st_size, stamp))
+        return found
+
+    def _names_in_folder(self) -> list[str]:
+        names: list[str] = []
+        for parent, folders, files in os.walk(self.folder):
+            here = Path(parent).relative_to(self.folder)
+            folders[:] = sorted(name for name in folders if _allowed(here / name))
+            names += [(here / name).as_posix() for name in sorted(files, key=str.lower)]
+            if len(names) > _MOST_LISTED:
+                break
+        return names[:_MOST_LISTED]
+
+    def locate(self, name: str) -> Path:
+        """The path of one of the loop's files, there or not, reached through no link."""
+        path = self._elsewhere.get(name)
+        if path is None and _allowed(PurePosixPath(name)):
+            path = self.folder / name
+        if path is None or os.path.realpath(path) != str(path):
+            raise NotFound(
+                f"{name!r} is not one of this loop's files. Use a plain name inside its folder, "
+                "outside history/, that doesn't start with a dot and isn't a link."
+            )
+        return path
+
+    def existing(self, name: str) -> Path:
+        if not (path := self.locate(name)).is_file():
+            raise NotFound(f"This loop has no file {name}.")
+        return path
+
+    def keeps(self, file: Path) -> bool:
+        """Whether this is a file in the loop's history, and no link or `..` leads out of that."""
+        return file.is_file() and file.resolve().is_relative_to(self.folder / "history")
+
+    def read(self, name: str) -> Content:
+        path = self.existing(name)
+        if path.suffix.lower() in IMAGES or path.stat().st_size > MOST_TEXT_BYTES:
+            return Content("image" if path.suffix.lower() in IMAGES else "other", "", "")
+        data = path.read_bytes()
+        text = decode(data)
+        if "\0" in text or ("\ufffd" in text and encoding_of(data)[1] != "utf-8"):
+            return Content("other", "", "")
+        return Content("text", text, _version(data))
+
+    def save(self, name: str, text: str, version: str | None) -> Content:
+        """`version` is that of the text that was edited; None for a file that isn't there."""
+        with self._alone():
+            path = self.locate(name)
+            old = path.read_bytes() if path.is_file() else None
+            if version is None and path.exists():
+                raise Conflict(f"{name} exists already. Choose another name.")
+            if version != (None if old is None else _version(old)):
+                raise Conflict(f"{name} changed on disk while you were editing it.")
+            try:
+                data = encoded_like(old or b"", text)
+            except UnicodeEncodeError:
+                data = text.encode("utf-8", "replace")
+            if len(data) > MOST_TEXT_BYTES:
+                raise BadInput(f"The text is over {MOST_TEXT_BYTES // 10**6} MB. Split it up.")
+            write_atomically(path, data)
+        return Content("text", decode(data), _version(data))
+
+    def upload(self, name: str, data: bytes) -> None:
+        with self._alone():
+            write_atomically(self._vacant(name), data)
+
+    def rename(self, name: str, to: str) -> None:
+        with self._alone():
+            source, target = self._movable(name), self._vacant(to)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+
+    def delete(self, name: str) -> None:
+        self._movable(name).unlink()
+
+    def _alone(self) -> AbstractContextManager[None]:
+        """The lock under which a run ticks the plan, so that no tick falls inside a save."""
+        return locked(self.plan if self.plan and self.plan.exists() else self.loop.settings_file)
+
+    def _vacant(self, name: str) -> Path:
+        if (path := self.locate(name)).exists():
+            raise Conflict(f"{name} exists already. Choose another name, or delete it first.")
+        return path
+
+    def _movable(self, name: str) -> Path:
+        if why := self._why_fixed(name, path := self.existing(name)):
+            raise BadInput(why)
+        return path
+
+    def _why_fixed(self, name: str, path: Path) -> str | None:
+        if self.roles.get(path) == "settings" or path == self.plan:
+            return f"The loop can't do without {name}. Edit it, or delete the loop."
+        if name in self._elsewhere:
+            return f"{name[1:]} belongs to the repository. Move or delete it there."
+        return None
+
+    def merge(self, name: str, base: str, mine: str) -> Merged:
+        """An edit of `base`, joined with what has happened on disk since. Nothing is written."""
+        disk = self.read(name)
+        sides = {"yours": mine, "before": base, "on disk": disk.text}
+        with tempfile.TemporaryDirectory() as folder:
+            for side, text in sides.items():
+                Path(folder, side).write_text(text, "utf-8", "replace")
+            done = try_git(Path(folder), "merge-file", "-p", *sides)
+        if done.returncode not in range(128):
+            raise BadInput(f"{name} can't be merged as text. Keep one of the two versions.")
+        changes = difflib.unified_diff(base.split("\n"), disk.text.split("\n"), lineterm="")
+        diff = "\n".join(list(changes)[2:])
+        return Merged(done.stdout.decode(), not done.returncode, diff, disk)
+
+
+def _allowed(name: PurePosixPath | Path) -> bool:
+    return (
+        bool(name.parts)
+        and not name.is_absolute()
+        and name.parts[0].lower() != "history"
+        and all(part.isprintable() and not part.startswith(".") for part in name.parts)
+    )
+
+
+def _unreadable_plan(loop: Loop, state: State) -> Path | None:
+    """A plan with a fault in it still has to be shown, so that it can be mended."""
+    try:
+        flags = {key: value for key, value in last_flags(loop, state).items() if key == "tasks"}
+        settings, _ = read_settings(loop, flags)
+        return loop.resolve(settings.tasks) if settings.tasks else find_plan(loop)
+    except BadInput:
+        last = state.run.start and state.run.start.job.plan
+        return loop.root / last if last else None
+
+
+def _parts_of(plan: Path | None) -> list[Path]:
+    if plan is None:
+        return []
+    files = list(plan.glob("*")) if plan.is_dir() else [plan, *plan.with_suffix("").glob("*.json")]
+    return [file for file in files if file.suffix.lower() in (".json", ".md")]
+
+
+def _version(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Problem:
+    line: int
+    message: str
+
+
+def problems_in(files: LoopFiles, name: str, text: str) -> list[Problem]:
+    """The readers that a run uses are tried on `text`. They stop at the first fault."""
+    path, root = files.locate(name), files.loop.root
+    role = files.roles.get(path)
+    try:
+        if role == "settings":
+            parse_settings(text, name)
+        elif role == "plan" and files.plan:
+            copy = {str(path): text.encode(errors="replace")}
+            plans.load_copy(Plan("", files.plan, (), sequence=False), root, copy)
+        elif path.suffix == ".json" and text.strip():
+            json.loads(text)
+        elif path.suffix == ".toml":
+            tomllib.loads(text)
+    except BadSetting as fault:
+        return [Problem(fault.line or 1, ": ".join(filter(None, [fault.where, fault.problem])))]
+    except (BadInput, ValueError, RecursionError) as fault:
+        return [_placed(str(fault), text, path, root)]
+    return []
+
+
+def _placed(message: str, text: str, path: Path, root: Path) -> Problem:
+    message = re.sub(rf"^{re.escape(str(path))}[,:] ", "", message).replace(f"{root}/", "")
+    if found := re.search(r"\bline (\d+)", message):
+        return Problem(int(found[1]), message.removeprefix(f"{found[0]}: "))
+    # A fault in a task is named by the task's id, and often by the value or key that is wrong.
+    at = 0
+    if task := re.search(r"\b[Tt]ask ['\"]?([\w.-]*\w)", message):
+        id = re.escape(task[1])
+        declared = re.search(rf'"id"\s*:\s*"?{id}(?![\w.-])', text)
+        if found := declared or re.search(rf"(?<![\w.-]){id}(?![\w.-])", text):
+            at = found.start()
+        message_after = message[task.end() :]
+    else:
+        message_after = message
+    following = re.compile(r'"id"\s*:').search(text, at + 1) if task else None
+    for word in re.findall(r"[\w.-]*\w", message_after):
+        if (found_at := text.find(f'"{word}"', at, following.start() if following else None)) >= 0:
+            at = found_at
+            break
+    return Problem(text.count("\n", 0, at) + 1, message)

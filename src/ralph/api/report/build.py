@@ -1,0 +1,142 @@
+"""The report, worked out from the journal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ralph.api.report.records import Landed, Report, RunReport, TaskReport
+from ralph.api.report.timeline import (
+    Call,
+    by_model,
+    calls_in,
+    cost_of,
+    grouped,
+    iterations_of,
+    on_the_tip,
+    series_of,
+)
+from ralph.api.status import Status, status_of
+from ralph.core import events as e
+from ralph.core.results import GateSummary
+from ralph.core.scheduling import RED_GATES
+from ralph.store.journal import read_events
+from ralph.store.loops import Loop
+
+
+def build_report(loop: Loop) -> Report:
+    """Of every run so far. The loop may be running, dead or never run."""
+    events, state = read_events(loop)
+    status, calls = status_of(loop, state), calls_in(events)
+    iterations = iterations_of(loop, events, calls, status.status == "running")
+    starts = [at for at, event in enumerate(events) if isinstance(event, e.RunStarted)]
+    last_run = events[starts[-1] :] if starts else []
+    gates = list({gate.name: gate for _, gate in on_the_tip(last_run)}.values())
+    return Report(
+        loop=loop.name,
+        repository=status.repository,
+        branch=status.branch,
+        status=status.status,
+        outcome=status.outcome,
+        reason=status.reason,
+        problem=status.problem,
+        next=[step for step in status.next if not step.command.startswith("ralph report")],
+        gates=gates,
+        tasks=list(_tasks(status, events, calls, gates)),
+        cost=cost_of(calls),
+        models=by_model(calls),
+        cost_outside_tasks=cost_of([call for call in calls if not call.start.task]),
+        known_failures={gate: tests for gate, tests in state.known_failures.items() if tests},
+        refused_hosts=_refused(events),
+        warnings=list(dict.fromkeys(_warnings(last_run))),
+        runs=_runs(events),
+        iterations=iterations,
+        series=series_of(events, iterations),
+    )
+
+
+@dataclass
+class _Past:
+    attempts: int = 0
+    landed: list[Landed] = field(default_factory=list)
+    proof: str | None = None
+    undone: bool = False
+
+
+def _pasts(events: Sequence[e.Event]) -> defaultdict[e.TaskRef, _Past]:
+    pasts: defaultdict[e.TaskRef, _Past] = defaultdict(_Past)
+    for event in events:
+        match event:
+            case e.IterationStarted():
+                past = pasts[event.task]
+                past.attempts += event.agent is not None
+                past.proof, past.undone = None, False
+            case e.IterationEnded(result="landed", commit=str(commit)):
+                pasts[event.task].landed.append(Landed(event.iteration, commit, event.evidence))
+            case e.TaskDone():
+                pasts[event.task].proof = event.proof
+            case e.TaskReopened():
+                past = pasts[event.task]
+                past.proof, past.undone = None, event.revert is not None
+                past.landed = [
+                    replace(one, undone_by=one.undone_by or event.revert) for one in past.landed
+                ]
+    return pasts
+
+
+def _tasks(
+    status: Status, events: Sequence[e.Event], calls: Sequence[Call], gates: Sequence[GateSummary]
+) -> Iterator[TaskReport]:
+    """The plan's tasks in its order, then those that only the journal has."""
+    pasts, spent = _pasts(events), grouped(calls, lambda call: call.start.task)
+    added = {event.task for event in events if isinstance(event, e.TaskAdded)}
+    rows = {e.TaskRef(row.id, row.title): row for row in status.tasks}
+    for ref in dict.fromkeys([*rows, *pasts, *filter(None, spent)]):
+        row, past = rows.get(ref), pasts[ref]
+        mends_gates = ref.key == RED_GATES.key
+        if mends_gates and past.landed and gates and all(gate.green for gate in gates):
+            past.proof = "every gate is green"
+        task = TaskReport(
+            id=ref.id,
+            title=ref.title,
+            status="done" if past.proof else "open" if status.problem or mends_gates else "dropped",
+            kind=row.kind if row else "work",
+            proof=past.proof if not row or row.status == "done" else None,
+            parked_for=row.parked_for if row else None,
+            reason=row.reason if row else None,
+            added_by_agent=ref in added,
+            landed=past.landed,
+            attempts=past.attempts,
+            cost=cost_of(spent[ref]),
+            models=by_model(spent[ref]),
+        )
+        state = row.status if row else task.status
+        yield replace(task, status="undone" if past.undone and state == "open" else state)
+
+
+def _runs(events: Sequence[e.Event]) -> list[RunReport]:
+    runs: list[RunReport] = []
+    for event in events:
+        if isinstance(event, e.RunStarted) and not (event.continued and runs):
+            runs.append(RunReport(event.run, event.at, None, None))
+        elif isinstance(event, e.RunEnded) and runs:
+            runs[-1] = replace(runs[-1], outcome=event.outcome, reason=event.reason)
+    return runs
+
+
+def _refused(events: Sequence[e.Event]) -> dict[str, int]:
+    refused: dict[str, int] = {}
+    run = 0
+    for event in events:
+        if isinstance(event, e.RunStarted):
+            run = event.run
+        elif isinstance(event, e.HostsRefused):
+            refused |= dict.fromkeys(event.hosts, run)
+    return refused
+
+
+def _warnings(events: Sequence[e.Event]) -> Iterator[str]:
+    for event in events:
+        if isinstance(event, e.Notice) and event.warning:
+            yield event.text
+        elif isinstance(event, e.Limited):
+            yield f"{event.agent} was unavailable for a while: {event.reason}"

@@ -1,0 +1,45 @@
+"""What routes are given."""
+
+import threading
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Body, Depends, Request
+from fastapi.responses import FileResponse
+
+from ralph.api.app.loop_files import IMAGES
+from ralph.api.app.overview import Overview, Watched
+
+
+async def _overview(request: Request) -> Overview:
+    overview: Overview = request.app.state.overview
+    return overview
+
+
+async def _closing(request: Request) -> threading.Event:
+    closing: threading.Event = request.app.state.closing
+    return closing
+
+
+AllLoops = Annotated[Overview, Depends(_overview)]
+Closing = Annotated[threading.Event, Depends(_closing)]
+
+
+def _watched(id: str, overview: AllLoops) -> Watched:
+    return overview.watched(id)
+
+
+TheLoop = Annotated[Watched, Depends(_watched)]
+Text = Annotated[str, Body(embed=True)]
+Switch = Annotated[bool, Body(embed=True)]
+
+
+def inert(file: Path) -> FileResponse:
+    """An image is shown; anything else is a download, never a page."""
+    kind = IMAGES.get(file.suffix.lower())
+    return FileResponse(
+        file,
+        media_type=kind or "application/octet-stream",
+        filename=file.name,
+        content_disposition_type="inline" if kind else "attachment",
+    )

@@ -1,0 +1,237 @@
+"""The tasks in a JSON plan: where they are, marking one, and adding one like the others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from ralph.core.tasks import Plan, Task
+from ralph.core.text import Edit, one_line
+from ralph.errors import BadInput
+from ralph.plans import fields, vocabulary
+from ralph.plans.documents import NoTasks, Reading, Writes
+from ralph.plans.fields import first, fold_keys, spelled
+from ralph.plans.json_text import JsonText, Route
+from ralph.plans.vocabulary import folded
+
+_LISTS = {"userstories", "stories", "tasks", "features", "items", "todos", "tickets", "bugs"}
+_GROUPS = {"milestones", "phases", "epics", "sprints"}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    route: Route
+    record: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        """Its id, in a plan that is an object keyed by id."""
+        return vocabulary.clean_line(step) if isinstance(step := self.route[-1], str) else ""
+
+
+def rows_of(text: JsonText) -> list[Row]:
+    data = text.data
+    if isinstance(data, list) or (data and all(map(_has_mark, data.values()))):
+        rows = list(_in_list(text, data, (), grouped=False))
+    else:
+        rows = _in_object(text, data, ())
+        wrappers = [key for key, value in data.items() if isinstance(value, dict)]
+        if not rows and len(wrappers) == 1:
+            rows = _in_object(text, data[wrappers[0]], (wrappers[0],))
+    if not rows:
+        raise NoTasks(text.document.path, 'Add some, as in {"tasks": [{"title": "..."}]}.')
+    return rows
+
+
+def _has_mark(record: Any) -> bool:
+    return isinstance(record, dict) and bool(first(fold_keys(record), fields.FLAG + fields.STATUS))
+
+
+def _members(value: Any) -> Iterator[tuple[str | int, Any]]:
+    if isinstance(value, dict):
+        yield from value.items()
+    elif isinstance(value, list):
+        yield from enumerate(value)
+
+
+def _in_object(text: JsonText, record: dict[str, Any], route: Route) -> list[Row]:
+    lists = [
+        (key, value)
+        for key, value in record.items()
+        if folded(key) in _LISTS | _GROUPS and any(isinstance(v, dict) for _, v in _members(value))
+    ]
+    found = [list(_in_list(text, v, (*route, key), folded(key) in _GROUPS)) for key, v in lists]
+    # Beside a list with done marks, a list without any only describes the product.
+    marked = [rows for rows in found if any(_has_mark(row.record) for row in rows)]
+    if rows := [row for rows in marked or found for row in rows]:
+        return rows
+    # Phases that have no list of tasks, but a mark of their own, are the tasks.
+    groups = (Row((*route, key, step), item) for key, v in lists for step, item in _members(v))
+    return [
+        row
+        for row in groups
+        if _has_mark(row.record) and _LISTS.isdisjoint(map(folded, row.record))
+    ]
+
+
+def _in_list(text: JsonText, items: Any, route: Route, grouped: bool) -> Iterator[Row]:
+    if isinstance(items, dict) and (key := text.repeated_key(route)):
+        raise BadInput(
+            f'{text.document.path}: two tasks have the key "{one_line(key, 60)}". Rename one.'
+        )
+    for step, item in _members(items):
+        here = (*route, step)
+        if not isinstance(item, dict):
+            name = step + 1 if isinstance(step, int) else vocabulary.clean_line(step)
+            raise BadInput(
+                f'{text.document.path}: task {name} should be an object, as in {{"title": "..."}}.'
+            )
+        nests = grouped or (not _LISTS.isdisjoint(map(folded, item)) and not _has_flag(item))
+        inner = _in_object(text, item, here) if nests else []
+        if grouped or any(_has_mark(row.record) for row in inner):
+            yield from inner
+        else:
+            yield Row(here, item)
+
+
+def _has_flag(record: dict[str, Any]) -> bool:
+    return fields.flag_key(fold_keys(record)) is not None
+
+
+def _status_words(rows: Sequence[Row], key: str) -> list[str]:
+    values = (fold_keys(row.record).get(key) for row in rows)
+    return [value for value in values if isinstance(value, str)]
+
+
+def _mark_value(rows: Sequence[Row], key: str, now: Any, done: bool, usual_open: str) -> object:
+    if isinstance(now, str) or (now is None and key in fields.STATUS):
+        return vocabulary.word_for(done, now or "", _status_words(rows, key), usual_open)
+    return int(done) if type(now) is int else done
+
+
+def _usual_mark(rows: Sequence[Row], otherwise: str) -> tuple[str, Any]:
+    """The key that holds the mark in this plan, as it is spelled, and a value that it has."""
+    for row in reversed(rows):
+        known = fold_keys(row.record)
+        if key := spelled(row.record, fields.flag_key(known) or first(known, fields.STATUS)):
+            return key, row.record[key]
+    return otherwise, None
+
+
+@dataclass(frozen=True)
+class Table:
+    text: JsonText
+    rows: Sequence[Row]
+    mark_key: str  # for a plan in which no task has a mark yet
+    usual_open: str = "pending"
+
+    def mark(self, index: int, done: bool) -> Writes:
+        row = self.rows[index]
+        known = fold_keys(row.record)
+        status = first(known, fields.STATUS)
+        holder = fields.flag_key(known) or status
+        if done:
+            keys = [holder]
+        else:
+            flags = (holder, "skipped", "blocked", "optional")
+            keys = [key for key in flags if key and fields.is_set(known.get(key))]
+            if status and vocabulary.status_of(fields.text_of(known[status])) in (
+                "blocked",
+                "skipped",
+            ):
+                keys.append(status)
+        edits: list[Edit] = []
+        for key in keys:
+            if written := spelled(row.record, key):
+                value = self._value(written, row.record[written], done)
+                edits.append(self.text.replace((*row.route, written), value))
+            else:
+                written, sample = _usual_mark(self.rows, self.mark_key)
+                edits += self.text.append(row.route, self._value(written, sample, done), written)
+        return self.text.document.edited(edits)
+
+    def _value(self, key: str, now: Any, done: bool) -> object:
+        return _mark_value(self.rows, folded(key), now, done, self.usual_open)
+
+    def append(self, id: str, record: dict[str, Any]) -> Writes:
+        last = self.rows[-1]
+        edits = self.text.append(last.route[:-1], record, id if last.key else None)
+        return self.text.document.edited(edits)
+
+    def splice(self, index: int, records: Sequence[tuple[str, dict[str, Any]]]) -> Writes:
+        return self.text.document.edited([self.text.splice(self.rows[index].route, records)])
+
+    def reading(self, plan: Plan) -> Reading:
+        def add(task: Task) -> Writes:
+            return self.append(task.id, self.record_for(task, plan.sequence))
+
+        def split(index: int, parts: Sequence[Task]) -> Writes:
+            records = [(part.id, self.record_for(part, plan.sequence, index)) for part in parts]
+            return self.splice(index, records)
+
+        last = fold_keys(self.rows[-1].record)
+        if type(fields.value_of(last, fields.ID)) is int:
+            return Reading(plan, self.mark, add, split, id_shape=r"\d+")
+        return Reading(plan, self.mark, add, split)
+
+    def record_for(self, task: Task, sequence: bool, place: int | None = None) -> dict[str, Any]:
+        """The task in the keys, key order and words of the rows, ranked last or as at `place`."""
+        samples = {key: value for row in self.rows for key, value in row.record.items()}
+        known = fold_keys(samples)
+
+        def name(keys: tuple[str, ...], otherwise: str) -> str:
+            return spelled(samples, first(known, keys)) or otherwise
+
+        record: dict[str, Any] = {}
+        if id_key := name(fields.ID, ""):
+            record[id_key] = _id_like(task.id, samples[id_key])
+        title_key = name(fields.TITLE, "title")
+        record[title_key] = task.title
+        description_key = name(("description",), "description")
+        if task.description:
+            record["notes" if description_key == title_key else description_key] = task.description
+        if task.criteria or first(known, fields.CRITERIA[:4]):
+            record[name(fields.CRITERIA[:5], "acceptance_criteria")] = list(task.criteria)
+        if place is None:
+            priority = self._last_place()
+        elif isinstance(priority := fold_keys(self.rows[place].record).get("priority"), Decimal):
+            priority = float(priority)
+        if priority is not None:
+            record[name(("priority",), "priority")] = priority
+        if not sequence:
+            needs = [_id_like(id, samples.get(id_key)) for id in task.depends_on]
+            record[name(fields.DEPENDS, "depends_on")] = needs
+        mark_key, sample = _usual_mark(self.rows, self.mark_key)
+        record[mark_key] = self._value(mark_key, sample, done=False)
+        return {key: record[key] for key in samples if key in record} | record | settings_of(task)
+
+    def _last_place(self) -> object:
+        """A priority that puts a task behind all the others; none does, if any of them has none."""
+        ranked = []
+        for row in self.rows:
+            known = fold_keys(row.record)
+            if (rank := fields.priority_in(known)) is None:
+                return None
+            ranked.append((rank, known["priority"]))
+        rank, written = max(ranked, key=lambda pair: pair[0])
+        return written if isinstance(written, str) else int(rank) + 1
+
+
+def _id_like(id: str, sample: Any) -> str | int:
+    return int(id) if type(sample) is int and id.isdecimal() and str(int(id)) == id else id
+
+
+def settings_of(task: Task) -> dict[str, Any]:
+    settings = {
+        "kind": task.kind != "work" and task.kind,
+        "check": task.check,
+        "gates": list(task.gates),
+        "may_edit": list(task.may_edit),
+        "for_person": task.for_person,
+        "complexity": task.complexity,
+        "agent": task.agent,
+        "model": task.model,
+        "max_cost_usd": task.max_cost_usd,
+        "max_attempts": task.max_attempts,
+    }
+    return {key: value for key, value in settings.items() if value}

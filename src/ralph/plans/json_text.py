@@ -1,0 +1,164 @@
+"""JSON as people save it, with comments and trailing commas, and edits in place."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from ralph.core.text import Edit
+from ralph.errors import BadInput
+from ralph.plans.documents import Document
+
+MAX_DEPTH = 64
+
+Route = tuple[str | int, ...]  # the keys and indexes that lead to a value
+
+# Decimal keeps an id such as 1.10 apart from 1.1.
+_DECODER = json.JSONDecoder(parse_float=Decimal)
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"?'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z))")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])")
+_FENCE = re.compile(r"(```(?:(?<=\A```)[a-z]*|\s*+\Z))")  # as pasted from a chat
+_GAP = re.compile(r"[\s,:]*")
+
+
+class _Member(NamedTuple):
+    key: str | int
+    start: int
+    value_start: int
+    end: int
+
+
+class JsonText:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self._strict = document.text  # the same offsets, with what JSON forbids blanked out
+        self.data = self._parse()
+        if document.text.count("{") + document.text.count("[") <= MAX_DEPTH:
+            return
+        level = [self.data]
+        for _ in range(MAX_DEPTH):
+            level = [
+                child
+                for parent in level
+                for child in (parent.values() if type(parent) is dict else parent)
+                if type(child) in (dict, list)
+            ]
+            if not level:
+                return
+        raise self._too_deep()
+
+    def _parse(self) -> Any:
+        path = self.document.path
+        try:
+            try:
+                data = _DECODER.decode(self._strict)
+            except json.JSONDecodeError:
+                for allowed in (_FENCE, _COMMENT, _TRAILING_COMMA):
+                    self._strict = allowed.sub(_blank, self._strict)
+                data = _DECODER.decode(self._strict)
+        except json.JSONDecodeError as problem:
+            end = len(self._strict.rstrip())
+            line = len(re.findall(r"\r\n?|\n", self._strict[: min(problem.pos, end)])) + 1
+            fault = "the file ends too soon" if problem.pos >= end else problem.msg
+            fault = re.sub(r"( starting)? at$", "", fault[0].lower() + fault[1:])
+            raise BadInput(f"{path}, line {line}: not valid JSON ({fault}). Mend it.") from None
+        except RecursionError:
+            raise self._too_deep() from None
+        except (ValueError, ArithmeticError):
+            raise BadInput(f"{path} has a number too long to read. Put it in quotes.") from None
+        if not isinstance(data, dict | list):
+            raise BadInput(f"{path} should hold a JSON object or list.")
+        return data
+
+    def _too_deep(self) -> BadInput:
+        return BadInput(f"{self.document.path} nests deeper than {MAX_DEPTH} levels. Flatten it.")
+
+    def repeated_key(self, route: Route) -> str | None:
+        """Parsing keeps only the last of these, without a word."""
+        keys = Counter(member.key for member in self._members(self._member(route).value_start))
+        return next((str(key) for key, count in keys.items() if count > 1), None)
+
+    def replace(self, route: Route, value: object) -> Edit:
+        member = self._member(route)
+        return member.value_start, member.end, json.dumps(value)
+
+    def append(self, route: Route, value: object, key: str | None = None) -> list[Edit]:
+        """Add to a list or object that isn't empty, laid out like its last member."""
+        text, last = self.document.text, self._members(self._member(route).value_start)[-1]
+        indent = self._indent(last.start)
+        written = self._dump(value, last, indent)
+        if key is not None:
+            tight = self._strict[last.value_start - 1] == ":"
+            written = json.dumps(key) + (":" if tight else ": ") + written
+        if indent is None:
+            space = " " if text[last.start - 1] == " " or '": ' in written else ""
+            return [(last.end, last.end, f",{space}{written}")]
+        # A comment after the last member stays with it, and a trailing comma stays trailing.
+        rest = re.compile(r"[ \t]*(,?)[ \t]*(//[^\r\n]*)?(?=[\r\n])").match(text, last.end)
+        if rest and rest[1]:
+            return [(rest.end(), rest.end(), f"\n{indent}{written},")]
+        if rest and rest[2]:
+            return [(last.end, last.end, ","), (rest.end(), rest.end(), f"\n{indent}{written}")]
+        return [(last.end, last.end, f",\n{indent}{written}")]
+
+    def splice(self, route: Route, members: Sequence[tuple[str, object]]) -> Edit:
+        """Put several members in the place of one, laid out like it. A list ignores their keys."""
+        old = self._member(route)
+        indent = self._indent(old.start)
+        written = (
+            (f"{json.dumps(key)}: " if isinstance(old.key, str) else "")
+            + self._dump(value, old, indent)
+            for key, value in members
+        )
+        return old.start, old.end, (", " if indent is None else f",\n{indent}").join(written)
+
+    def _dump(self, value: object, like: _Member, indent: str | None) -> str:
+        text, model = self.document.text, self._strict[like.value_start : like.end]
+        escape = self.document.codec == "cp1252" or (text.isascii() and "\\u" in text)
+        if inner := re.match(r"[\[{]\s*[\r\n]([ \t]*)", model):
+            step = inner[1].removeprefix(indent or "")
+            written = json.dumps(value, indent=step, ensure_ascii=escape)
+            return written.replace("\n", "\n" + (indent or ""))
+        separators = (", ", ": ") if '": ' in model else (",", ":")
+        written = json.dumps(value, separators=separators, ensure_ascii=escape)
+        padded = model.startswith("{ ") and isinstance(value, Mapping)
+        return f"{{ {written[1:-1]} }}" if padded else written
+
+    def _indent(self, at: int) -> str | None:
+        """What precedes the offset on its line, if that is only space."""
+        before = self.document.text[:at]
+        bare = before.rstrip(" \t")
+        return before[len(bare) :] if bare.endswith(("\n", "\r")) else None
+
+    def _member(self, route: Route) -> _Member:
+        start = self._skip(0)
+        member = _Member("", start, start, len(self._strict))
+        for step in route:
+            # Of a repeated key the last counts, as it does when reading.
+            member = next(m for m in reversed(self._members(member.value_start)) if m.key == step)
+        return member
+
+    def _members(self, opening: int) -> Sequence[_Member]:
+        members: list[_Member] = []
+        at = self._skip(opening + 1)
+        while self._strict[at] not in "]}":
+            key: str | int = len(members)
+            start = at
+            if self._strict[opening] == "{":
+                key, at = _DECODER.raw_decode(self._strict, at)
+                at = self._skip(at)
+            _, end = _DECODER.raw_decode(self._strict, at)
+            members.append(_Member(key, start, at, end))
+            at = self._skip(end)
+        return members
+
+    def _skip(self, at: int) -> int:
+        gap = _GAP.match(self._strict, at)
+        return gap.end() if gap else at
+
+
+def _blank(match: re.Match[str]) -> str:
+    return re.sub(r"[^\r\n]", " ", match[0]) if match[1] else match[0]

@@ -1,0 +1,203 @@
+"""What Markdown plans share: labelled lines, headings that rank, and writing a task's text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from ralph.core.gate_list import all_of
+from ralph.core.tasks import Plan, Task
+from ralph.core.text import Edit, head
+from ralph.errors import BadInput
+from ralph.plans import fields, vocabulary
+from ralph.plans.documents import Source
+from ralph.plans.markdown import Line, Page, bare, prose
+from ralph.plans.vocabulary import as_command
+
+_LABEL = re.compile(
+    r"[\s*_]*+(status|priority|dependencies|depends on|complexity|check command|check|verify"
+    r"|may edit|for a person|kind|gate commands?|max attempts|max cost)[\s*_]*+(:)[*_]*+\s*+",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
+_STARTS_A_BLOCK = re.compile(r"(\d*+)(?:[-+*•–](?=[\s\[*-]|$)|[#>=<\[|]|```|~~~|___|(?<=\d)[.)])")
+_OPTIONAL = re.compile(
+    r"(?:optional|future|nice to haves?|stretch|out of scope|deferred)"
+    r"(?: (?:optional|future|tasks|items|enhancements?|work|ideas|improvements|features|goals))*"
+    r"(?: ?\(.*\))?|.*\((?:optional|future|nice to have)\)"
+)
+_FINISHED = re.compile(r"(?:completed?|done|finished)(?: tasks| items| work)?(?: ?\(.*\))?")
+_RANKED = re.compile(
+    r"\b(critical|urgent|highest|high|medium|normal|low|lowest) priority\b"
+    r"|^(?:priority )?(critical|high|medium|low)(?: ?\(.*\))?$|^p(\d)\b|^priority (\d)\b"
+)
+_CHECKS = re.compile(r"(?:validation|verification|check) commands|quality (?:gates|checks)")
+_OVERVIEW = re.compile(r"overview|goal|summary")
+
+
+class Value(NamedTuple):
+    """A value and where it stands in its file."""
+
+    text: str
+    start: int
+
+    @property
+    def word(self) -> "Value":
+        """The status in such as `**Done** (2026-01-29)`."""
+        if self.text.isalpha():
+            return self
+        found = re.search(r"[^\W\d_]+(?:[ _'-][^\W\d_]+){0,3}", self.text)
+        if not found:
+            return Value("", self.start)
+        whole = vocabulary.status_of(found[0]) or not vocabulary.status_of(found[0].split()[0])
+        return Value(found[0] if whole else found[0].split()[0], self.start + found.start())
+
+    def becomes(self, new: str) -> Edit:
+        return self.start, self.start + len(self.text), new
+
+
+def labels(lines: Sequence[Line]) -> dict[str, Value]:
+    """The first of each line such as `**Priority:** P1`, by its folded name."""
+    found: dict[str, Value] = {}
+    for line in lines:
+        plain = line.kind == "text" and not line.box
+        if plain and (label := _LABEL.match(line.text, line.content_at)):
+            value = Value(line.text[label.end() :].rstrip(), line.start + label.end())
+            name = vocabulary.folded(label[1])
+            # A line such as `Status: 404` is about something else, and must not hide the mark.
+            if name != "status" or vocabulary.status_of(value.word.text):
+                found.setdefault(name, value)
+    return found
+
+
+def with_labels(task: Task, found: dict[str, Value]) -> Task:
+    if not found:
+        return task
+    said = {name: vocabulary.clean(value.text) for name, value in found.items()}
+    sure = _code_spans(said.get("checkcommand", ""))
+    likely = (as_command(said.get(name, "")) for name in ("check", "verify"))
+    gates = _code_spans(said.get("gatecommands") or said.get("gatecommand", ""))
+    return replace(
+        task,
+        kind=vocabulary.kind_of(said.get("kind", "")) or task.kind,
+        gates=task.gates or tuple(gates),
+        max_attempts=task.max_attempts or fields.count_in(said.get("maxattempts")),
+        max_cost_usd=task.max_cost_usd or fields.amount_in(said.get("maxcost")),
+        check=task.check or all_of(sure[:1] or [command for command in likely if command]),
+        may_edit=task.may_edit or tuple(_code_spans(said.get("mayedit", ""))),
+        for_person=task.for_person or vocabulary.status_of(said.get("foraperson", "")) == "done",
+        complexity=task.complexity or vocabulary.complexity_of(said.get("complexity", "")),
+    )
+
+
+def _code_spans(text: str) -> list[str]:
+    return [code for span in _CODE.finditer(text[:10_000]) if (code := span[2].strip())]
+
+
+def commands_under(lines: Sequence[Line]) -> list[str | None]:
+    """Each fenced line and back-quoted bullet as a command, or None where it isn't surely one."""
+    script = "\n".join(line.text for line in lines if line.kind == "code").replace("\\\n", " ")
+    texts = [text for text in map(str.strip, script.split("\n")) if text and text[0] != "#"]
+    for line in lines:
+        if line.kind == "text" and (spans := _code_spans(line.content)):
+            alone = re.fullmatch(r"(?:[\w *]{1,30}:\** )?`[^`]+`(?: [-–—(][^`]*)?", line.content)
+            texts += spans if alone else []
+    return [as_command(vocabulary.clean(text)) for text in texts]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What the headings above a task say about it."""
+
+    optional: bool = False
+    finished: bool = False
+    for_person: bool = False
+    rank: float | None = None
+
+    @property
+    def takes_new_tasks(self) -> bool:
+        return not (self.optional or self.finished or self.for_person)
+
+
+def place_of(page: Page, line: Line) -> Place:
+    return _place(tuple(above.text for above in line.under if above is not page.title))
+
+
+@lru_cache(maxsize=256)
+def _place(written: tuple[str, ...]) -> Place:
+    headings = [text.strip("# \t") for text in written]
+    names = [bare(heading) for heading in headings]
+    ranks = [found[found.lastindex or 0] for name in names if (found := _RANKED.search(name))]
+    return Place(
+        optional=any(_OPTIONAL.fullmatch(name) for name in names),
+        finished=any(_FINISHED.fullmatch(name) for name in names),
+        for_person=any(map(vocabulary.names_a_person, headings)),
+        rank=vocabulary.priority_of(ranks[-1]) if ranks else None,
+    )
+
+
+def fresh_heading(page: Page, last: Line) -> list[str]:
+    """Lines that put what follows outside the sections that `last` is in."""
+    level = min([2, *(above.level for above in last.under if above is not page.title)])
+    return ["", f"{'#' * level} Added tasks"]
+
+
+def plan_of(source: Source, page: Page, format: str, tasks: Sequence[Task]) -> Plan:
+    path = page.document.path
+    checks = (command for body in page.sections(_CHECKS) for command in commands_under(body))
+    about = [page.title.content if page.title else "", prose(page.section(_OVERVIEW))]
+    return Plan(
+        format=format,
+        path=path,
+        tasks=tuple(tasks),
+        sequence=True,
+        description=head("\n\n".join(filter(None, about)), 2000),
+        checks=tuple(dict.fromkeys(filter(None, checks))),
+        files=(path,),
+        prompt_file=source.beside(path.parent, "PROMPT.md", "PROMPT_build.md"),
+        prd_file=source.beside(path.parent, "PRD.md", "spec.md"),
+        memory_file=source.beside(path.parent, "ralph-state.md", "progress.txt"),
+    )
+
+
+def inline(text: str) -> str:
+    """For the rest of a line, after a box or a heading's marks."""
+    return re.sub(r"(`[^`]*+`)|<!--", lambda m: m[1] or r"\<!--", vocabulary.clean_line(text))
+
+
+def escaped(text: str) -> list[str]:
+    """Lines that can't be taken for a box, a heading, a fence or a label."""
+    lines = []
+    for line in map(inline, text.splitlines()):
+        if label := _LABEL.match(line):
+            line = f"{line[: label.start(2)]}\\{line[label.start(2) :]}"
+        if block := _STARTS_A_BLOCK.match(line):
+            line = f"{block[1]}\\{line[block.end(1) :]}"
+        lines.append(line)
+    return lines
+
+
+def boxed(texts: Sequence[str]) -> list[str]:
+    return [f"- [ ] {inline(text)}" for text in texts]
+
+
+def setting_lines(task: Task) -> list[str]:
+    if any(len(command.strip().splitlines()) > 1 for command in (task.check or "", *task.gates)):
+        raise BadInput("In a Markdown plan a check has to be one line. Join its commands with &&.")
+    settings = {
+        "Kind": task.kind != "work" and task.kind,
+        "Check command": task.check and _quoted(task.check.strip()),
+        "Gate commands": ", ".join(_quoted(gate.strip()) for gate in task.gates),
+        "May edit": ", ".join(_quoted(vocabulary.clean_line(glob)) for glob in task.may_edit),
+        "For a person": task.for_person and "yes",
+        "Complexity": task.complexity,
+        "Max attempts": task.max_attempts,
+        "Max cost": task.max_cost_usd and f"${task.max_cost_usd:.6f}".rstrip("0").rstrip("."),
+    }
+    return [f"- {label}: {value}" for label, value in settings.items() if value]
+
+
+def _quoted(code: str) -> str:
+    ticks = "`" * (max(map(len, re.findall("`+", code)), default=0) + 1)
+    return f"{ticks} {code} {ticks}" if "`" in code else f"`{code}`"

@@ -1,0 +1,74 @@
+"""prd.json and the many JSON plans like it: Relentless, Ralph Loop Junkie, feature lists."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ralph.core.tasks import Plan, Task
+from ralph.errors import BadInput
+from ralph.plans import fields
+from ralph.plans.documents import Reading, Source
+from ralph.plans.json_rows import Row, Table
+from ralph.plans.json_text import JsonText
+from ralph.plans.vocabulary import folded
+
+_CHECKS = ("qualitycheck", "qualitychecks", "qualitygates", "checks", "validation", "testcommand")
+# What a task that we add may have, which must not make the plan another tool's.
+_ADDED = {"description", "acceptancecriteria", "complexity", "check", "mayedit", "forperson"}
+_ADDED |= {"kind", "gates", *fields.LIMITS}
+JUNKIE_FOLDER = "plans"
+
+
+def read(source: Source, text: JsonText, rows: list[Row]) -> Reading:
+    path = text.document.path
+    top = fields.fold_keys(text.data) if isinstance(text.data, dict) else {}
+    keys = {folded(key) for row in rows for key in row.record}
+    format = _format(path, top, folded(str(rows[0].route[0])), keys)
+    plan = Plan(
+        format=format,
+        path=path,
+        tasks=tuple(task_of(path, row, position) for position, row in enumerate(rows, 1)),
+        sequence=keys.isdisjoint(fields.DEPENDS),
+        description=fields.text_of(top.get("description")),
+        branch=fields.text_of(top.get("branchname") or top.get("branch")) or None,
+        checks=tuple(dict.fromkeys(fields.commands_in([top.get(key) for key in _CHECKS]))),
+        files=(path,),
+        prompt_file=source.beside(path.parent, "PROMPT.md"),
+        prd_file=source.beside(path.parent, "PRD.md", "spec.md", "app_spec.txt"),
+        memory_file=_memory(source, path.parent, format),
+    )
+    table = Table(text, rows, "status" if format in ("junkie", "tasks-json") else "passes")
+    return table.reading(plan)
+
+
+def task_of(path: Path, row: Row, position: int) -> Task:
+    task = fields.task_from(row.record)
+    if row.key and not task.id:
+        task = replace(task, id=row.key, title=task.title or row.key)
+    if not task.title:
+        raise BadInput(f'{path}, task {position}: it has no title. Add "title": "...".')
+    return task
+
+
+def _format(path: Path, top: dict[str, Any], holder: str, keys: set[str]) -> str:
+    if holder in ("userstories", "stories"):
+        routed = "routingpreference" in top or keys & {"routing", "execution", "research"}
+        # Without its optional fields, only the folder tells a Relentless plan from a prd.json.
+        return "relentless" if routed or "relentless" in path.parts[-4:-1] else "prd"
+    if holder == "features" or (not top and "passes" in keys):
+        return "feature-list"
+    return "junkie" if like_junkie(keys) and set(top) == {"tasks"} else "tasks-json"
+
+
+def like_junkie(keys: set[str]) -> bool:
+    return keys - _ADDED == {"id", "title", "status"}
+
+
+def _memory(source: Source, folder: Path, format: str) -> Path | None:
+    if found := source.beside(folder, "ralph-state.md", "progress.txt", "claude-progress.txt"):
+        return found
+    if format in ("prd", "relentless"):
+        return source.writable(folder / "progress.txt")
+    if format == "junkie" and folder.name == JUNKIE_FOLDER:
+        return source.writable(folder / "ralph-state.md")
+    return None

@@ -1,0 +1,154 @@
+"""What must be installed for a tree, and whether the checkout already has it to lend."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralph.project import package_managers
+from ralph.project.manifests import (
+    MANIFEST,
+    NODE,
+    PYTHON,
+    Survey,
+    dependencies_digest,
+    manifests_in,
+    survey,
+)
+from ralph.project.python_environment import Environment, activated, environment_of, own_folder
+
+# A manifest in one of these is a sample or a side job, unless the checkout has installed it.
+_ASIDE = frozenset(
+    {"test", "tests", "fixtures", "testdata", "example", "examples", "doc", "docs", "vendor"}
+)
+
+
+@dataclass(frozen=True)
+class Need:
+    """The dependencies of one folder in one language."""
+
+    folder: str
+    installed: tuple[str, ...]  # where they go
+    install: str | None  # run from the top of the tree
+    digest: str  # of the manifests
+    met: bool  # the checkout has installed these very manifests
+    environment: Environment | None = None  # for Python
+
+
+def needs_of(checkout: Path, tree: Path, files: Survey) -> list[Need]:
+    """`files` is the survey of `tree`."""
+    return [*_python_needs(checkout, tree, files), *_node_needs(checkout, tree, files)]
+
+
+def detect_setup(root: Path) -> str | None:
+    """The command that installs the project's dependencies from nothing."""
+    root = root.resolve()
+    return " && ".join(n.install for n in needs_of(root, root, survey(root)) if n.install) or None
+
+
+def describe(checkout: Path, setup: str | None) -> str | None:
+    """One line on how workspaces get their dependencies."""
+    checkout = checkout.resolve()
+    lent, commands = [], [setup] if setup else []
+    for need in needs_of(checkout, checkout, survey(checkout)):
+        if setup is None and need.install and not need.met:
+            commands.append(need.install)
+        elif need.environment:
+            prefix = need.environment.prefix
+            inside = prefix.is_relative_to(checkout)
+            lent.append(str(prefix.relative_to(checkout)) if inside else f"the Python in {prefix}")
+        elif need.installed and (checkout / need.installed[0]).is_dir():
+            lent.append(need.installed[0])
+    clauses = [f"borrow {' and '.join(lent)}"] if lent and not setup else []
+    if commands:
+        clauses.append(f"run `{' '.join(' && '.join(commands).split())}`")
+    return f"Workspaces {', and '.join(clauses)}" if clauses else None
+
+
+def _python_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Need]:
+    manifests = manifests_in(files, PYTHON)
+    homes = {os.path.dirname(name).removesuffix("requirements").rstrip("/") for name in manifests}
+    folders = [
+        folder
+        for folder in sorted(homes & files.keys() - {""})
+        if own_folder(checkout / folder) or ("" not in homes and _is_main(folder))
+    ]
+    if (
+        "" in homes
+        or own_folder(checkout)
+        or activated()
+        or (not folders and any(name.endswith(".py") for at in files.values() for name in at.files))
+    ):
+        folders.insert(0, "")
+    for folder in folders:
+        if environment := environment_of(checkout / folder):
+            mine = _below(folder, manifests)
+            digest = dependencies_digest(tree, mine)
+            met = digest == dependencies_digest(checkout, mine)
+            yield Need(
+                folder,
+                (os.path.join(folder, ".venv"),),
+                _within(
+                    folder,
+                    package_managers.python_install(tree / folder),
+                    ". .venv/bin/activate && ",
+                ),
+                digest,
+                met and _serves(environment, checkout / folder),
+                environment,
+            )
+
+
+def _serves(environment: Environment, folder: Path) -> bool:
+    """Whether this environment was set up for the project, or has what it asks for anyway."""
+    held = environment.distributions().keys()
+    wanted = package_managers.python_requirements(folder)
+    if environment.prefix.parent == folder or package_managers.project_name(folder) in held:
+        return not wanted or not wanted.isdisjoint(held)
+    return wanted <= held and not package_managers.python_manager(folder)
+
+
+def _node_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Need]:
+    manifests = manifests_in(files, NODE)
+    packages = [os.path.dirname(m) for m in manifests if os.path.basename(m) == "package.json"]
+    if "" not in packages and (checkout / "node_modules").is_dir():
+        packages.insert(0, "")
+    taken: set[str] = set()
+    for folder in packages:
+        lent = (checkout / folder / "node_modules").is_dir()
+        if folder in taken or not (lent or not folder or ("" not in taken and _is_main(folder))):
+            continue
+        members = (
+            _below(folder, packages) if package_managers.has_members(tree / folder) else [folder]
+        )
+        taken.update(members)
+        mine = [name for name in manifests if os.path.dirname(name) in members]
+        digest = dependencies_digest(tree, mine)
+        yield Need(
+            folder,
+            tuple(os.path.join(member, "node_modules") for member in members),
+            _within(folder, package_managers.node_install(tree / folder)),
+            digest,
+            lent and digest == dependencies_digest(checkout, mine),
+        )
+
+
+def _is_main(folder: str) -> bool:
+    return "/" not in folder and folder not in _ASIDE
+
+
+def _below(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if f"{name}/".startswith(os.path.join(folder, ""))]
+
+
+def _within(folder: str, command: str | None, first: str = "") -> str | None:
+    return (
+        f"(cd {shlex.quote(f'./{folder}')} && {first}{command})" if folder and command else command
+    )
+
+
+def main_folders(root: Path) -> list[str]:
+    """The folders just below the top that are projects of their own."""
+    homes = {os.path.dirname(name) for name in manifests_in(survey(root), MANIFEST)}
+    return sorted(folder for folder in homes if folder and _is_main(folder))
