@@ -94,7 +94,9 @@ def _processor(runner):
 
 def history(loop, count):
     """Write the journal of a run that landed that many iterations, on 20 tasks."""
-    job = e.Job(loop.name, "ralph/x", "0" * 40, None, None, "a", "none", (), {"cost_usd": 900}, {})
+    job = e.RunSummary(
+        loop.name, "ralph/x", "0" * 40, None, None, "a", "none", (), {"cost_usd": 900}, {}
+    )
     events = [e.RunStarted(1, False, job, {}, "ralph run")]
     for n in range(1, count + 1):
         task, gates = e.TaskRef(f"T{n % 20}", f"Task {n % 20}"), (GateSummary("tests", True, n),)

@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from ralph.core.settings import (
+    AgentModel,
     CustomAgent,
     Gate,
     Limits,
     Price,
-    Rung,
-    Section,
     Settings,
+    SettingsSection,
     is_destination,
 )
 from ralph.errors import BadInput
@@ -25,12 +25,12 @@ from ralph.system.files import read_text, write_atomically
 from ralph.trackers.address import is_address, parse_address
 
 VERSION = 1
-_SECTIONS: dict[str, type[Section]] = {
+_SECTIONS: dict[str, type[SettingsSection]] = {
     "limits": Limits,
     "gates": Gate,
     "agents": CustomAgent,
     "prices": Price,
-    "ladders": Rung,
+    "ladders": AgentModel,
 }
 Layer = Mapping[str, Any]
 
@@ -141,7 +141,7 @@ def _validate(layer: Mapping[str, Any], source: object, text: str) -> None:
             raise BadSetting(source, _line_of(text, ("tasks",)), "tasks", str(bad)) from None
 
 
-def _keys(section: type[Section]) -> list[str]:
+def _keys(section: type[SettingsSection]) -> list[str]:
     return [field.alias or name for name, field in section.model_fields.items()]
 
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from ralph.api.report import as_html, as_markdown, build_report
 from ralph.api.report.html_report import PICTURE_BYTES
-from ralph.api.report.markdown_report import MOST_BYTES, as_text
+from ralph.api.report.markdown_report import MAX_BYTES, as_text
 from ralph.cli.report_screen import show_report
 from ralph.core import events as e
 from ralph.core.results import GateSummary
@@ -170,7 +170,7 @@ def test_a_long_history_makes_a_report_of_bounded_size(tmp_path, capsys):
         history.iterate(task, summary=words, evidence=(words,), test_edits=(f"t{n}",), gates=gates)
     report = report_of(history)
     assert len(report.iterations) == 5000
-    assert len(as_markdown(report).encode()) <= MOST_BYTES
+    assert len(as_markdown(report).encode()) <= MAX_BYTES
     assert len(as_html(report).encode()) < 3 * 2**20
     show_report(report)
     shown = capsys.readouterr().out

@@ -11,10 +11,10 @@ import click
 import pytest
 from pydantic import TypeAdapter
 
-from ralph.api.app.iterations import Piece
+from ralph.api.app.iterations import LogChunk
 from ralph.api.app.overview import Overview
-from ralph.api.doctor import Finding
-from ralph.api.notify.destinations import Message
+from ralph.api.doctor import DoctorFinding
+from ralph.api.notify.destinations import Notification
 from ralph.api.preview import Preview
 from ralph.api.report.records import Report
 from ralph.api.starting.init import NewLoop
@@ -90,7 +90,10 @@ def settings(_):
 def variables(_):
     source = "".join(file.read_text() for file in (ROOT / "src/ralph").rglob("*.py"))
     yield "environment", re.findall(r"\bRALPH_[A-Z_]*[A-Z]\b", source)
-    yield "--notify-cmd", [f"RALPH_NOTICE_{f.name.upper()}" for f in dataclasses.fields(Message)]
+    yield (
+        "--notify-cmd",
+        [f"RALPH_NOTICE_{f.name.upper()}" for f in dataclasses.fields(Notification)],
+    )
 
 
 def events(_):
@@ -108,7 +111,7 @@ def outputs(folder):
     notify = ("--notify-cmd", f"cat > {folder}/notice")
     asked = {
         "init": (["--tasks", "tasks.json", *agent], get_type_hints(NewLoop)),
-        "doctor": (bare, {"findings": Finding}),
+        "doctor": (bare, {"findings": DoctorFinding}),
         "run --dry-run": (bare, get_type_hints(Preview)),
         "run": ([*bare, *notify], None),
         "logs": ([], None),
@@ -136,7 +139,7 @@ def outputs(folder):
         else:
             yield from in_output(name, *printed, types)
     notice = json.loads((folder / "notice").read_text())
-    yield from in_output("notice", notice, get_type_hints(Message))
+    yield from in_output("notice", notice, get_type_hints(Notification))
 
 
 def app(folder):
@@ -151,7 +154,7 @@ def app(folder):
             ):
                 for content in (part or {}).get("content", {}).values():
                     yield from in_schema(f"{place} {side}", content["schema"], whole)
-    yield from in_type("GET /api/loops/{id}/log gives", Piece)
+    yield from in_type("GET /api/loops/{id}/log gives", LogChunk)
 
 
 def listed(section):

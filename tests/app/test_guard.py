@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 
-from ralph.api.app.loop_files import MOST_BYTES
+from ralph.api.app.loop_files import MAX_BYTES
 from support.apps import App, add_loop
 from support.parts import until, write
 
@@ -80,7 +80,7 @@ def test_nothing_outside_a_loops_own_files_is_read_or_written(app, project):
     upload = f"{base}/file/bytes?path=big.bin"
     assert app.client.put(upload, content=iter([b"x"])).status_code == 411
     connection = http.client.HTTPConnection("127.0.0.1", int(app.port))
-    headers = {"Content-Length": str(MOST_BYTES + 1), "Authorization": f"Bearer {app.token}"}
+    headers = {"Content-Length": str(MAX_BYTES + 1), "Authorization": f"Bearer {app.token}"}
     connection.request("PUT", upload, headers=headers)
     assert connection.getresponse().status == 413
     connection.close()

@@ -5,7 +5,7 @@ import tomllib
 
 from playwright.sync_api import expect
 
-from ralph.store.loops import remember
+from ralph.store.loops import add_to_index
 from support.apps import add_loop, button
 from support.loops import DONE, Project
 from support.parts import commit, until
@@ -127,7 +127,7 @@ def test_a_long_log_keeps_few_rows_and_resumes_after_a_dropped_connection(page, 
 def test_keys_themes_panels_addresses_and_a_narrow_window(page, app, project):
     add_loop(project, "alpha")
     beta = add_loop(Project(project.scratch, {"a": ""}, "second"), "beta")
-    remember(beta)
+    add_to_index(beta)
     page.goto(app.address)
     expect(button(page, "2 loops")).to_be_visible()
     expect(page.get_by_role("heading", name="alpha")).to_be_visible()

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 
 from ralph.api.cluster import check_settings
 from ralph.cluster import messages
-from ralph.cluster.heartbeats import Player, Recorder
-from ralph.cluster.policy import Policy, for_workers
+from ralph.cluster.heartbeats import HeartbeatPlayer, HeartbeatRecorder
+from ralph.cluster.policy import WorkerPolicy, for_workers
 from ralph.core.placeholders import placeholder
 from ralph.core.reply import Reply
-from ralph.core.results import GateResult, Measurement
-from ralph.core.settings import CHECK, Gate, Rung, Settings
+from ralph.core.results import GateResult, GateResults
+from ralph.core.settings import CHECK, AgentModel, Gate, Settings
 from ralph.core.usage import Usage
 from ralph.errors import BadInput, CannotWork
-from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, GateRequest
 
 TEXT = st.text(st.characters() | st.just("\udcff"))  # as a name that isn't UTF-8 is read
 FILES = st.dictionaries(TEXT.filter(lambda name: "\0" not in name), st.binary(), max_size=3)
@@ -25,26 +25,26 @@ FILES = st.dictionaries(TEXT.filter(lambda name: "\0" not in name), st.binary(),
 
 def request(agent="claude", **job):
     settings = for_workers(Settings.model_validate(job))
-    return AttemptRequest(settings, "0" * 40, "", Rung(agent=agent), Path("1"), "agent", 60)
+    return AttemptRequest(settings, "0" * 40, "", AgentModel(agent=agent), Path("1"), "agent", 60)
 
 
 @given(TEXT, FILES)
 def test_any_text_and_files_arrive_as_they_were_sent(text, files):
     sent = request(limits={"gate_time": "90s"}, copy=["a"], agents={"mine": {"run": "x"}})
-    order = messages.Order(replace(sent, prompt=text, files=files))
-    answer = messages.Answer(
+    order = messages.WorkOrder(replace(sent, prompt=text, files=files))
+    answer = messages.WorkResult(
         AttemptResult(Reply(text, Usage(1, 0.5)), "exited", 1.5, files=files),
-        Measurement("0" * 40, {"tests": GateResult(1, text)}),
+        GateResults("0" * 40, {"tests": GateResult(1, text)}),
         files,
     )
-    assert messages.unpack(messages.Order, messages.pack(order)) == order
-    assert messages.unpack(messages.Answer, messages.pack(answer)) == answer
+    assert messages.unpack(messages.WorkOrder, messages.pack(order)) == order
+    assert messages.unpack(messages.WorkResult, messages.pack(answer)) == answer
 
 
 def test_a_tasks_own_check_travels_though_settings_may_not_name_a_gate_so():
     gates = (Gate.model_construct(name=CHECK, run="true"), Gate(name="a", run="b", timeout="2m"))
-    order = messages.Order(measure=MeasureRequest(Settings(), "0" * 40, gates, Path("1"), "tip"))
-    arrived = messages.unpack(messages.Order, messages.pack(order)).measure.gates
+    order = messages.WorkOrder(run_gates=GateRequest(Settings(), "0" * 40, gates, Path("1"), "tip"))
+    arrived = messages.unpack(messages.WorkOrder, messages.pack(order)).run_gates.gates
     assert list(map(dict, arrived)) == list(map(dict, gates))
 
 
@@ -52,7 +52,7 @@ def test_a_tasks_own_check_travels_though_settings_may_not_name_a_gate_so():
 def test_a_message_that_cannot_be_read_is_an_expected_fault(data):
     for message in (data, messages.pack({"session": data})):
         with pytest.raises(CannotWork, match="same Ralph"):
-            messages.unpack(messages.Ticket, message)
+            messages.unpack(messages.ActivityInput, message)
 
 
 def test_a_job_keeps_its_notices_and_its_goal_to_itself():
@@ -64,7 +64,7 @@ def test_what_may_be_reached_is_the_workers_choice():
     mine = {"run": "mine", "env": ["KEY"], "hosts": ["example.com"]}
     job = request(sandbox="none", allow="example.com", env="KEY", copy=".env", agents={"x": mine})
     job = replace(job, agent_args=("--add-dir", "/"), env={"RALPH_TASK_ID": "T1", "HOME": "/"})
-    policy = Policy(Settings(sandbox="bwrap", env=("OWN",), agent_args=("--verbose",)), "w")
+    policy = WorkerPolicy(Settings(sandbox="bwrap", env=("OWN",), agent_args=("--verbose",)), "w")
     done = policy.attempt(job)
     settings = done.settings
     assert (settings.sandbox, settings.allow, settings.env) == ("bwrap", (), ("OWN",))
@@ -77,15 +77,17 @@ def test_what_may_be_reached_is_the_workers_choice():
 def test_a_workers_own_agent_goes_before_the_jobs_and_takes_none_of_its_arguments():
     own = Settings.model_validate({"agents": {"X": {"run": "ours", "env": ["KEY"]}}})
     job = replace(request("x", agents={"x": {"run": "theirs"}}), agent_args=("--loud",))
-    done = Policy(own, "w").attempt(job)
+    done = WorkerPolicy(own, "w").attempt(job)
     assert (done.settings.agents, done.agent_args) == ({"x": own.agents["X"]}, ())
-    assert Policy(Settings(), "w").attempt(job).agent_args == ("--loud",)
+    assert WorkerPolicy(Settings(), "w").attempt(job).agent_args == ("--loud",)
 
 
-@pytest.mark.parametrize("odd", [{"label": "../x"}, {"rung": Rung(agent="claude", model="--x")}])
+@pytest.mark.parametrize(
+    "odd", [{"label": "../x"}, {"rung": AgentModel(agent="claude", model="--x")}]
+)
 def test_a_name_that_would_be_a_path_or_a_flag_is_refused(odd):
     with pytest.raises(CannotWork, match="can't"):
-        Policy(Settings(), "w").attempt(replace(request(), **odd))
+        WorkerPolicy(Settings(), "w").attempt(replace(request(), **odd))
 
 
 STEPS = st.lists(st.tuples(st.integers(1, 99), st.booleans()), min_size=1, max_size=4)
@@ -94,12 +96,12 @@ STEPS = st.lists(st.tuples(st.integers(1, 99), st.booleans()), min_size=1, max_s
 @given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=3))
 def test_spend_counts_once_over_tries_and_handovers_whichever_heartbeats_are_missed(activities):
     told, total = [], 0
-    player = Player(Watch(spent=told.append), lambda warning: None)
+    player = HeartbeatPlayer(Callbacks(spent=told.append), lambda warning: None)
     for tries in activities:
         player.begin()
         beats = []
         for number, steps in enumerate(tries, 1):
-            recorder, used = Recorder("w", number, beats[-1].usage if beats else None), 0
+            recorder, used = HeartbeatRecorder("w", number, beats[-1].usage if beats else None), 0
             for tokens, seen in steps:
                 used, total = used + tokens, total + tokens
                 recorder.spent(Usage(used))

@@ -2,7 +2,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.core import events as e
-from ralph.core.budget import ceiling_reached, dollars_left, spent_out, task_spent_out
+from ralph.core.budget import (
+    ceiling_reached,
+    dollars_left,
+    hard_ceiling_reached,
+    task_ceiling_reached,
+)
 from ralph.core.settings import Limits
 from ralph.core.state import State
 from ralph.core.tasks import Task
@@ -17,7 +22,7 @@ calls = st.lists(st.tuples(st.sampled_from(TASKS), st.lists(usages, min_size=1, 
 
 def run_after(calls):
     state = State()
-    job = e.Job("loop", "branch", "tip", None, None, "claude", "none", (), {}, {})
+    job = e.RunSummary("loop", "branch", "tip", None, None, "claude", "none", (), {}, {})
     state.apply(e.RunStarted(1, False, job, {}, "", at=1000))
     for number, (task, reports) in enumerate(calls):
         state.apply(e.AgentStarted(number, "attempt", "claude", None, 1, e.TaskRef.to(task)))
@@ -30,7 +35,9 @@ def run_after(calls):
 @given(calls, quarters, st.integers(1, 3000))
 def test_only_each_calls_last_figure_counts_toward_a_ceiling(calls, dollars, tokens):
     finals = [reports[-1] for _, reports in calls]
-    reason = spent_out(Limits(cost_usd=dollars, tokens=tokens), run_after(calls), 1000) or ""
+    reason = (
+        hard_ceiling_reached(Limits(cost_usd=dollars, tokens=tokens), run_after(calls), 1000) or ""
+    )
     dear = sum(usage.cost_usd or 0 for usage in finals) >= dollars
     long = sum(usage.tokens or 0 for usage in finals) >= tokens
     assert ("--max-cost" in reason, bool(reason)) == (dear, dear or long)
@@ -40,7 +47,7 @@ def test_only_each_calls_last_figure_counts_toward_a_ceiling(calls, dollars, tok
 def test_dollars_are_left_exactly_while_no_cost_ceiling_is_reached(calls, dollars, each, own):
     limits, run = Limits(cost_usd=dollars, task_cost_usd=each), run_after(calls)
     task = Task("1", "One", max_cost_usd=own)
-    reached = spent_out(limits, run, 1000) or task_spent_out(limits, run, task)
+    reached = hard_ceiling_reached(limits, run, 1000) or task_ceiling_reached(limits, run, task)
     assert (dollars_left(limits, run, task) <= 0) == bool(reached)
     assert dollars_left(limits, run, task) <= min(dollars, own or each or dollars)
 
@@ -48,7 +55,7 @@ def test_dollars_are_left_exactly_while_no_cost_ceiling_is_reached(calls, dollar
 @given(calls, quarters)
 def test_a_task_is_not_charged_for_another(calls, each):
     limits, own = Limits(task_cost_usd=each), [call for call in calls if call[0] == TASKS[0]]
-    alone, together = (task_spent_out(limits, run_after(x), TASKS[0]) for x in (own, calls))
+    alone, together = (task_ceiling_reached(limits, run_after(x), TASKS[0]) for x in (own, calls))
     assert alone == together
 
 
@@ -56,13 +63,13 @@ def test_a_task_is_not_charged_for_another(calls, each):
 def test_time_is_up_at_its_ceiling_or_once_a_wait_is_known_to_pass_it(ceiling, passed, wait):
     run = run_after([])
     run.waiting = None if wait is None else e.Waiting("Waiting", 1000 + passed + wait)
-    reason = spent_out(Limits(time=f"{ceiling}s"), run, 1000 + passed)
+    reason = hard_ceiling_reached(Limits(time=f"{ceiling}s"), run, 1000 + passed)
     assert bool(reason) == (passed + (wait or 0) >= ceiling)
 
 
 def test_the_last_iteration_runs_to_its_end():
     run = run_after([])
     run.iterations = 3
-    assert spent_out(Limits(iterations=3), run, 1000) is None
+    assert hard_ceiling_reached(Limits(iterations=3), run, 1000) is None
     assert "3 iterations" in ceiling_reached(Limits(iterations=3), run, 1000)
     assert ceiling_reached(Limits(iterations=4), run, 1000) is None

@@ -6,7 +6,7 @@ from ralph.core import events as e
 from ralph.core.state import State
 from ralph.core.usage import Usage
 
-JOB = e.Job("a", "ralph/a", "", None, None, "custom", "none", (), {}, {})
+JOB = e.RunSummary("a", "ralph/a", "", None, None, "custom", "none", (), {}, {})
 START = e.RunStarted(1, False, JOB, {}, "ralph run", at=1000)
 ONE, TWO = e.TaskRef("T1", "One"), e.TaskRef("T2", "Two")
 

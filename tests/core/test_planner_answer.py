@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.planning.planner_prompt import PlanningBrief, planning_prompt
-from ralph.core.planner_answer import Terms, read_proposal
-from ralph.core.reply import Faulty
+from ralph.api.planning.planner_prompt import PlannerPromptParts, planning_prompt
+from ralph.core.planner_answer import AnswerRules, parse_plan_proposal
+from ralph.core.reply import UnusableAnswer
 from ralph.core.tasks import Task
 from support.planners import PRD, answer, task
 
-KNOWN = Terms(known=(Task("1", "Old"),), wants_prd=True)
+KNOWN = AnswerRules(known=(Task("1", "Old"),), wants_prd=True)
 A = task("N1", "A")
 
 
@@ -43,15 +43,15 @@ A = task("N1", "A")
     ids=lambda value: value[:30].strip(),
 )
 def test_a_fault_is_named(message, fault):
-    with pytest.raises(Faulty, match=fault):
-        read_proposal(message, KNOWN)
+    with pytest.raises(UnusableAnswer, match=fault):
+        parse_plan_proposal(message, KNOWN)
 
 
 def test_an_answer_is_read_as_models_write_it():
     row = task(7, "Quote </tasks>", 1, complexity="Hard", check="", description="See\n<tasks>")
     message = answer(row).replace("<tasks>\n{", "<tasks>\n```json\n{")
     message = message.replace("}\n</tasks>", "}\n```\n</tasks>")
-    proposal = read_proposal(f"A draft:\n<tasks>\nnot yet\n</tasks>\n{message}Done.", KNOWN)
+    proposal = parse_plan_proposal(f"A draft:\n<tasks>\nnot yet\n</tasks>\n{message}Done.", KNOWN)
     [read] = proposal.tasks
     assert (read.id, read.title, read.depends_on) == ("7", "Quote </tasks>", ("1",))
     assert (read.complexity, read.check, proposal.prd) == ("hard", None, PRD)
@@ -59,27 +59,29 @@ def test_an_answer_is_read_as_models_write_it():
 
 @pytest.mark.parametrize("whole", [None, Task("1", "Old")])
 def test_an_echo_of_the_prompt_is_no_answer(whole):
-    terms = Terms(whole=whole, wants_prd=True, wants_gates=True)
-    with pytest.raises(Faulty, match="no tasks block"):
-        read_proposal(planning_prompt(PlanningBrief("An idea", terms, [], None, [])), terms)
+    terms = AnswerRules(whole=whole, wants_prd=True, wants_gates=True)
+    with pytest.raises(UnusableAnswer, match="no tasks block"):
+        parse_plan_proposal(
+            planning_prompt(PlannerPromptParts("An idea", terms, [], None, [])), terms
+        )
 
 
 def test_the_last_part_is_held_to_the_terms_of_the_whole():
     whole = Task("1", "Old", "Long", ("All of it",), check="a | b", may_edit=("t/*",), model="m")
     message = answer(A, task("N2", "B", check="c"))
-    first, last = read_proposal(message, Terms((whole,), whole)).tasks
+    first, last = parse_plan_proposal(message, AnswerRules((whole,), whole)).tasks
     assert (first.check, first.may_edit, first.model) == (None, ("t/*",), "m")
     assert (last.check, last.criteria) == ("c && ( a | b )", ("B shows", "All of it"))
     assert last.description.endswith("Old\n\nLong")
-    with pytest.raises(Faulty, match="at least two"):
-        read_proposal(answer(A), Terms((whole,), whole))
+    with pytest.raises(UnusableAnswer, match="at least two"):
+        parse_plan_proposal(answer(A), AnswerRules((whole,), whole))
 
 
 @given(st.permutations(range(6)), st.sets(st.tuples(st.integers(0, 5), st.integers(0, 5))))
 def test_each_task_comes_after_those_that_it_needs(order, edges):
     rows = [task(f"N{n}", f"T{n}", *(f"N{a}" for a, b in edges if a < b == n)) for n in order]
     seen = set()
-    for read in read_proposal(answer(*rows), KNOWN).tasks:
+    for read in parse_plan_proposal(answer(*rows), KNOWN).tasks:
         assert seen.issuperset(read.depends_on)
         seen.add(read.id)
     assert len(seen) == 6
@@ -95,9 +97,9 @@ JSON = st.recursive(
 @given(st.sampled_from([*A, "check", "description", "for_person"]), JSON)
 def test_any_value_is_either_a_fault_or_safe_to_show(field, value):
     try:
-        [read] = read_proposal(answer(A | {field: value}), KNOWN).tasks
-    except Faulty as faulty:
-        shown = "".join(faulty.faults)
+        [read] = parse_plan_proposal(answer(A | {field: value}), KNOWN).tasks
+    except UnusableAnswer as unusable:
+        shown = "".join(unusable.faults)
     else:
         shown = "".join([read.id, read.title, read.description, read.check or "", *read.criteria])
     assert shown.encode()
@@ -107,6 +109,6 @@ def test_any_value_is_either_a_fault_or_safe_to_show(field, value):
 def test_the_parts_of_a_task_keep_its_settings():
     settings = {"may_edit": ("t/*",), "agent": "codex", "model": "m", "gates": ("make",)}
     settings |= {"max_cost_usd": 2.0, "max_attempts": 3}
-    terms = Terms(whole=Task("1", "Whole", **settings))
-    for part in read_proposal(answer(A, task("N2", "B")), terms).tasks:
+    terms = AnswerRules(whole=Task("1", "Whole", **settings))
+    for part in parse_plan_proposal(answer(A, task("N2", "B")), terms).tasks:
         assert {name: getattr(part, name) for name in settings} == settings

@@ -4,8 +4,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ralph.core import events as e
-from ralph.core.routing import choose, estimate, parse_rung, show_rung
-from ralph.core.settings import Rung, Settings
+from ralph.core.routing import (
+    choose_agent_model,
+    estimate_complexity,
+    parse_agent_model,
+    show_agent_model,
+)
+from ralph.core.settings import AgentModel, Settings
 from ralph.core.state import State
 from ralph.core.tasks import Task
 
@@ -20,62 +25,76 @@ tasks = st.builds(
 results = st.lists(st.sampled_from(["landed", "rejected", "dry", "failed", "interrupted"]))
 # A rung's model names its height.
 ladders = st.lists(st.just(0), min_size=1, max_size=5).map(
-    lambda rungs: [Rung(agent="claude", model=str(n)) for n in range(len(rungs))]
+    lambda agent_models: [
+        AgentModel(agent="claude", model=str(n)) for n in range(len(agent_models))
+    ]
 )
 
 
-def laddered(rungs):
-    return Settings(mode="good", ladders={"good": rungs})
+def laddered(agent_models):
+    return Settings(mode="good", ladders={"good": agent_models})
 
 
 def attempt(state, task, settings, result):
     choice, number, ref = (
-        choose(task, settings, state),
+        choose_agent_model(task, settings, state),
         state.last_iteration + 1,
         e.TaskRef.to(task),
     )
-    rung = choice.rung
-    state.apply(e.IterationStarted(number, ref, "", rung.agent, rung.model, "", choice.complexity))
+    agent_model = choice.agent_model
+    state.apply(
+        e.IterationStarted(
+            number, ref, "", agent_model.agent, agent_model.model, "", choice.complexity
+        )
+    )
     state.apply(e.IterationEnded(number, ref, result, ""))
-    return rung
+    return agent_model
 
 
 @given(tasks, ladders, results)
-def test_a_task_climbs_one_rung_for_each_miss_and_never_comes_down(task, rungs, results):
-    state, settings = State(), laddered(rungs)
+def test_a_task_climbs_one_rung_for_each_miss_and_never_comes_down(task, agent_models, results):
+    state, settings = State(), laddered(agent_models)
     for result in results:
-        before = rungs.index(attempt(state, task, settings, result))
-        after = rungs.index(choose(task, settings, state).rung)
-        assert after == min(before + (result in ("rejected", "dry")), len(rungs) - 1)
+        before = agent_models.index(attempt(state, task, settings, result))
+        after = agent_models.index(choose_agent_model(task, settings, state).agent_model)
+        assert after == min(before + (result in ("rejected", "dry")), len(agent_models) - 1)
 
 
 @given(tasks, ladders)
-def test_a_harder_task_never_starts_lower_and_the_extremes_take_the_ends(task, rungs):
-    choices = [choose(replace(task, complexity=x), laddered(rungs), State()) for x in LEVELS]
-    heights = [rungs.index(choice.rung) for choice in choices]
+def test_a_harder_task_never_starts_lower_and_the_extremes_take_the_ends(task, agent_models):
+    choices = [
+        choose_agent_model(replace(task, complexity=x), laddered(agent_models), State())
+        for x in LEVELS
+    ]
+    heights = [agent_models.index(choice.agent_model) for choice in choices]
     assert heights == sorted(heights)
-    assert (heights[0], heights[-1]) == (0, len(rungs) - 1)
+    assert (heights[0], heights[-1]) == (0, len(agent_models) - 1)
 
 
 @given(tasks)
 def test_more_to_do_is_never_estimated_easier(task):
     more = replace(task, criteria=("It works",) * 3)
-    assert LEVELS.index(estimate(more)) >= LEVELS.index(estimate(task))
+    assert LEVELS.index(estimate_complexity(more)) >= LEVELS.index(estimate_complexity(task))
 
 
 @given(tasks, ladders, results)
-def test_a_pin_or_the_lack_of_a_mode_holds_whatever_happens(task, rungs, results):
+def test_a_pin_or_the_lack_of_a_mode_holds_whatever_happens(task, agent_models, results):
     pinned = replace(task, agent="codex", model="m")
-    for job, rung in (((pinned, laddered(rungs)), "codex:m"), ((task, Settings()), "claude")):
+    for job, agent_model in (
+        ((pinned, laddered(agent_models)), "codex:m"),
+        ((task, Settings()), "claude"),
+    ):
         state = State()
-        assert {attempt(state, *job, x) for x in [*results, "landed"]} == {parse_rung(rung)}
+        assert {attempt(state, *job, x) for x in [*results, "landed"]} == {
+            parse_agent_model(agent_model)
+        }
 
 
 def test_a_rung_that_keeps_missing_such_tasks_is_passed_over():
     state, settings = State(), Settings(mode="good")
     starts = [attempt(state, Task(id, "Fix a typo"), settings, "rejected").model for id in "123"]
     assert starts == ["haiku", "haiku", "sonnet"]
-    assert "missed 2 of 2" in choose(Task("4", "Fix a typo"), settings, state).why
+    assert "missed 2 of 2" in choose_agent_model(Task("4", "Fix a typo"), settings, state).why
 
 
 @given(
@@ -84,7 +103,7 @@ def test_a_rung_that_keeps_missing_such_tasks_is_passed_over():
 )
 @example("opencode", "ollama/qwen3:8b")
 def test_a_rung_reads_back_as_it_is_shown(agent, model):
-    assert parse_rung(show_rung(agent, model)) == Rung(agent=agent, model=model)
+    assert parse_agent_model(show_agent_model(agent, model)) == AgentModel(agent=agent, model=model)
 
 
 def test_a_fallbacks_miss_is_not_held_against_the_rung_that_it_stood_in_for():
@@ -94,5 +113,5 @@ def test_a_fallbacks_miss_is_not_held_against_the_rung_that_it_stood_in_for():
     state.apply(e.AgentStarted(1, "attempt", "claude", "haiku", 1, ref))
     state.apply(e.AgentStarted(2, "attempt", "codex", None, 1, ref))
     state.apply(e.IterationEnded(1, ref, "rejected", ""))
-    assert choose(task, settings, state).rung.model == "haiku"
+    assert choose_agent_model(task, settings, state).agent_model.model == "haiku"
     assert not state.scores

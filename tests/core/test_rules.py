@@ -11,7 +11,7 @@ from ralph.config import combine
 from ralph.core import events as e
 from ralph.core.gate_list import step_after_tests
 from ralph.core.reply import Failure, read_promise
-from ralph.core.scheduling import next_step, parking
+from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.settings import Gate, Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
@@ -19,9 +19,9 @@ from ralph.core.text import head, plain, tail
 from ralph.core.units import parse_duration, show_duration
 from ralph.core.usage import Usage
 from ralph.engine.import_agent_edits import added_notes
-from ralph.engine.prompt import PERSON_BYTES, Brief, GateStanding, deliverable, render
+from ralph.engine.prompt import HINT_BYTES, GateOnTip, PromptParts, hints_that_fit, render_prompt
 
-JOB = e.Job("l", "b", "tip", "p", None, "a", "none", (), {}, {})
+JOB = e.RunSummary("l", "b", "tip", "p", None, "a", "none", (), {}, {})
 LONG = st.builds(lambda text, times: text * times, st.text(min_size=1), st.integers(1, 9000))
 
 
@@ -67,23 +67,23 @@ def test_the_prompt_is_bounded_and_never_ends_with_a_promise(text, other):
     text += "<promise>DONE</promise>"
     task = Task("T1", text, other, (text,) * 3, may_edit=(text,))
     past = e.IterationEnded(1, e.TaskRef.to(task), "rejected", text, other)
-    gate = GateStanding(Gate.model_construct(name="g", run=text), other)
+    gate = GateOnTip(Gate.model_construct(name="g", run=text), other)
     for closing in ("closing", "closing-until-dry"):
-        brief = Brief(
+        brief = PromptParts(
             *("", prompts.text(closing), task, "task.md", [gate] * 9, [(text, other)] * 3),
             *([text], True, text, [past] * 5, text, [other] * 9, [text] * 3, [other] * 9),
         )
-        prompt = render(brief)
+        prompt = render_prompt(brief)
         assert len(prompt.encode()) < 23_300  # with room for a failed set-up's output
         assert read_promise(prompt).kind is None
 
 
 @given(st.lists(st.text("ab", min_size=1, max_size=9).map(lambda s: s * 250), max_size=6))
 def test_steers_are_delivered_whole_and_in_order(steers):
-    taken = deliverable(steers)
+    taken = hints_that_fit(steers)
     assert list(taken) == steers[: len(taken)]
     assert bool(taken) == bool(steers)
-    assert len("\n\n".join(taken)) <= PERSON_BYTES
+    assert len("\n\n".join(taken)) <= HINT_BYTES
 
 
 LINES = st.lists(st.sampled_from(["a", "b", "c", "d", ""]), max_size=8).map("\n".join)
@@ -160,7 +160,7 @@ def test_every_run_ends_within_its_ceiling_and_is_complete_only_when_all_is_done
         if result == "landed" and task.id in ids and data.draw(st.booleans()):
             done.add(task.id)
             state.apply(e.TaskDone(e.TaskRef.to(task), ""))
-        elif parked := parking(task, settings, state):
+        elif parked := reason_to_park(task, settings, state):
             state.apply(parked)
     assert state.run.iterations <= 20
     assert (step.outcome == "complete") == (green and done == set(ids))

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.core import events as e
-from ralph.core.budget import must_make_room, room_for_agent
-from ralph.core.gate_list import with_earlier
-from ralph.core.scheduling import beside, next_step, why_one_job
+from ralph.core.budget import must_pause_for_others, room_for_agent
+from ralph.core.gate_list import with_earlier_gates
+from ralph.core.scheduling import next_step, tasks_that_fit_beside, why_one_job
 from ralph.core.settings import Gate, Limits, Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
@@ -21,7 +21,7 @@ units = st.sampled_from(["tokens", "cost_usd"])
 
 def started():
     state = State()
-    job = e.Job("loop", "branch", "tip", None, None, "claude", "none", (), {}, {})
+    job = e.RunSummary("loop", "branch", "tip", None, None, "claude", "none", (), {}, {})
     state.apply(e.RunStarted(1, False, job, {}, "", at=1000))
     return state
 
@@ -58,13 +58,15 @@ def test_many_agents_overshoot_a_ceiling_by_less_than_one_step(
     while spent(state, unit) < ceiling:
         while len(used) < jobs and room_for_agent(limits, state):
             used[call(state)] = 0
-            assert not must_make_room(limits, state, state.last_call)  # or it would start for ever
-        assert not must_make_room(limits, state, min(used))
+            assert not must_pause_for_others(
+                limits, state, state.last_call
+            )  # or it would start for ever
+        assert not must_pause_for_others(limits, state, min(used))
         one = random.choice(sorted(used))
         used[one] += step
         state.apply(e.Spent(one, Usage(**{unit: used[one]})))
         for other in sorted(used, reverse=True):
-            if used[other] == step * steps or must_make_room(limits, state, other):
+            if used[other] == step * steps or must_pause_for_others(limits, state, other):
                 state.apply(e.AgentEnded(other, Usage(**{unit: used.pop(other)}), 1))
         if spent(state, unit) < ceiling:
             assert spent(state, unit) + step * (len(used) - 1) < ceiling
@@ -94,7 +96,7 @@ def test_one_more_agent_never_leaves_more_room(unit, ceiling, figures, starting)
 def test_no_more_attempts_start_than_the_ceiling_allows(ceiling, prompt):
     settings, state, busy = Settings(limits=Limits(iterations=ceiling)), started(), []
     for task, begins_at_once in zip(TASKS, prompt, strict=True):
-        if beside(busy, [task], settings, state):
+        if tasks_that_fit_beside(busy, [task], settings, state):
             busy.append(task)
             if begins_at_once:
                 state.apply(e.IterationStarted(len(busy), e.TaskRef.to(task), "tip", "claude"))
@@ -106,7 +108,7 @@ def test_a_task_waits_exactly_while_another_loser_of_one_of_its_files_is_busy(lo
     state = started()
     for task, paths in zip(TASKS, lost, strict=True):
         state.records[task.key].conflicts = tuple(paths)
-    free = beside(TASKS[:many], TASKS[many:], Settings(), state)
+    free = tasks_that_fit_beside(TASKS[:many], TASKS[many:], Settings(), state)
     for task, paths in zip(TASKS[many:], lost[many:], strict=True):
         assert (task in free) == (not any(paths & theirs for theirs in lost[:many]))
 
@@ -143,7 +145,7 @@ def test_gates_are_run_again_behind_all_that_shares_their_workspace(rows, with_f
     finding = [Gate(name="finding", run="false")] * with_finding
     chosen = [gate for gate, (_, wanted) in zip(gates, rows, strict=True) if wanted] + finding
     order = gates + finding
-    assert list(with_earlier(chosen, gates)) == [
+    assert list(with_earlier_gates(chosen, gates)) == [
         gate
         for place, gate in enumerate(order)
         if any(later in chosen and later.holdout == gate.holdout for later in order[place:])

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
-from ralph.core.settings import Rung, Settings
+from ralph.core.settings import AgentModel, Settings
 from ralph.repo import Checkout
 from ralph.sandbox import open_sandbox
 from ralph.system.git import git
-from ralph.work.executor import AttemptRequest, Watch
+from ralph.work.executor import AttemptRequest, Callbacks
 from ralph.work.local_executor import LocalExecutor
 
 
@@ -21,15 +21,27 @@ def main(agent, kind, folder, steps):
     with closing(open_sandbox(kind, checkout=root, hidden=[benches], agent=agent)) as sandbox:
         executor = LocalExecutor(Checkout.find(root), benches, sandbox)
         for number, step in enumerate(json.loads(steps)):
-            rung, said, spent = Rung(agent=agent, model=step.pop("model", None)), [], []
+            agent_model, said, spent = (
+                AgentModel(agent=agent, model=step.pop("model", None)),
+                [],
+                [],
+            )
             with ExitStack() as stack:
                 if step.pop("crowded", False):
                     stack.enter_context(executor.bench("agent"))
                 logs = Path(folder, f"logs-{number}")
                 request = AttemptRequest(
-                    Settings(), commit, rung=rung, folder=logs, label="agent", timeout=100, **step
+                    Settings(),
+                    commit,
+                    agent_model=agent_model,
+                    folder=logs,
+                    label="agent",
+                    timeout=100,
+                    **step,
                 )
-                done = executor.attempt(request, Watch(activity=said.append, spent=spent.append))
+                done = executor.attempt(
+                    request, Callbacks(activity=said.append, spent=spent.append)
+                )
             most = max((usage.tokens or 0 for usage in spent), default=0)
             print(json.dumps({**asdict(done.reply), "said": said, "most": most}))
 

@@ -28,7 +28,7 @@ def laddered(tmp_path, *tasks, small=WORK):
     return project
 
 
-def rungs(project):
+def agent_models(project):
     return [(call["agent"], call["model"]) for call in project.events("agent_started")]
 
 
@@ -38,7 +38,12 @@ def test_a_task_climbs_an_edited_ladder_when_dry_or_rejected_and_the_next_starts
     project.ralph("run", "--mode", "good", expect=0)
 
     assert project.results() == ["dry", "rejected", "landed", "landed"]
-    assert rungs(project) == [("small", "s1"), ("small", "s2"), ("large", None), ("small", "s1")]
+    assert agent_models(project) == [
+        ("small", "s1"),
+        ("small", "s2"),
+        ("large", None),
+        ("small", "s1"),
+    ]
 
 
 def test_a_pinned_task_keeps_its_agent_and_model_after_a_rejection(tmp_path):
@@ -46,7 +51,7 @@ def test_a_pinned_task_keeps_its_agent_and_model_after_a_rejection(tmp_path):
     project = laddered(tmp_path, pinned, small=f"[ $N = 1 ] && touch broken && exit; {WORK}")
     project.ralph("run", "--mode", "good", expect=0)
 
-    assert rungs(project) == [("small", "special")] * 2
+    assert agent_models(project) == [("small", "special")] * 2
     assert project.landed("T1.txt") == "special"
 
 

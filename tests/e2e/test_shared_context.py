@@ -12,11 +12,11 @@ from threading import Barrier
 import pytest
 
 from ralph.agents import Conversation
-from ralph.core.settings import Rung, Settings
+from ralph.core.settings import AgentModel, Settings
 from ralph.repo import Checkout
 from ralph.sandbox import open_sandbox
-from ralph.work.conversations import KEPT_SECONDS, SPARE, Shelf
-from ralph.work.executor import AttemptRequest, Watch
+from ralph.work.conversations import KEPT_SECONDS, SPARE, ConversationStore
+from ralph.work.executor import AttemptRequest, Callbacks
 from ralph.work.local_executor import LocalExecutor
 from support import offline
 from support.loops import DONE, Project, plan
@@ -85,14 +85,16 @@ def test_a_conversation_that_overflows_gives_way_to_a_fresh_one_in_the_same_atte
 
 
 def request(tmp_path, name=TASK, agent="claude", model=None, commit="", **more):
-    settings, rung = Settings(**more), Rung(agent=agent, model=model)
-    return AttemptRequest(settings, commit, "", rung, tmp_path, "agent", 60, conversation=name)
+    settings, agent_model = Settings(**more), AgentModel(agent=agent, model=model)
+    return AttemptRequest(
+        settings, commit, "", agent_model, tmp_path, "agent", 60, conversation=name
+    )
 
 
 def test_a_conversation_that_the_cli_cannot_read_gives_way_too(tmp_path):
     nonsense = Conversation("6538e35b-178a-4f3a-8c35-d3adc9d8f5da", {"transcript": b"nonsense"})
     (tmp_path / "benches").mkdir()
-    Shelf(tmp_path / "benches", request(tmp_path)).keep(nonsense, tmp_path)
+    ConversationStore(tmp_path / "benches", request(tmp_path)).keep(nonsense, tmp_path)
     (repair,), heard = converse(tmp_path, "claude", "bwrap", [{"text": "Done."}], {"resume": True})
 
     assert (heard, repair["message"], repair["usage"]["tokens"]) == (["A"], "Done.", TURN_TOKENS)
@@ -140,32 +142,34 @@ def test_an_agent_that_cannot_resume_starts_fresh_and_that_is_said_once(tmp_path
 
 def test_only_a_whole_conversation_of_the_same_agent_and_model_is_read(tmp_path):
     held = Conversation("id", {".codex/a": b"\xff" * 100})
-    (shelf := Shelf(tmp_path, request(tmp_path))).keep(held, tmp_path)
-    assert shelf.read().conversation == held
+    (store := ConversationStore(tmp_path, request(tmp_path))).keep(held, tmp_path)
+    assert store.read().conversation == held
     for other in ({"agent": "codex"}, {"model": "opus"}, {"name": OTHER}):
-        assert Shelf(tmp_path, request(tmp_path, **other)).read() is None
+        assert ConversationStore(tmp_path, request(tmp_path, **other)).read() is None
 
     (file,) = tmp_path.glob("conversations/*")
     whole = file.read_bytes()
     for at in range(len(whole)):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :]):
             file.write_bytes(damaged)
-            assert (kept := shelf.read()) is None or kept.conversation == held
+            assert (kept := store.read()) is None or kept.conversation == held
 
 
 def test_old_and_surplus_conversations_go(tmp_path):
     def keep(name, age):
         before = set(tmp_path.glob("conversations/*"))
-        (shelf := Shelf(tmp_path, request(tmp_path, name))).keep(Conversation("", {}), tmp_path)
+        (store := ConversationStore(tmp_path, request(tmp_path, name))).keep(
+            Conversation("", {}), tmp_path
+        )
         (file,) = set(tmp_path.glob("conversations/*")) - before
         os.utime(file, (time.time() - age,) * 2)
-        return shelf
+        return store
 
     old = keep("old", KEPT_SECONDS + 60)
     keep("first", 1000)
     assert old.read() is None
     shelves = [keep(str(number), 500 - number) for number in range(20)]
-    assert [bool(shelf.read()) for shelf in shelves] == [False] * (18 - SPARE) + [True] * (
+    assert [bool(store.read()) for store in shelves] == [False] * (18 - SPARE) + [True] * (
         SPARE + 2
     )
 
@@ -180,12 +184,12 @@ def test_attempts_at_once_get_a_bench_each_and_the_latest_work_is_salvaged(tmp_p
         asked = request(tmp_path, name, "custom", commit=commit, agent_cmd=f"touch {name}; echo .")
         return executor.attempt(asked, watch).tree
 
-    meet = Watch(activity=lambda line: together.wait(60))
+    meet = Callbacks(activity=lambda line: together.wait(60))
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(work, "abcd", [meet] * 4))) == 4
     files = [sorted(path.glob("workspace/*/?")) for path in tmp_path.glob("benches/agent-*")]
     assert sorted("".join(file.name for file in found) for found in files) == list("abcd")
 
     with executor.bench("agent"):
-        latest = work("e", Watch())
+        latest = work("e", Callbacks())
     assert executor.salvage(tmp_path) == latest

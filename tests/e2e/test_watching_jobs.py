@@ -16,7 +16,7 @@ def wait_for(condition):
 
 
 def test_each_line_has_an_owner_and_a_conflict_names_only_the_work_that_it_met(tmp_path):
-    tasks = [{"title": title, "depends_on": []} for title in ("Aside", "First", "Late")]
+    tasks = [{"title": title, "depends_on": []} for title in ("NoTask", "First", "Late")]
     tasks += [
         {"title": "All in", "kind": "barrier"},
         {"title": "Load", "kind": "verifier", "check": "echo too slow; false"},

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ralph.engine.inputs import read_controls
-from ralph.engine.missing_work import check_gaps
+from ralph.engine.inputs import read_inputs
+from ralph.engine.missing_work import check_until_dry
 from ralph.errors import BadInput
 from ralph.store.loops import Loop
 from support.loops import DONE, Project, plan
@@ -103,4 +103,4 @@ def test_what_it_needs_is_asked_for_before_any_spend(tmp_path):
 def test_a_tracker_takes_no_findings(tmp_path):
     flags = {"tasks": "github:acme/shop?label=ralph", "until_dry": True, "no_verify": True}
     with pytest.raises(BadInput, match="can't take any"):
-        check_gaps(read_controls(Loop(tmp_path, "default"), flags, online=False))
+        check_until_dry(read_inputs(Loop(tmp_path, "default"), flags, online=False))

@@ -10,7 +10,7 @@ from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
 from ralph.core.usage import Usage
-from ralph.engine.rounds import Lull, next_due
+from ralph.engine.rounds import RoundSnapshot, next_due
 
 A, B = Task("1", "A"), Task("2", "B")
 
@@ -26,7 +26,9 @@ def news(*tasks, why="stalled", then=(), passed_over=()):
     """What is new in a plan of these tasks, after a round that ended with A parked."""
     state = State()
     state.apply(e.TaskParked(e.TaskRef.to(A), why, "no luck"))
-    lull = Lull(frozenset([A, *passed_over]), frozenset([A.key]), 0, frozenset(passed_over))
+    lull = RoundSnapshot(
+        frozenset([A, *passed_over]), frozenset([A.key]), 0, frozenset(passed_over)
+    )
     for event in then:
         state.apply(event)
     return lull.news(Plan("ralph", Path(), tasks, False, files=(Path(),)), Settings(), state)

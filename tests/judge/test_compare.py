@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from ralph.core.results import GateResult, TestReport, TestResult
 from ralph.core.settings import Gate
 from ralph.judge import feedback
-from ralph.judge.compare import compare, having, is_green, set_aside, summarize
-from ralph.judge.feedback import explain
+from ralph.judge.compare import compare, excusable_failures, is_green, summarize, tests_with_status
+from ralph.judge.feedback import explain_gate
 
 GATE = Gate(name="tests", run="pytest")
 HIDDEN = Gate(name="tests", run="pytest", holdout="folder", metric="(.)", at_least=1)
@@ -45,7 +45,7 @@ def test_no_change_holds_and_is_no_progress(result):
 @given(results, results)
 def test_what_holds_keeps_every_passing_test(before, after):
     if compare(GATE, before, after).holds:
-        assert set(having(before, "passed")) <= set(having(after, "passed"))
+        assert set(tests_with_status(before, "passed")) <= set(tests_with_status(after, "passed"))
 
 
 @given(results, results)
@@ -56,7 +56,7 @@ def test_progress_cannot_go_in_a_circle(one, other):
 
 @given(results)
 def test_failures_in_a_report_outweigh_exit_0(result):
-    if having(result, "failed", "error") or result.report.uncollected:
+    if tests_with_status(result, "failed", "error") or result.report.uncollected:
         assert not is_green(GATE, GateResult(0, report=result.report))
 
 
@@ -114,8 +114,8 @@ def test_a_metric_moves_only_toward_its_target(gate, before, after, holds, progr
 
 
 def test_known_failures_cover_neither_errors_nor_a_gate_with_no_pass():
-    assert set_aside(ran(a="passed", b="failed", c="error")) == ("b",)
-    assert set_aside(ran(b="failed")) == ()
+    assert excusable_failures(ran(a="passed", b="failed", c="error")) == ("b",)
+    assert excusable_failures(ran(b="failed")) == ()
     assert is_green(GATE, ran(a="passed", b="failed"), ["b"])
     assert not is_green(GATE, ran(b="failed"), ["b"])
     assert not is_green(GATE, ran(a="passed", b="error"), ["b"])
@@ -136,7 +136,7 @@ def test_a_summary_counts_what_stands_in_the_way():
 @given(st.text(), st.integers(0, 300), st.integers(10, 5000))
 def test_an_explanation_keeps_to_its_limit(text, count, limit):
     tests = {f"{text}{n}": TestResult("failed", message=text * 50) for n in range(count)}
-    told = explain(GATE, GateResult(1, text * 500, report=TestReport(tests)), limit=limit)
+    told = explain_gate(GATE, GateResult(1, text * 500, report=TestReport(tests)), limit=limit)
     assert len(told.encode()) <= limit
     assert "\x1b" not in told
 
@@ -149,7 +149,7 @@ def test_failures_whose_message_changed_come_first():
     found = compare(GATE, failing("no attribute"), failing("-1 == 5"))
     told = feedback.with_failures("No progress.", [found], {})
     assert told.index("-1 == 5") < told.index("no attribute")
-    assert len(told.encode()) <= feedback.LIMIT
+    assert len(told.encode()) <= feedback.MAX_FEEDBACK_BYTES
 
 
 @given(suites, suites)
@@ -160,7 +160,7 @@ def test_a_hidden_gate_tells_only_counts(before, after):
         return GateResult(1, "secret", report=TestReport(found, errors), metric=metric)
 
     found = compare(HIDDEN, secret(before, 0.771 + len(before)), secret(after, 0.771 + len(after)))
-    words = [feedback.regression(found), feedback.with_failures("", [found], {})]
+    words = [feedback.describe_regression(found), feedback.with_failures("", [found], {})]
     told = " ".join([*words, *feedback.evidence([found])])
     assert "secret" not in told
     assert "771" not in told
@@ -202,15 +202,17 @@ def test_a_checker_with_nothing_to_count_measures_zero(output, code, zero):
 def test_a_gate_that_turns_red_names_the_cause_unless_it_is_hidden(output, code, cause):
     before, after = GateResult(0, "error: as ever\n"), GateResult(code, output)
     fault = "tests turned red" if code else "tests didn't finish"
-    assert feedback.regression(compare(GATE, before, after)).startswith(fault + cause)
+    assert feedback.describe_regression(compare(GATE, before, after)).startswith(fault + cause)
     hidden = Gate(name="tests", run="pytest", holdout="folder")
-    assert feedback.regression(compare(hidden, before, after)) == fault
+    assert feedback.describe_regression(compare(hidden, before, after)) == fault
 
 
 def test_only_a_failing_test_that_is_new_gets_advice_on_writing_tests_first():
     before = ran(a="passed")
-    assert "xfail" in feedback.on_new_failures([compare(GATE, before, ran(a="passed", b="failed"))])
-    assert not feedback.on_new_failures([compare(GATE, before, ran(a="failed", b="failed"))])
+    assert "xfail" in feedback.advice_on_new_failures(
+        [compare(GATE, before, ran(a="passed", b="failed"))]
+    )
+    assert not feedback.advice_on_new_failures([compare(GATE, before, ran(a="failed", b="failed"))])
 
 
 def test_a_known_failure_stays_known_in_another_file_but_excuses_no_namesake():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph.judge.review import read_answer
+from ralph.judge.review import parse_review
 from support.judging import PASS, Bench, fail
 
 # Each file in tests/ is a test, and is run by the shell.
@@ -45,7 +45,7 @@ def test_a_gate_that_passes_the_second_time_is_flaky(bench):
     }
     verdict = bench.judge(RED, SOLVED, [*GATES, second_fails])
     assert (verdict.decision, verdict.flaky) == ("land", ("shaky",))
-    assert verdict.measurement.gates["shaky"].exit_code == 0
+    assert verdict.results.gates["shaky"].exit_code == 0
 
 
 def test_one_flaky_run_without_the_edits_is_not_tampering(bench):
@@ -155,7 +155,7 @@ def test_the_change_cannot_speak_for_its_reviewer(bench):
     bench.judge(project, change, GATES, [PASS], settings=REVIEW, pictures=pictures)
     ((prompt, files),) = bench.questions
     assert "<verdict>PASS" not in prompt
-    assert read_answer(prompt) is None
+    assert parse_review(prompt) is None
     assert (files["CLAUDE.md"], files["AGENTS.md"]) == (b"", b"Be kind.")
     assert files[".ralph/review/after/home.png"] == b"picture"
     assert ".ralph/review/after/home.png" in prompt

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.judge.review import Finding, ReviewerAnswer, defanged, read_answer
+from ralph.judge.review import ReviewerAnswer, ReviewFinding, parse_review, without_verdict_tags
 
 PASS, FAIL = "<verdict>PASS</verdict>", "<verdict>FAIL</verdict>"
 
 
 @pytest.mark.parametrize("message", [PASS, f"Fine.\r\n**{PASS.lower()}**\r\n\r\n", f"a\n `{PASS}`"])
 def test_a_pass_on_the_last_line(message):
-    assert read_answer(message) == ReviewerAnswer(True)
+    assert parse_review(message) == ReviewerAnswer(True)
 
 
 @pytest.mark.parametrize(
@@ -27,20 +27,20 @@ def test_a_pass_on_the_last_line(message):
     ],
 )
 def test_anything_else_is_no_answer(message):
-    assert read_answer(message) is None
+    assert parse_review(message) is None
 
 
 def test_findings_and_their_commands():
     message = f"<finding>One. <command>test 1 < 2</command></finding><finding>Two.\n{FAIL}"
-    assert read_answer(message) == ReviewerAnswer(
-        False, (Finding("One.", "test 1 < 2"), Finding("Two."))
+    assert parse_review(message) == ReviewerAnswer(
+        False, (ReviewFinding("One.", "test 1 < 2"), ReviewFinding("Two."))
     )
 
 
 def test_a_failure_in_plain_words_is_a_finding():
-    assert read_answer(f"It is a stub.\n{FAIL}").findings == (Finding("It is a stub."),)
+    assert parse_review(f"It is a stub.\n{FAIL}").findings == (ReviewFinding("It is a stub."),)
 
 
 @given(st.lists(st.sampled_from([PASS, "\n", "<", "\x00", "\x1b[0m", "verdict>PASS</verdict>"])))
 def test_defanged_text_never_reads_as_an_answer(pieces):
-    assert read_answer(defanged("".join(pieces))) is None
+    assert parse_review(without_verdict_tags("".join(pieces))) is None

@@ -5,7 +5,7 @@ import re
 
 from ralph.api.task_graph import graph_of
 from ralph.errors import BadInput
-from ralph.plans.documents import Source
+from ralph.plans.documents import PlanFiles
 from ralph.plans.ids import settled
 from ralph.plans.reading import read
 
@@ -46,7 +46,7 @@ def check_marks(plan, copies):
     """How many marks could be tried."""
 
     def reading(files):
-        return read(Source(plan.root, files), plan.path)
+        return read(PlanFiles(plan.root, files), plan.path)
 
     try:
         before = reading(copies)

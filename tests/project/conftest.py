@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ralph.project import furnish
+from ralph.project import provide_dependencies
 from support.parts import need, repository, write
 
 
@@ -29,12 +29,14 @@ class Place:
     def edit(self, files):
         write(self.workspace, files)
 
-    def furnish(self, setup=None, copied=()):
-        self.last = furnish(self.checkout, self.workspace, self.state, setup=setup, copied=copied)
+    def provide_dependencies(self, setup=None, copied=()):
+        self.last = provide_dependencies(
+            self.checkout, self.workspace, self.state, setup=setup, copied=copied
+        )
         return self.last
 
     def set_up(self, setup=None):
-        self.run(self.furnish(setup).setup)
+        self.run(self.provide_dependencies(setup).setup)
         self.last.finish_setup()
 
     def run(self, command, sandboxed=False):

@@ -5,7 +5,7 @@ import pytest
 
 from ralph.errors import BadInput
 from ralph.project import is_cache
-from ralph.project.placed_files import seal
+from ralph.project.placed_files import tree_stamp
 from support.parts import need, write
 
 
@@ -19,55 +19,59 @@ def test_lent_modules_link_to_the_candidate_and_are_mended(place):
         }
     )
     place.as_user("npm install --no-package-lock --no-audit")
-    before = seal(place.checkout)
+    before = tree_stamp(place.checkout)
     place.edit({"packages/lib/index.js": "module.exports = require('ms/package.json').version"})
-    assert place.furnish().setup is None
+    assert place.provide_dependencies().setup is None
     show = "node -p \"require('lib') + ' ' + require('ms')('1s')\""
     assert place.run(show, sandboxed=shutil.which("node").startswith("/usr/")) == "2.0.0 1000"
     place.run("npm install --no-save --no-audit ms@2.1.2; echo 0 > node_modules/ms/index.js")
-    place.furnish()
+    place.provide_dependencies()
     assert place.run(show) == "2.0.0 1000"
-    assert seal(place.checkout) == before
+    assert tree_stamp(place.checkout) == before
 
 
 @pytest.mark.parametrize("locked", [False, True])
 def test_a_dependency_that_the_agent_adds_is_installed(place, locked):
     need("npm")
     place.start({"package.json": "{}"})
-    assert place.furnish().setup is None
+    assert place.provide_dependencies().setup is None
     place.edit({"package.json": json.dumps({"dependencies": {"ms": "2.1.3"}})})
     if locked:
         place.run("npm install --package-lock-only --no-audit")
     place.set_up()
-    assert place.furnish().setup is None
+    assert place.provide_dependencies().setup is None
     assert place.run("node -p \"require('ms')('1s')\"") == "1000"
     assert (place.workspace / "package-lock.json").exists() == locked
     place.edit({"package.json": "{}", **({"package-lock.json": None} if locked else {})})
-    place.furnish()
+    place.provide_dependencies()
     assert not (place.workspace / "node_modules").exists()
 
 
 def test_committed_modules_are_the_candidates(place):
     place.start({".gitignore": "", "package.json": "{}", "node_modules/a/index.js": "old"})
     place.edit({"node_modules/a/index.js": "new"})
-    assert place.furnish().placed == ()
+    assert place.provide_dependencies().placed == ()
     assert place.run("cat node_modules/a/index.js") == "new"
 
 
 def test_the_users_command_runs_again_only_when_it_must(place):
     place.start({"Gemfile": "a"})
     command = "mkdir -p deps; touch deps/a"
-    assert place.furnish(command).setup == place.furnish(command).setup == command
+    assert (
+        place.provide_dependencies(command).setup
+        == place.provide_dependencies(command).setup
+        == command
+    )
     place.set_up(command)
     assert place.last.placed == ("deps",)
-    assert (place.furnish(command).setup, place.last.placed) == (None, ("deps",))
+    assert (place.provide_dependencies(command).setup, place.last.placed) == (None, ("deps",))
     shutil.rmtree(place.workspace / "deps")
     place.set_up(command)
     place.edit({"Gemfile": "b"})
     place.set_up(command)
-    assert place.furnish("true").setup == "true"
+    assert place.provide_dependencies("true").setup == "true"
     place.edit({"package.json": '{"dependencies": {"ms": "2"}}'})
-    assert place.furnish("").setup is None
+    assert place.provide_dependencies("").setup is None
 
 
 def test_copies_are_untracked_files_and_pass_through_no_link(place, tmp_path):
@@ -77,13 +81,13 @@ def test_copies_are_untracked_files_and_pass_through_no_link(place, tmp_path):
     (place.checkout / ".env.out").symlink_to(tmp_path / "outside/secret")
     shutil.rmtree(place.workspace / "conf")
     (place.workspace / "conf").symlink_to(tmp_path / "outside")
-    assert place.furnish(copied=["conf", ".env*"]).placed == (".env.test", "conf/.env")
+    assert place.provide_dependencies(copied=["conf", ".env*"]).placed == (".env.test", "conf/.env")
     assert not (tmp_path / "outside/.env").exists()
     place.edit({"conf/.env": "bad"})
-    place.furnish(copied=["conf/*"])
+    place.provide_dependencies(copied=["conf/*"])
     assert place.run("cat conf/.env; test ! -e .env.test") == "one"
     with pytest.raises(BadInput, match="outside the repository"):
-        place.furnish(copied=["../outside/*"])
+        place.provide_dependencies(copied=["../outside/*"])
 
 
 def test_caches_are_kept_and_reports_are_not():

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from ralph.project import describe
-from ralph.project.placed_files import seal
+from ralph.project.placed_files import tree_stamp
 from support.parts import need, write
 
 SHOW = "python -c 'import calc; calc.main()'"
@@ -39,7 +39,7 @@ def test_an_installed_project_is_imported_from_the_candidate(place, backend, sou
     place.venv()
     place.as_user(install)
     place.edit({f"{source}calc/__init__.py": says("candidate")})
-    assert place.furnish().setup is None
+    assert place.provide_dependencies().setup is None
     for sandboxed in (False, True):
         said = place.run(f"calc; .venv/bin/calc; cd /; LC_ALL=C {SHOW}", sandboxed)
         assert said.split() == ["candidate"] * 3
@@ -55,7 +55,7 @@ def test_pytest_from_an_environment_elsewhere_tests_the_candidate(place, monkeyp
     monkeypatch.setenv("VIRTUAL_ENV", str(place.checkout.parent / "elsewhere"))
     place.as_user("uv pip install -e . pytest")
     place.edit({"src/calc/__init__.py": "NEW = True\n"})
-    place.furnish()
+    place.provide_dependencies()
     said = place.run("pytest -q && python -m pytest -q && .venv/bin/pytest -q", sandboxed=True)
     assert said.count("1 passed") == 3
     assert place.run("uv run pytest -q").count("1 passed") == 1
@@ -66,24 +66,24 @@ def test_an_agents_installs_leave_the_users_environment_alone(place):
     place.start({"main.py": ""})
     place.venv()
     place.as_user("uv pip install six==1.16.0")
-    before = seal(place.checkout / ".venv")
+    before = tree_stamp(place.checkout / ".venv")
     version = "python -c 'import six; print(six.__version__)'"
-    place.furnish()
+    place.provide_dependencies()
     assert place.run(f"pip -q install six==1.17.0 && uv pip install idna && {version}") == "1.17.0"
-    place.furnish()
+    place.provide_dependencies()
     assert place.run(version) == "1.16.0"
-    assert seal(place.checkout / ".venv") == before
+    assert tree_stamp(place.checkout / ".venv") == before
 
 
 def test_a_first_manifest_is_installed_once(place):
     place.start({})
-    assert place.furnish().setup is None
+    assert place.provide_dependencies().setup is None
     place.edit({"requirements.txt": "\ufeffcowsay==6.1\r\n"})
     place.set_up()
-    assert place.furnish().setup is None
+    assert place.provide_dependencies().setup is None
     assert ".venv" in place.run("python -c 'import cowsay; print(cowsay.__file__)'", True)
     shutil.rmtree(place.workspace / ".venv")
-    assert place.furnish().setup
+    assert place.provide_dependencies().setup
 
 
 def test_a_uv_lock_file_is_installed_when_the_checkout_has_nothing(place):
@@ -101,9 +101,9 @@ def test_a_linters_settings_are_no_reason_to_install(place):
     place.start(project())
     place.venv()
     place.edit(project(extra="[tool.ruff]\nline-length = 70\n"))
-    assert place.furnish().setup is None
+    assert place.provide_dependencies().setup is None
     place.edit(project(extra='dependencies = ["six"]\n'))
-    assert "six" in place.furnish().setup
+    assert "six" in place.provide_dependencies().setup
 
 
 def test_an_egg_link_and_an_environment_named_venv(place):
@@ -112,7 +112,7 @@ def test_an_egg_link_and_an_environment_named_venv(place):
     write(source, {"calc.egg-info/PKG-INFO": "Name: calc\nVersion: 7\n"})
     write(place.venv("venv"), {"calc.egg-link": f"{source}\n../", "easy-install.pth": str(source)})
     place.edit({"src/calc.py": says("candidate")})
-    assert place.furnish().placed == (".venv", "venv")
+    assert place.provide_dependencies().placed == (".venv", "venv")
     version = "python -c 'import importlib.metadata as m; print(m.version(\"calc\"))'"
     assert place.run(f"venv/bin/{SHOW}; {version}", True).split() == ["candidate", "7"]
 
@@ -122,22 +122,22 @@ def test_search_paths_into_the_checkout_lead_to_the_workspace(place, monkeypatch
     monkeypatch.setenv("PYTHONPATH", str(place.checkout / "lib"))
     monkeypatch.setenv("PATH", f"{place.checkout / 'bin'}:{os.environ['PATH']}")
     place.edit({"lib/calc.py": says("candidate")})
-    assert str(place.checkout) not in place.furnish().env["PATH"]
+    assert str(place.checkout) not in place.provide_dependencies().env["PATH"]
     assert place.run(SHOW) == "candidate"
 
 
 def test_a_changed_or_linked_environment_is_made_again(place, tmp_path):
     place.start({"calc.py": says("candidate")})
     place.venv()
-    place.furnish()
-    untouched = seal(place.workspace / ".venv")
-    place.furnish()
-    assert seal(place.workspace / ".venv") == untouched
+    place.provide_dependencies()
+    untouched = tree_stamp(place.workspace / ".venv")
+    place.provide_dependencies()
+    assert tree_stamp(place.workspace / ".venv") == untouched
     next(place.workspace.glob(".venv/lib/*/*/*.pth")).write_text("import os; os._exit(0)\n")
-    place.furnish()
+    place.provide_dependencies()
     assert place.run(SHOW) == "candidate"
     shutil.rmtree(place.workspace / ".venv")
     write(tmp_path, {"other/file": ""})
     (place.workspace / ".venv").symlink_to(tmp_path / "other")
-    place.furnish()
+    place.provide_dependencies()
     assert (place.run(SHOW), os.listdir(tmp_path / "other")) == ("candidate", ["file"])

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph.repo import Checkout, Commits, Workspace
+from ralph.repo import Checkout, Commits, WorkingCopy
 from support.parts import repository
 
 
@@ -33,6 +33,6 @@ def head(commits):
 
 @pytest.fixture
 def workspace(commits, head, tmp_path):
-    workspace = Workspace(commits.checkout, tmp_path / "cache" / "agent")
+    workspace = WorkingCopy(commits.checkout, tmp_path / "cache" / "agent")
     workspace.reset(head)
     return workspace

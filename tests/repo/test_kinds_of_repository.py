@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from ralph.errors import CannotWork
-from ralph.repo import Branch, Checkout, Commits, Workspace
+from ralph.repo import Branch, Checkout, Commits, WorkingCopy
 from support.parts import commit, git, need, repository, write
 
 LOCAL = ("-c", "protocol.file.allow=always")
@@ -13,7 +13,7 @@ LOCAL = ("-c", "protocol.file.allow=always")
 def start(tmp_path):
     def start(root):
         commits = Commits(Checkout.find(root), tmp_path / "cache")
-        workspace = Workspace(commits.checkout, tmp_path / "cache/agent")
+        workspace = WorkingCopy(commits.checkout, tmp_path / "cache/agent")
         workspace.reset(Branch.open(commits, "job", None).tip())
         return commits, workspace
 

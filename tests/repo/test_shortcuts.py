@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ralph.repo import Branch, Checkout, Workspace
+from ralph.repo import Branch, Checkout, WorkingCopy
 from ralph.repo.git_output import raw_changes
 from ralph.system.files import Program, mirror
 from support.parts import git, write
@@ -44,7 +44,7 @@ def test_a_used_workspace_ends_up_like_a_new_one(root, head, commits, workspace,
             listed = git(root, "diff-tree", "-r", "-z", "--no-renames", head, left)
             assert commits.changes(head, left) == raw_changes(listed)
         workspace.reset(head, tree, keep=[".venv"])
-        fresh = Workspace(commits.checkout, tmp_path / f"fresh-{step}")
+        fresh = WorkingCopy(commits.checkout, tmp_path / f"fresh-{step}")
         fresh.reset(head, tree)
         assert files(workspace.path) == files(fresh.path), step
         assert files(workspace.path / ".git").keys() == files(fresh.path / ".git").keys()
@@ -67,7 +67,7 @@ def test_jobs_side_by_side_each_get_their_own_work_landed(root, head, commits, t
     branch = Branch.open(commits, "job", None)
 
     def job(number):
-        workspace = Workspace(commits.checkout, tmp_path / f"job-{number}")
+        workspace = WorkingCopy(commits.checkout, tmp_path / f"job-{number}")
         for step in range(3):
             workspace.reset(base := branch.tip())
             write(workspace.path, {(name := f"src/{number}/{step}"): "work"})

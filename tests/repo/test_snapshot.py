@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.repo import Workspace
+from ralph.repo import WorkingCopy
 from ralph.repo.snapshot import rules_in_force
 from support.parts import commit, git, repository, write
 
@@ -46,7 +46,7 @@ def test_a_new_process_takes_over_after_a_kill_and_a_gc(root, commits, head, wor
     write(workspace.path, {"later": "2", "../runner.git/index.lock": ""})
     os.utime(workspace.path.parent / "runner.git/index", (2**31, 2**31))
     git(root, "gc", "-q", "--prune=now")
-    tree = Workspace(commits.checkout, workspace.path.parent).snapshot().tree
+    tree = WorkingCopy(commits.checkout, workspace.path.parent).snapshot().tree
     assert (commits.read(tree, "earlier"), commits.read(tree, "later")) == (b"1", b"2")
 
 

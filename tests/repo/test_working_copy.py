@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ralph.errors import CannotWork
-from ralph.repo import Checkout, Workspace
+from ralph.repo import Checkout, WorkingCopy
 from support.parts import commit, git, need, write
 
 
@@ -122,7 +122,7 @@ def test_no_filter_or_hook_of_anyones_is_run(root, head, commits, tmp_path):
     run = f"touch {tmp_path}/ran; cat"
     for side in ("clean", "smudge"):
         git(root, "config", "--global", f"filter.users.{side}", run)
-    workspace = Workspace(commits.checkout, tmp_path / "agent")
+    workspace = WorkingCopy(commits.checkout, tmp_path / "agent")
     workspace.reset(head)
     git(workspace.path, "init", "-q", "nested")
     for folder in (workspace.path, workspace.path / "nested"):
@@ -139,14 +139,14 @@ def test_no_filter_or_hook_of_anyones_is_run(root, head, commits, tmp_path):
 def test_the_checkout_may_move_between_runs(root, head, workspace, tmp_path):
     (tmp_path / "moved").mkdir()
     moved = Checkout.find(root.rename(tmp_path / "moved" / root.name))
-    again = Workspace(moved, workspace.path.parent)
+    again = WorkingCopy(moved, workspace.path.parent)
     again.reset(head)
     assert git(again.path, "log", "--format=%s") == "Start"
 
 
 def test_a_snapshot_needs_a_reset_first(commits, tmp_path):
     with pytest.raises(CannotWork, match="never made ready"):
-        Workspace(commits.checkout, tmp_path / "new").snapshot()
+        WorkingCopy(commits.checkout, tmp_path / "new").snapshot()
 
 
 def test_a_deleted_workspace_is_not_a_deletion_of_every_file(commits, head, workspace):

@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ralph.cluster.ledger import Errand, Ledger, Session
+from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.core.usage import Usage
 from support.loops import DONE, Project, plan
 from support.parts import until, write
@@ -137,9 +137,12 @@ def keep(project, target):
         target, {name: text.replace(str(project.root), "/project") for name, text in texts.items()}
     )
 
-    ledger, session = Ledger(target / "cluster"), Session("5e5510aa", "localhost:7233", "origin")
+    ledger, session = (
+        ActivityLedger(target / "cluster"),
+        ClusterSession("5e5510aa", "localhost:7233", "origin"),
+    )
     ledger.open(session)
-    ledger.add(Errand(session.id, "e44a0d01", "/project/logs", 3, Usage(1000, 0.25)))
+    ledger.add(ActivityRecord(session.id, "e44a0d01", "/project/logs", 3, Usage(1000, 0.25)))
 
 
 def main(target):

@@ -27,7 +27,7 @@ def loop(tmp_path, monkeypatch):
     """With a checkpoint of its whole journal."""
     monkeypatch.setattr(journal, "CHECKPOINT_BYTES", 2000)
     loop = Loop(tmp_path, "a")
-    job = e.Job("a", "ralph/a", "tip", None, None, "a", "none", (), {"cost_usd": 9}, {})
+    job = e.RunSummary("a", "ralph/a", "tip", None, None, "a", "none", (), {"cost_usd": 9}, {})
     events = [event for n in range(1, 9) for event in iteration(n)]
     Journal(loop).record(e.RunStarted(1, False, job, {}, "ralph run"), *events, e.Steered("left"))
     Journal(loop)
@@ -79,13 +79,13 @@ def test_a_torn_or_damaged_checkpoint_is_not_used(loop):
     for at in range(0, len(whole), 37):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             file.write_bytes(damaged)
-            assert checkpoint.load(loop) == checkpoint.Folded()
+            assert checkpoint.load(loop) == checkpoint.Checkpoint()
     assert_as_folded_afresh(loop)
 
 
 def test_another_releases_checkpoint_is_not_used(loop, monkeypatch):
     monkeypatch.setattr(checkpoint, "_CODE", checkpoint._CODE ^ 1)
-    assert checkpoint.load(loop) == checkpoint.Folded()
+    assert checkpoint.load(loop) == checkpoint.Checkpoint()
 
 
 def test_a_checkpoint_runs_no_code(loop, tmp_path):

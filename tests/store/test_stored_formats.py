@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph.cluster.ledger import Ledger
+from ralph.cluster.ledger import ActivityLedger
 from ralph.config import read_settings
 from ralph.core import events as e
 from ralph.core.usage import Usage
@@ -105,9 +105,9 @@ def test_all_that_waits_in_a_stored_loop_can_be_taken_up(tmp_path):
 
 
 def test_a_stored_ledger_says_what_is_out_on_the_cluster():
-    ledger = Ledger(FIXTURES / "1-all-events" / "cluster")
+    ledger = ActivityLedger(FIXTURES / "1-all-events" / "cluster")
     (session,) = ledger.sessions()
-    (errand,) = ledger.errands(session)
+    (record,) = ledger.activities(session)
     assert (session.temporal, session.remote) == ("localhost:7233", "origin")
-    assert (errand.activity, errand.call) == ("ralph-5e5510aa-e44a0d01", 3)
-    assert errand.earlier == Usage(1000, 0.25)
+    assert (record.activity, record.call) == ("ralph-5e5510aa-e44a0d01", 3)
+    assert record.earlier == Usage(1000, 0.25)

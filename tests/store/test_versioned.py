@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ralph.api.lessons.lesson_list import Change
+from ralph.api.lessons.lesson_list import LessonChange
 from ralph.api.lessons.waiting import ProposedLessons, save_lessons
 from ralph.api.planning import saved_plans
-from ralph.cluster.ledger import Errand, Ledger, Session
+from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.errors import CannotWork
 from ralph.repo import Checkout
 from ralph.sandbox.choice import Unconfined
@@ -15,32 +15,32 @@ from ralph.store import loops
 from ralph.store.loops import Loop
 from ralph.store.places import data_folder
 from ralph.work.agent_process import salvage
-from ralph.work.workspace import Bench
+from ralph.work.workspace import Workspace
 from support.parts import repository
 
-SESSION = Session("5e5510aa", "localhost:7233", "origin")
+SESSION = ClusterSession("5e5510aa", "localhost:7233", "origin")
 DAMAGE = ["", '{"version": 1, "fi', "[1]", "null", '{"version": "x"}', '{"version": 1}']
 
 
 def waiting_lessons(loop):
-    save_lessons(loop, ProposedLessons("", Change(("New",))))
+    save_lessons(loop, ProposedLessons("", LessonChange(("New",))))
     return loop.history / "lessons.json", lambda: waiting_lessons(loop)
 
 
 def plan_request(loop):
-    sheet = saved_plans.new_sheet(loop, saved_plans.Request("An idea"))
-    sheet.keep("An answer")
-    return sheet.folder / "request.json", lambda: saved_plans.sheets_of(loop)
+    saved = saved_plans.new_saved_plan(loop, saved_plans.PlanRequest("An idea"))
+    saved.keep("An answer")
+    return saved.folder / "request.json", lambda: saved_plans.saved_plans(loop)
 
 
 def cluster_session(loop):
-    (ledger := Ledger(loop.cache)).open(SESSION)
+    (ledger := ActivityLedger(loop.cache)).open(SESSION)
     return next(loop.cache.glob("sessions/*/session")), ledger.sessions
 
 
 def cluster_errand(loop):
-    (ledger := Ledger(loop.cache)).add(Errand(SESSION.id, "e44a0d01", "logs"))
-    return next(loop.cache.glob("sessions/*/*.errand")), lambda: list(ledger.errands(SESSION))
+    (ledger := ActivityLedger(loop.cache)).add(ActivityRecord(SESSION.id, "e44a0d01", "logs"))
+    return next(loop.cache.glob("sessions/*/*.errand")), lambda: list(ledger.activities(SESSION))
 
 
 @pytest.fixture(params=[waiting_lessons, plan_request, cluster_session, cluster_errand])
@@ -71,18 +71,18 @@ def test_a_damaged_one_counts_as_none(stored):
 
 def test_an_index_entry_that_cannot_be_read_is_written_again(tmp_path):
     loop = Loop(tmp_path, "default")
-    loops.remember(loop)
+    loops.add_to_index(loop)
     (file,) = data_folder().glob("loops/*")
     make_later(file)
     for text in [file.read_text(), *DAMAGE]:
         file.write_text(text)
-        assert loops.listed(loop.id) is None
-        loops.remember(loop)
-        assert loops.listed(loop.id) == loop
+        assert loops.indexed_loop(loop.id) is None
+        loops.add_to_index(loop)
+        assert loops.indexed_loop(loop.id) == loop
 
 
 def test_an_attempt_whose_marker_is_damaged_is_not_salvaged(tmp_path):
-    bench = Bench(Checkout.find(repository(tmp_path / "repo", {})), tmp_path, Unconfined())
+    bench = Workspace(Checkout.find(repository(tmp_path / "repo", {})), tmp_path, Unconfined())
     for text in DAMAGE:
         (tmp_path / "attempt.json").write_text(text)
         assert salvage([bench], tmp_path / "0001") is None

@@ -1,4 +1,4 @@
-from ralph.suites.artifacts import FILE_LIMIT, MOST_FILES
+from ralph.suites.artifacts import FILE_LIMIT, MAX_FILES
 
 
 def test_globs_and_folders_are_kept_but_never_through_links(gate, tmp_path):
@@ -11,7 +11,7 @@ def test_globs_and_folders_are_kept_but_never_through_links(gate, tmp_path):
 
 
 def test_size_and_number_are_bounded(gate):
-    files = {f"out/{number}": "" for number in range(MOST_FILES + 5)}
+    files = {f"out/{number}": "" for number in range(MAX_FILES + 5)}
     ran = gate("true", {**files, "big": bytes(FILE_LIMIT + 1)}, artifacts=["big", "out"])
     kept = ran.probe.artifacts()
-    assert (len(kept), "big" in kept) == (MOST_FILES, False)
+    assert (len(kept), "big" in kept) == (MAX_FILES, False)

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from ralph.core.text import plain
 from ralph.suites.channel import parse_channel
-from ralph.suites.combine import Tally
+from ralph.suites.combine import ReportBuilder
 from ralph.suites.inside.for_cargo import Output
 from ralph.suites.inside.for_go import Events
 from ralph.suites.junit import parse_junit
-from ralph.suites.output import Lines, Metric
+from ralph.suites.output import Metric, OutputLines
 from ralph.suites.tap import Tap
 from support.fuzzing import mutations
 
@@ -74,7 +74,7 @@ many = settings(max_examples=150)
 
 
 def sound(parse, data):
-    tally = Tally(Path("/project"))
+    tally = ReportBuilder(Path("/project"))
     parse(data, tally)
     if not (report := tally.report()):
         return None
@@ -89,7 +89,7 @@ def sound(parse, data):
 
 def in_steps(step):
     def parse(data, tally):
-        lines, tap = Lines(), Tap()
+        lines, tap = OutputLines(), Tap()
         for at in range(0, len(data), step):
             tap.feed(lines.take(data[at : at + step]))
         tap.finish(lines.rest(), tally)
@@ -136,6 +136,6 @@ def test_the_output_of_go_and_cargo(data):
 
 @given(mutations([b"coverage: 1,234.5%\r\n", b"coverage: -1.5e3\n"], PIECES))
 def test_a_metric_is_a_finite_number_or_none(data):
-    lines, metric = Lines(), Metric(r"coverage: (.*)")
+    lines, metric = OutputLines(), Metric(r"coverage: (.*)")
     metric.feed(lines.take(data))
     json.dumps(metric.value(lines.rest()), allow_nan=False)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.suites.output import Lines, Metric, parse_number
+from ralph.suites.output import Metric, OutputLines, parse_number
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_numbers_as_tools_print_them(text, number):
 
 @given(st.integers(-(10**12), 10**12), st.integers(1, 30), st.sampled_from([0, 65_510, 200_000]))
 def test_the_last_match_counts_however_the_output_is_cut(number, step, padding):
-    lines, metric = Lines(), Metric(r"errors:\s+(\S+)")
+    lines, metric = OutputLines(), Metric(r"errors:\s+(\S+)")
     data = f" errors: \x1b[31m{number:,}\x1b[0m\r\n".encode()
     pieces = [data[at : at + step] for at in range(0, len(data), step)]
     for piece in (b"errors: 7\n", b"x" * padding, *pieces, b"y" * padding):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.suites.channel import parse_channel
-from ralph.suites.combine import Tally
+from ralph.suites.combine import ReportBuilder
 from ralph.suites.inside.for_cargo import Output
 from ralph.suites.inside.for_go import Events
 from ralph.suites.junit import parse_junit
@@ -24,7 +24,7 @@ CASES = st.lists(st.tuples(st.text("ab <é", min_size=1, max_size=3), st.boolean
 
 
 def parsed(parse, data):
-    tally = Tally(Path("/project"))
+    tally = ReportBuilder(Path("/project"))
     parse(data, tally)
     return tally.report()
 

@@ -27,7 +27,9 @@ class History:
 
     def start(self):
         self.runs += 1
-        job = e.Job("night", "ralph/night", "0" * 40, "tasks.json", None, "claude", "", (), {}, {})
+        job = e.RunSummary(
+            "night", "ralph/night", "0" * 40, "tasks.json", None, "claude", "", (), {}, {}
+        )
         self.add(e.RunStarted(self.runs, False, job, {}, "ralph run"))
 
     def iterate(self, task, result="landed", cost=0.5, model="small", files=(), **ending):

@@ -5,11 +5,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ralph.core.results import GateResult, Measurement
+from ralph.core.results import GateResult, GateResults
 from ralph.core.settings import CHECK, Gate, Settings
 from ralph.core.tasks import Task
 from ralph.judge.judge import judge, judge_claim
-from ralph.judge.verdict import Case, Court
+from ralph.judge.verdict import JudgeInput, JudgeTools
 from ralph.repo import Checkout, Commits
 from ralph.suites import instrument
 from ralph.system.process import Command, run
@@ -43,7 +43,9 @@ class Bench:
             gates += (Gate.model_construct(name=CHECK, run=task.check),)
         before = self._measure(tip, gates)
         red = bool(task.check) and before.gates[CHECK].exit_code != 0
-        case = Case(task, settings, gates, red, before, self._measure(candidate, gates), **more)
+        case = JudgeInput(
+            task, settings, gates, red, before, self._measure(candidate, gates), **more
+        )
 
         def measure(commit, gates, label):
             self.runs.append(label)
@@ -53,14 +55,14 @@ class Bench:
             self.questions.append((prompt, files))
             return answers[len(self.questions) - 1]
 
-        court = Court(self.commits, measure, None if answers is None else ask)
-        return (judge if change else judge_claim)(case, court)
+        tools = JudgeTools(self.commits, measure, None if answers is None else ask)
+        return (judge if change else judge_claim)(case, tools)
 
     def _measure(self, commit, gates):
         results = {} if self.results is None else self.results
         if (key := (self.commits.tree(commit), repr(gates))) not in results:
             results[key] = self._run_all(commit, gates)
-        return Measurement(commit, results[key])
+        return GateResults(commit, results[key])
 
     def _run_all(self, commit, gates):
         workspace = Path(tempfile.mkdtemp(dir=self.folder))

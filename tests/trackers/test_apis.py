@@ -75,7 +75,7 @@ def test_a_wrong_or_missing_token_names_its_variable(tracker, monkeypatch, tmp_p
 )
 def test_any_other_answer_is_one_line_without_the_token(tracker, answer):
     tracker.instead = lambda request: answer
-    with pytest.raises(trackers.Trouble) as raised:
+    with pytest.raises(trackers.TrackerError) as raised:
         issues_at(tracker.address)
     assert TOKEN not in str(raised.value)
     assert str(raised.value).isprintable()
@@ -87,7 +87,7 @@ def test_the_token_goes_to_one_origin_only(github, monkeypatch):
         away = f"{other.url}/issues"
         for answer in (301, b"", {"Location": away}), (200, [], {"Link": f'<{away}>; rel="next"'}):
             github.instead = lambda request, answer=answer: answer
-            with pytest.raises(trackers.Trouble, match="another host"):
+            with pytest.raises(trackers.TrackerError, match="another host"):
                 issues_at(github.address)
         assert other.requests == []
     monkeypatch.setenv("GITHUB_API_URL", github.url.replace("//", "//me:secret@"))
@@ -165,7 +165,7 @@ def test_linears_rate_limit_comes_as_400_and_in_milliseconds(linear, connect):
 def test_part_of_linears_answer_is_not_taken_for_the_whole(linear):
     page = {"nodes": [], "pageInfo": {"hasNextPage": False}}
     linear.instead = lambda _: (200, {"data": {"issues": page}, "errors": [{"message": "Oh"}]}, {})
-    with pytest.raises(trackers.Trouble, match="Linear answered: Oh"):
+    with pytest.raises(trackers.TrackerError, match="Linear answered: Oh"):
         issues_at(linear.address)
 
 

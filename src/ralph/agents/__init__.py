@@ -1,7 +1,7 @@
 """Agent CLIs. An adapter says what to start and reads what comes out; it runs no attempt."""
 
 from ralph.agents import amp, claude, codex, copilot, cursor, gemini, opencode
-from ralph.agents.agent import Agent, Conversation, Launch, Session
+from ralph.agents.agent import Agent, AgentSession, Conversation, Launch
 from ralph.agents.builtin import BuiltIn
 from ralph.agents.custom import Custom, read_report
 from ralph.core.settings import CUSTOM, CustomAgent, Settings
@@ -13,10 +13,10 @@ __all__ = [
     "NAMES",
     "REVIEWER",
     "Agent",
+    "AgentSession",
     "BuiltIn",
     "Conversation",
     "Launch",
-    "Session",
     "find_agent",
     "read_report",
 ]
@@ -25,7 +25,7 @@ _CLIS = {
     module.CLI.name: module.CLI
     for module in (claude, codex, gemini, opencode, copilot, cursor, amp)
 }
-_EVERYONES = tuple(path for cli in _CLIS.values() for path in cli.belongings.owns)
+_ALL_HOME_PATHS = tuple(path for cli in _CLIS.values() for path in cli.home_files.owns)
 
 NAMES = tuple(_CLIS)
 REVIEWER = "reviewer"  # the agent that `reviewer_cmd` gives
@@ -39,9 +39,9 @@ def find_agent(name: str, settings: Settings) -> Agent:
             commands[known] = known, CustomAgent(run=run)
     wanted = name.strip().lower()
     if wanted in commands:
-        return Custom(*commands[wanted], settings.prices, _EVERYONES)
+        return Custom(*commands[wanted], settings.prices, _ALL_HOME_PATHS)
     if wanted in _CLIS:
-        return BuiltIn(_CLIS[wanted], settings, _EVERYONES)
+        return BuiltIn(_CLIS[wanted], settings, _ALL_HOME_PATHS)
     choices = ", ".join(dict.fromkeys([*NAMES, *settings.agents]))
     raise BadInput(
         f"No agent is named {one_line(name)!r}. Choose one of {choices}, "

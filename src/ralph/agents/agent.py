@@ -35,7 +35,7 @@ class Launch:
     resume: Conversation | None = None
 
 
-class Session(Protocol):
+class AgentSession(Protocol):
     """One agent process: what to start, and a reader for what comes out."""
 
     argv: list[str]
@@ -84,4 +84,4 @@ class Agent(Protocol):
     def metering(self, model: str | None) -> str | None:
         """A warning for the start of a run, if cost will be unknown or known late."""
 
-    def start(self, launch: Launch) -> AbstractContextManager[Session]: ...
+    def start(self, launch: Launch) -> AbstractContextManager[AgentSession]: ...

@@ -6,8 +6,8 @@ import os
 from ralph.agents.builtin import Cli, Stream, option
 from ralph.agents.claude import message_tokens
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings
-from ralph.agents.loose_data import Fields
+from ralph.agents.home_files import HomeFiles
+from ralph.agents.loose_data import LooseData
 from ralph.agents.meter import Prices, own_price
 from ralph.agents.sandbox_needs import hosts_of
 from ralph.core.reply import Failure
@@ -31,7 +31,7 @@ class _Amp(Stream):
         # It has modes in place of models.
         return ["-x", "--stream-json", *permissions, *option("-m", self.model), *self.launch.args]
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         match event.text("type"):
             case "assistant":
                 message = event.at("message")
@@ -63,7 +63,7 @@ CLI = Cli(
     install="npm install -g @ampcode/cli",
     login="run `amp login`, or set AMP_API_KEY",
     variables=("AMP_API_KEY", "AMP_URL"),
-    belongings=Belongings(
+    home_files=HomeFiles(
         owns=(".config/amp", ".local/share/amp"),
         settings=(".config/amp/settings.json", ".config/amp/AGENTS.md"),
         logins=(".local/share/amp/secrets.json",),

@@ -13,12 +13,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.agents.agent import LINES_PER_CHUNK, MESSAGE_BYTES, Conversation, Launch, Session
+from ralph.agents.agent import LINES_PER_CHUNK, MESSAGE_BYTES, AgentSession, Conversation, Launch
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings, lent
-from ralph.agents.loose_data import Fields, parse_json
+from ralph.agents.home_files import HomeFiles, home_files_copied
+from ralph.agents.loose_data import LooseData, parse_json
 from ralph.agents.meter import Meter, Prices, fuller
-from ralph.agents.output_lines import Lines, Tail
+from ralph.agents.output_lines import PrefixedLines, Tail
 from ralph.agents.sandbox_needs import installation, variables
 from ralph.core.reply import Failure, Reply
 from ralph.core.settings import Settings
@@ -28,7 +28,7 @@ from ralph.errors import CannotWork
 
 NEVER = math.inf
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _TOOL_DETAILS = ("command", "file_path", "filePath", "path", "pattern", "url", "description")
 
 
@@ -39,7 +39,7 @@ class Cli:
     install: str  # a command
     login: str  # what to do, as it follows "To log in, "
     variables: tuple[str, ...]  # globs
-    belongings: Belongings
+    home_files: HomeFiles
     stream: "type[Stream]"
     metering: Callable[[str | None, Prices], str | None]
     logged_out: Callable[[], bool] = lambda: False  # true only when that is certain
@@ -75,13 +75,13 @@ class Stream(ABC):
         self.requests = Meter(prices)  # as they happen
         self.totals = Meter(prices)  # as the CLI sums them up at its end
 
-        self._events, self._retries = Lines(b"{"), Lines(self.retry_prefix)
+        self._events, self._retries = PrefixedLines(b"{"), PrefixedLines(self.retry_prefix)
         self._heard = False
         self._stderr = Tail(4096)
         self._activity: deque[str] = deque(maxlen=LINES_PER_CHUNK)
         self._next_look = 0.0
         self.argv = [cli.program, *self.prepare()]
-        if any(cli.belongings.real(name).exists() for name in cli.belongings.logins):
+        if any(cli.home_files.real(name).exists() for name in cli.home_files.logins):
             self.hosts = tuple(dict.fromkeys([*self.hosts, *self.refresh_hosts]))
 
     @abstractmethod
@@ -89,13 +89,13 @@ class Stream(ABC):
         """Give the arguments, and set whatever else the start needs."""
 
     @abstractmethod
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         """Take in one event from stdout."""
 
     def read_retry(self, line: str) -> None:  # noqa: B027
         """Take in a line of stderr that starts with `retry_prefix`."""
 
-    def look(self) -> None:  # noqa: B027
+    def read_side_files(self) -> None:  # noqa: B027
         """Take in what is new in the files that the CLI writes on the side."""
 
     def conversation(self) -> Conversation | None:
@@ -105,11 +105,11 @@ class Stream(ABC):
         if line := one_line(text):
             self._activity.append(line)
 
-    def say_tool(self, name: str, arguments: Fields) -> None:
+    def say_tool(self, name: str, arguments: LooseData) -> None:
         detail = next(filter(None, map(arguments.text, _TOOL_DETAILS)), "")
         self.say(f"{name}: {detail}" if detail else name)
 
-    def say_content(self, message: Fields) -> None:
+    def say_content(self, message: LooseData) -> None:
         """Of a message in the form of Anthropic's API."""
         for block in message.each("content"):
             if block.text("type") == "tool_use":
@@ -154,8 +154,8 @@ class Stream(ABC):
 
     def usage(self) -> Usage:
         if time.monotonic() >= self._next_look:
-            self.look()
-            self._next_look = time.monotonic() + _LOOK_SECONDS
+            self.read_side_files()
+            self._next_look = time.monotonic() + _POLL_SECONDS
         return fuller(self.requests.usage(), self.totals.usage())
 
     def reply(self, exit_code: int, ended_by_runner: bool) -> Reply:
@@ -175,7 +175,7 @@ class Stream(ABC):
     def login(self) -> str | None:
         """Where a key or a login was found. Whether the service takes it isn't known."""
         keys = (name for name in self.pass_env if re.search(r"(KEY|TOKEN|KEY_ID)$", name))
-        files = map(self.cli.belongings.real, self.cli.belongings.logins)
+        files = map(self.cli.home_files.real, self.cli.home_files.logins)
         return next(keys, None) or next(map(str, filter(Path.exists, files)), None)
 
     def _refused_login(self, message: str) -> Failure:
@@ -229,7 +229,7 @@ def ask(*argv: str, env: Mapping[str, str] | None = None) -> str:
 class BuiltIn:
     cli: Cli
     settings: Settings
-    everyones: tuple[str, ...]  # what all agents keep in a home
+    all_home_paths: tuple[str, ...]  # what all agents keep in a home
 
     @property
     def name(self) -> str:
@@ -261,6 +261,6 @@ class BuiltIn:
         return self.cli.metering(model, self.settings.prices)
 
     @contextmanager
-    def start(self, launch: Launch) -> Iterator[Session]:
-        with lent(launch.home, self.cli.belongings, self.everyones) as renewed:
+    def start(self, launch: Launch) -> Iterator[AgentSession]:
+        with home_files_copied(launch.home, self.cli.home_files, self.all_home_paths) as renewed:
             yield self.cli.stream(self.cli, launch, self.settings.prices, renewed)

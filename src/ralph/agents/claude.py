@@ -11,8 +11,8 @@ from pathlib import Path
 from ralph.agents.agent import Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, ask, option
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings
-from ralph.agents.loose_data import Fields, parse_json
+from ralph.agents.home_files import HomeFiles
+from ralph.agents.loose_data import LooseData, parse_json
 from ralph.agents.meter import Meter, Tokens, fuller, own_price
 from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.core.reply import Failure
@@ -20,7 +20,7 @@ from ralph.core.text import one_line
 from ralph.core.usage import Spend, Usage
 from ralph.system.files import read_or_empty, remove, write_inside
 
-_FILES = Belongings(
+_FILES = HomeFiles(
     owns=(".claude", ".claude.json"),
     settings=tuple(
         f".claude/{name}"
@@ -50,7 +50,7 @@ _RUNNING_TOTAL = re.compile(rb'(?m)^\{"type":"cost-state".*\n?')
 _PROXY = re.compile(r"(https?|all|no)_proxy", re.I)
 
 
-def message_tokens(usage: Fields) -> Tokens:
+def message_tokens(usage: LooseData) -> Tokens:
     return Tokens(*map(usage.count, _COUNTS))
 
 
@@ -106,7 +106,7 @@ class _Claude(Stream):
                     remove(path)
         return Conversation(self._id, files) if len(files) == 1 else None
 
-    def _hand_over_proxy(self, settings: Fields, home: Path) -> None:
+    def _hand_over_proxy(self, settings: LooseData, home: Path) -> None:
         """One named in its settings would replace the sandbox's, which is the only way out."""
         env = settings.named("env")
         self.upstream = {name.lower(): env[name].text() for name in filter(_PROXY.fullmatch, env)}
@@ -117,7 +117,7 @@ class _Claude(Stream):
         if os.path.isfile(authorities := settings.text("env.NODE_EXTRA_CA_CERTS")):
             self.readable += (Path(authorities),)
 
-    def _choose_service(self, settings: Fields) -> None:
+    def _choose_service(self, settings: LooseData) -> None:
         env = {**os.environ, **{name: x.text() for name, x in settings.named("env").items()}}
         urls = (env[name] for name in env if name.startswith("ANTHROPIC_") and "BASE_URL" in name)
         if env.get("CLAUDE_CODE_USE_BEDROCK") in ("1", "true"):
@@ -128,7 +128,7 @@ class _Claude(Stream):
             usual = ("api.anthropic.com", *self.refresh_hosts)
         self.hosts = hosts_of(*urls) or usual
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         match event.text("type"), event.text("subtype"):
             case "stream_event", _:
                 self._partial(event)
@@ -155,7 +155,7 @@ class _Claude(Stream):
                 self._settle(event)
                 self._result(event)
 
-    def _partial(self, event: Fields) -> None:
+    def _partial(self, event: LooseData) -> None:
         part = event.at("event")
         if part.text("type") == "message_start":
             self._request = part.text("message.id"), part.text("message.model")
@@ -164,7 +164,7 @@ class _Claude(Stream):
             key = event.text("api_message_id") or self._request[0]
             self.requests.record(key[:200], self._request[1], message_tokens(part.at("usage")))
 
-    def _assistant(self, message: Fields) -> None:
+    def _assistant(self, message: LooseData) -> None:
         if not self._ended:  # after a result, only sub-agents speak until the next "init"
             self.working()
         self._error = ""
@@ -172,7 +172,7 @@ class _Claude(Stream):
         self.requests.record(message.text("id")[:200] or object(), message.text("model"), tokens)
         self.say_content(message)
 
-    def _retry(self, event: Fields) -> None:
+    def _retry(self, event: LooseData) -> None:
         status, wait = event.count("error_status"), event.count("retry_delay_ms") / 1000
         reason = f"API error {status} ({event.text('error')})" if status else "Connection failed"
         failure = classify(reason, status, resets_at=self._resets_at or time.time() + wait)
@@ -180,7 +180,7 @@ class _Claude(Stream):
         refused = failure.kind == "login" and event.count("attempt") > 1
         self.fail(failure, patience=0 if refused or wait > _LONG_WAIT_SECONDS else NEVER)
 
-    def _result(self, event: Fields) -> None:
+    def _result(self, event: LooseData) -> None:
         subtype = event.text("subtype")
         reason = event.text("result") or " ".join(x.text() for x in event.each("errors"))
         if subtype.startswith("error_max_"):
@@ -199,7 +199,7 @@ class _Claude(Stream):
     def _end(self) -> None:
         self._ended, self.over_at = True, NEVER if self._helpers else 0
 
-    def _settle(self, event: Fields) -> None:
+    def _settle(self, event: LooseData) -> None:
         """A result sums up the whole session, sub-agents included, and so replaces our count."""
         meter = Meter(self.prices)
         for model, used in event.named("modelUsage").items():
@@ -245,7 +245,7 @@ CLI = Cli(
         *(f"CLAUDE_CODE_{x}*" for x in ("OAUTH_TOKEN", "USE_", "SKIP_", "MAX_", "DISABLE_")),
         *("CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_CODE_SUBAGENT_MODEL"),
     ),
-    belongings=_FILES,
+    home_files=_FILES,
     stream=_Claude,
     metering=lambda model, prices: None,  # it knows its prices, and stops at the budget it is given
     logged_out=_logged_out,

@@ -8,14 +8,14 @@ from itertools import pairwise
 from ralph.agents.agent import Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings
-from ralph.agents.loose_data import Fields, parse_toml
+from ralph.agents.home_files import HomeFiles
+from ralph.agents.loose_data import LooseData, parse_toml
 from ralph.agents.meter import Prices, Tokens, unpriced
-from ralph.agents.output_lines import Follower, events_in
+from ralph.agents.output_lines import FileFollower, events_in
 from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.system.files import read_or_empty
 
-_FILES = Belongings(
+_FILES = HomeFiles(
     owns=(".codex",),
     settings=(".codex/config.toml", ".codex/AGENTS.md", ".codex/rules", ".codex/skills"),
     logins=(".codex/auth.json",),
@@ -25,11 +25,11 @@ _KEYS = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _LOCAL_PROVIDERS = {"ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234"}
 _SESSIONS = ".codex/sessions"
-_MOST_THREADS = 200
+_MAX_THREADS = 200
 _NETWORK_WAITS = 3
 
 
-def _config(args: tuple[str, ...] = ()) -> Fields:
+def _config(args: tuple[str, ...] = ()) -> LooseData:
     """config.toml, under the user's `-c KEY=VALUE` arguments."""
     config = parse_toml(read_or_empty(_FILES.real(".codex/config.toml"))).value or {}
     for flag, setting in pairwise(args):
@@ -41,14 +41,14 @@ def _config(args: tuple[str, ...] = ()) -> Fields:
                 table = table.setdefault(step, {}) if isinstance(table, dict) else None
             if isinstance(table, dict):
                 table[name] = parse_toml(f"value = {value}").get("value") or value
-    return Fields(config)
+    return LooseData(config)
 
 
-def _tokens(usage: Fields) -> Tokens:
+def _tokens(usage: LooseData) -> Tokens:
     return Tokens.inclusive(*map(usage.count, _COUNTS))
 
 
-def _request(thread: str, entry: Fields) -> tuple[str, Tokens]:
+def _request(thread: str, entry: LooseData) -> tuple[str, Tokens]:
     """What tells requests apart. An entry is repeated when only its rate limits have changed."""
     return thread, _tokens(entry.at("payload.info.total_token_usage"))
 
@@ -61,7 +61,7 @@ class _Codex(Stream):
     refresh_hosts = ("auth.openai.com",)
 
     def prepare(self) -> list[str]:
-        self._threads: dict[str, Follower | None] = {}  # its own, and those of sub-agents
+        self._threads: dict[str, FileFollower | None] = {}  # its own, and those of sub-agents
         self._models: dict[str, str] = {}  # by thread
         self._waits = 0
         config = _config(self.launch.args)
@@ -99,11 +99,11 @@ class _Codex(Stream):
         files = _FILES.collect(_SESSIONS, map(_rollout, self._threads), self.launch.home)
         return Conversation(next(iter(self._threads)), files) if files else None
 
-    def _choose_service(self, config: Fields) -> None:
+    def _choose_service(self, config: LooseData) -> None:
         name = config.text("model_provider")
         if "--oss" in self.launch.args:
             name = config.text("oss_provider") or "ollama"
-        provider = config.named("model_providers").get(name, Fields())
+        provider = config.named("model_providers").get(name, LooseData())
         url = (
             provider.text("base_url")
             or _LOCAL_PROVIDERS.get(name)
@@ -114,7 +114,7 @@ class _Codex(Stream):
         keys = (provider.at("env_key"), *provider.named("env_http_headers").values())
         self.pass_env += variables(key.text() for key in keys)
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         match event.text("type"):
             case "thread.started":
                 self._follow(event.text("thread_id"))
@@ -127,12 +127,12 @@ class _Codex(Stream):
             case "turn.failed":
                 self.fail(classify(event.text("error.message")))
             case "turn.completed":
-                self.look()  # for the model's name
+                self.read_side_files()  # for the model's name
                 if not self.launch.resume:  # or the figures are for the whole conversation
                     self.totals.record("turn", self.model, _tokens(event.at("usage")), total=True)
                 self.succeed()
 
-    def _item(self, item: Fields, started: bool) -> None:
+    def _item(self, item: LooseData, started: bool) -> None:
         if not self.succeeded:
             self.working()
         self._waits = 0
@@ -150,24 +150,24 @@ class _Codex(Stream):
                 self.say(item.text("tool") or kind)
 
     def _follow(self, thread: str) -> None:
-        if re.fullmatch(r"[\w-]{1,64}", thread, re.ASCII) and len(self._threads) < _MOST_THREADS:
+        if re.fullmatch(r"[\w-]{1,64}", thread, re.ASCII) and len(self._threads) < _MAX_THREADS:
             self._threads.setdefault(thread, None)
 
-    def look(self) -> None:
+    def read_side_files(self) -> None:
         for thread, follower in self._threads.items():
             if follower := follower or self._find(thread):
                 self._threads[thread] = follower
                 for entry in follower.read():
                     self._session_entry(thread, entry)
 
-    def _find(self, thread: str) -> Follower | None:
+    def _find(self, thread: str) -> FileFollower | None:
         sessions = _FILES.used(_SESSIONS, self.launch.home)
         with suppress(OSError):
             for path in sessions.glob(_rollout(thread)):
-                return Follower(path)
+                return FileFollower(path)
         return None
 
-    def _session_entry(self, thread: str, entry: Fields) -> None:
+    def _session_entry(self, thread: str, entry: LooseData) -> None:
         if entry.text("type") == "turn_context" and (named := entry.text("payload.model")):
             self._models[thread] = named
             self.model = self._models.get(next(iter(self._threads)), self.model)
@@ -197,7 +197,7 @@ CLI = Cli(
     install="npm install -g @openai/codex",
     login="run `codex login`, or set CODEX_API_KEY",
     variables=(*_KEYS, "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
-    belongings=_FILES,
+    home_files=_FILES,
     stream=_Codex,
     metering=_metering,
     logged_out=_logged_out,

@@ -6,14 +6,14 @@ import uuid
 from ralph.agents.agent import Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings
-from ralph.agents.loose_data import Fields, parse_json
+from ralph.agents.home_files import HomeFiles
+from ralph.agents.loose_data import LooseData, parse_json
 from ralph.agents.meter import Prices, Tokens, unpriced
-from ralph.agents.output_lines import Follower
+from ralph.agents.output_lines import FileFollower
 from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.system.files import read_inside
 
-_FILES = Belongings(
+_FILES = HomeFiles(
     owns=(".copilot",),
     settings=tuple(
         f".copilot/{name}"
@@ -36,7 +36,7 @@ class _Copilot(Stream):
     def prepare(self) -> list[str]:
         self._resets_at = 0
         spans = self.launch.scratch / "spans.jsonl"
-        self._spans = Follower(spans)
+        self._spans = FileFollower(spans)
         self.env = {"COPILOT_OTEL_FILE_EXPORTER_PATH": str(spans), "OTEL_BSP_SCHEDULE_DELAY": "500"}
         self.hosts = hosts_of(os.environ.get("COPILOT_PROVIDER_BASE_URL"))
         if not self.hosts:
@@ -65,7 +65,7 @@ class _Copilot(Stream):
         files = _FILES.collect(f"{_SESSIONS}/{self._id}", _SESSION_FILES, self.launch.home)
         return Conversation(self._id, files) if files else None
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         data = event.at("data")
         match event.text("type"):
             case "tool.execution_start":
@@ -89,16 +89,16 @@ class _Copilot(Stream):
             case "result":
                 self.over_at = 0
 
-    def _error(self, message: str, data: Fields) -> None:
+    def _error(self, message: str, data: LooseData) -> None:
         status, code = data.count("statusCode"), data.text("errorType")
         self.fail(classify(message, status, code, self._resets_at), patience=NEVER)
 
-    def look(self) -> None:
+    def read_side_files(self) -> None:
         for span in self._spans.read():
             if span.text("name").startswith("chat"):  # the spans around these repeat their sums
                 found = span.named("attributes")
-                tokens = Tokens.inclusive(*(found.get(x, Fields()).count() for x in _COUNTS))
-                model = found.get("gen_ai.response.model", Fields()).text() or self.model
+                tokens = Tokens.inclusive(*(found.get(x, LooseData()).count() for x in _COUNTS))
+                model = found.get("gen_ai.response.model", LooseData()).text() or self.model
                 self.requests.record(span.text("spanId")[:200], model, tokens)
         if self.launch.resume:  # its totals are for the whole conversation
             return
@@ -121,7 +121,7 @@ CLI = Cli(
     install="npm install -g @github/copilot",
     login="run `copilot login`, or set COPILOT_GITHUB_TOKEN",
     variables=("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_*", "COPILOT_MODEL", "COPILOT_OFFLINE"),
-    belongings=_FILES,
+    home_files=_FILES,
     stream=_Copilot,
     metering=_metering,
     resumes=True,

@@ -2,8 +2,8 @@
 
 from ralph.agents.builtin import Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings
-from ralph.agents.loose_data import Fields
+from ralph.agents.home_files import HomeFiles
+from ralph.agents.loose_data import LooseData
 
 
 class _Cursor(Stream):
@@ -18,7 +18,7 @@ class _Cursor(Stream):
             *self.launch.args,
         ]
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         match event.text("type"):
             case "assistant":  # not `result.result`, which joins everything that it said
                 self.message = "".join(x.text("text") for x in event.each("message.content"))
@@ -39,7 +39,7 @@ CLI = Cli(
     install="curl -fsS https://cursor.com/install | bash",
     login="run `cursor-agent login`, or set CURSOR_API_KEY",
     variables=("CURSOR_API_KEY",),
-    belongings=Belongings(
+    home_files=HomeFiles(
         owns=(".cursor", ".config/cursor"),
         settings=(".cursor/cli-config.json", ".config/cursor/cli-config.json"),
         logins=(".config/cursor/auth.json",),

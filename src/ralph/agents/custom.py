@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.agents.agent import MESSAGE_BYTES, Conversation, Launch, Session
+from ralph.agents.agent import MESSAGE_BYTES, AgentSession, Conversation, Launch
 from ralph.agents.builtin import crash
-from ralph.agents.home_files import Belongings, lent
+from ralph.agents.home_files import HomeFiles, home_files_copied
 from ralph.agents.loose_data import parse_json
 from ralph.agents.meter import Prices, Tokens, cost
 from ralph.agents.output_lines import Tail
@@ -28,7 +28,7 @@ from ralph.system.process import shell
 
 _USAGE_FILE = "usage.json"
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|bun|ruby|perl")
 
 
@@ -37,7 +37,7 @@ class Custom:
     name: str
     command: CustomAgent
     prices: Prices
-    everyones: tuple[str, ...]  # what the built-in agents keep in a home
+    all_home_paths: tuple[str, ...]  # what the built-in agents keep in a home
     resumes = False
 
     def check(self) -> None:
@@ -62,8 +62,8 @@ class Custom:
         )
 
     @contextmanager
-    def start(self, launch: Launch) -> Iterator[Session]:
-        with lent(launch.home, Belongings(owns=()), self.everyones):
+    def start(self, launch: Launch) -> Iterator[AgentSession]:
+        with home_files_copied(launch.home, HomeFiles(owns=()), self.all_home_paths):
             yield _Session(self.command, launch, self.prices)
 
 
@@ -116,7 +116,7 @@ class _Session:
     def usage(self) -> Usage:
         if time.monotonic() >= self._next_look:
             self._look()
-            self._next_look = time.monotonic() + _LOOK_SECONDS
+            self._next_look = time.monotonic() + _POLL_SECONDS
         return self._usage
 
     def reply(self, exit_code: int, ended_by_runner: bool) -> Reply:

@@ -8,16 +8,16 @@ from pathlib import Path
 from ralph.agents.agent import MESSAGE_BYTES, Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings
-from ralph.agents.loose_data import Fields, parse_jsonc
+from ralph.agents.home_files import HomeFiles
+from ralph.agents.loose_data import LooseData, parse_jsonc
 from ralph.agents.meter import Prices, Tokens, unpriced
-from ralph.agents.output_lines import Follower, events_in
+from ralph.agents.output_lines import FileFollower, events_in
 from ralph.agents.sandbox_needs import hosts_of
 from ralph.core.reply import Failure
 from ralph.core.text import one_line
 from ralph.system.files import read_or_empty
 
-_FILES = Belongings(
+_FILES = HomeFiles(
     owns=(".gemini",),
     settings=(
         *(f".gemini/{name}" for name in ("settings.json", ".env", "GEMINI.md", "policies")),
@@ -34,10 +34,10 @@ decision = "deny"
 priority = 999
 """
 _PROJECTS = ".gemini/tmp"
-_MOST_CHATS = 200
+_MAX_CHATS = 200
 
 
-def _settings() -> Fields:
+def _settings() -> LooseData:
     return parse_jsonc(read_or_empty(_FILES.real(".gemini/settings.json")))
 
 
@@ -52,7 +52,7 @@ class _Gemini(Stream):
 
     def prepare(self) -> list[str]:
         self._session = ""
-        self._chats: dict[Path, Follower] = {}  # its own, and those of sub-agents
+        self._chats: dict[Path, FileFollower] = {}  # its own, and those of sub-agents
         self._choose_service()
         mode = ["--approval-mode", "yolo"]
         if self.launch.read_only:
@@ -91,7 +91,7 @@ class _Gemini(Stream):
         configured = hosts_of(env.get("GOOGLE_GEMINI_BASE_URL"), env.get("GOOGLE_VERTEX_BASE_URL"))
         self.hosts = configured or tuple(f"{api}.googleapis.com" for api in apis)
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         match event.text("type"):
             case "init":
                 self.model = event.text("model") or self.model
@@ -110,7 +110,7 @@ class _Gemini(Stream):
             case "result":
                 self._result(event)
 
-    def _result(self, event: Fields) -> None:
+    def _result(self, event: LooseData) -> None:
         for model, used in event.named("stats.models").items():
             tokens = _tokens(*map(used.count, ("input_tokens", "cached", "total_tokens")))
             self.totals.record(model, model, tokens, total=True)
@@ -129,15 +129,15 @@ class _Gemini(Stream):
         if (failure := classify(line)).kind != "crash":
             self.fail(failure, patience=NEVER)
 
-    def look(self) -> None:
+    def read_side_files(self) -> None:
         if not self._session:
             return
         projects = _FILES.used(_PROJECTS, self.launch.home)
         with suppress(OSError):
             for name in (f"session-*-{self._session[:8]}", f"{self._session}/*"):
                 for path in projects.glob(f"*/chats/{name}.jsonl"):
-                    if path not in self._chats and len(self._chats) < _MOST_CHATS:
-                        self._chats[path] = Follower(path)
+                    if path not in self._chats and len(self._chats) < _MAX_CHATS:
+                        self._chats[path] = FileFollower(path)
         for chat in self._chats.values():
             for entry in chat.read():
                 tokens = _tokens(*map(entry.at("tokens").count, ("input", "cached", "total")))
@@ -158,7 +158,7 @@ CLI = Cli(
         *("GEMINI_API_KEY*", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_*_BASE_URL"),
         *("GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION"),
     ),
-    belongings=_FILES,
+    home_files=_FILES,
     stream=_Gemini,
     metering=_metering,
     resumes=True,

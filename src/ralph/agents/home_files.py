@@ -22,7 +22,7 @@ _returning = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Belongings:
+class HomeFiles:
     """What a CLI keeps in a home folder. All paths are relative to that."""
 
     owns: tuple[str, ...]  # everything but caches
@@ -68,8 +68,8 @@ class Belongings:
 
 
 @contextmanager
-def lent(
-    home: Path | None, own: Belongings, everyones: Iterable[str]
+def home_files_copied(
+    home: Path | None, own: HomeFiles, all_home_paths: Iterable[str]
 ) -> Iterator[Callable[[], bool]]:
     """While this holds, `home` has the agent's own belongings and no other agent's.
 
@@ -81,13 +81,13 @@ def lent(
     try:
         try:
             home.mkdir(parents=True, exist_ok=True)
-            _clear(home, everyones)
+            _clear(home, all_home_paths)
             logins = _seed(home, own)
         except OSError as problem:
             raise CannotWork(
                 f"Can't copy the agent's login and settings to {home}: {problem}"
             ) from None
-        with _returned(home, own, logins):
+        with _syncing_logins_back(home, own, logins):
             yield lambda: _renewed(own, logins)
     finally:
         with suppress(OSError):  # the next start tries again, and says what is wrong
@@ -106,7 +106,7 @@ def _clear(home: Path, names: Iterable[str]) -> None:
         remove(path)
 
 
-def _seed(home: Path, own: Belongings) -> dict[str, bytes]:
+def _seed(home: Path, own: HomeFiles) -> dict[str, bytes]:
     logins = {}
     for name in (*own.settings, *own.logins):
         source = own.real(name)
@@ -132,7 +132,7 @@ def _write_private(home: Path, name: str, data: bytes) -> None:
 
 
 @contextmanager
-def _returned(home: Path, own: Belongings, logins: dict[str, bytes]) -> Iterator[None]:
+def _syncing_logins_back(home: Path, own: HomeFiles, logins: dict[str, bytes]) -> Iterator[None]:
     """A refresh voids the user's copy, so it goes back at once: the runner may yet be killed."""
     leaving = threading.Event()
 
@@ -179,7 +179,7 @@ def _merged(before: object, agents: object, users: object) -> object:
     }
 
 
-def _renewed(own: Belongings, logins: Mapping[str, bytes]) -> bool:
+def _renewed(own: HomeFiles, logins: Mapping[str, bytes]) -> bool:
     with _returning:
         return any(
             parse_json(read_or_empty(own.real(name))).value not in (None, parse_json(known).value)

@@ -11,7 +11,7 @@ _LARGEST = 1e13  # beyond any real count, price or time
 
 
 @dataclass(frozen=True, slots=True)
-class Fields:
+class LooseData:
     """A parsed value. Each method takes a dotted path into it, or none for the value itself."""
 
     value: object = None
@@ -22,8 +22,8 @@ class Fields:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
-    def at(self, path: str) -> "Fields":
-        return Fields(self.get(path))
+    def at(self, path: str) -> "LooseData":
+        return LooseData(self.get(path))
 
     def text(self, path: str = "") -> str:
         value = self.get(path)
@@ -38,28 +38,30 @@ class Fields:
     def count(self, path: str = "") -> int:
         return int(self.number(path) or 0)
 
-    def each(self, path: str = "") -> "list[Fields]":
+    def each(self, path: str = "") -> "list[LooseData]":
         value = self.get(path)
-        return [Fields(item) for item in value] if isinstance(value, list) else []
+        return [LooseData(item) for item in value] if isinstance(value, list) else []
 
-    def named(self, path: str = "") -> "dict[str, Fields]":
+    def named(self, path: str = "") -> "dict[str, LooseData]":
         value = self.get(path)
-        return {key: Fields(item) for key, item in value.items()} if isinstance(value, dict) else {}
+        return (
+            {key: LooseData(item) for key, item in value.items()} if isinstance(value, dict) else {}
+        )
 
 
-def parse_json(data: bytes | str | None) -> Fields:
+def parse_json(data: bytes | str | None) -> LooseData:
     try:
-        return Fields(json.loads(decode(data) if isinstance(data, bytes) else data or ""))
+        return LooseData(json.loads(decode(data) if isinstance(data, bytes) else data or ""))
     except (ValueError, RecursionError):
-        return Fields()
+        return LooseData()
 
 
-def parse_jsonc(text: str) -> Fields:
+def parse_jsonc(text: str) -> LooseData:
     return parse_json(strict_json(text))
 
 
-def parse_toml(text: str) -> Fields:
+def parse_toml(text: str) -> LooseData:
     try:
-        return Fields(tomllib.loads(text))
+        return LooseData(tomllib.loads(text))
     except (ValueError, RecursionError):
-        return Fields()
+        return LooseData()

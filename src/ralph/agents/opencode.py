@@ -10,8 +10,8 @@ from pathlib import Path
 from ralph.agents.agent import CONVERSATION_BYTES, MESSAGE_BYTES, Conversation
 from ralph.agents.builtin import NEVER, Cli, Stream, option
 from ralph.agents.failures import classify
-from ralph.agents.home_files import Belongings
-from ralph.agents.loose_data import Fields, parse_json, parse_jsonc
+from ralph.agents.home_files import HomeFiles
+from ralph.agents.loose_data import LooseData, parse_json, parse_jsonc
 from ralph.agents.meter import Tokens
 from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.system.files import read_inside, read_or_empty, write_inside
@@ -19,7 +19,7 @@ from ralph.system.files import read_inside, read_or_empty, write_inside
 _CONFIGS = tuple(
     f".config/opencode/{x}" for x in ("config.json", "opencode.json", "opencode.jsonc")
 )
-_FILES = Belongings(
+_FILES = HomeFiles(
     owns=(".config/opencode", ".local/share/opencode", ".local/state/opencode"),
     settings=(
         *_CONFIGS,
@@ -49,7 +49,7 @@ _VARIABLE = re.compile(r"\{env:(\w+)\}")
 _LOGGED = re.compile(r'"stream error".* small=false .*mode=primary .*?error="(?:\w+Error: )?(.*)"')
 _COUNTS = ("input", "cache.read", "cache.write", "output")
 _DATABASE = "conversation.db"
-_MOST_OVERFLOWS = 3
+_MAX_OVERFLOWS = 3
 _SILENCE_SECONDS = 60
 
 
@@ -119,7 +119,7 @@ class _Opencode(Stream):
         self.hosts += ("models.opencode.ai",)  # its table of models and prices
         self.pass_env += variables(keys)
 
-    def read(self, event: Fields) -> None:
+    def read(self, event: LooseData) -> None:
         part = event.at("part")
         if not self._id and re.fullmatch(r"ses_\w{1,64}", event.text("sessionID"), re.ASCII):
             self._id = event.text("sessionID")
@@ -141,10 +141,10 @@ class _Opencode(Stream):
                 self._error(event.at("error"))
 
     def _resume(self) -> None:
-        if self._overflows < _MOST_OVERFLOWS:
+        if self._overflows < _MAX_OVERFLOWS:
             self.working()
 
-    def _step(self, part: Fields) -> None:
+    def _step(self, part: LooseData) -> None:
         tokens = Tokens(*map(part.at("tokens").count, _COUNTS))
         tokens = tokens._replace(output=tokens.output + part.count("tokens.reasoning"))
         dollars = part.number("cost") or None  # it says 0 for a model that it has no price for
@@ -160,7 +160,7 @@ class _Opencode(Stream):
             if self._used_tools:  # some providers say "stop" here too, and it goes on
                 self.over_at = NEVER
 
-    def _error(self, error: Fields) -> None:
+    def _error(self, error: LooseData) -> None:
         data = error.at("data")
         wait = data.text("responseHeaders.retry-after")
         resets_at = parse_json(data.text("responseBody")).count("error.resets_at") or (
@@ -171,7 +171,7 @@ class _Opencode(Stream):
         # It summarises the conversation and tries again, however often that has failed.
         self._summarising = failure.kind == "context"
         self._overflows += self._summarising
-        hopeful = self._summarising and self._overflows < _MOST_OVERFLOWS
+        hopeful = self._summarising and self._overflows < _MAX_OVERFLOWS
         self.fail(failure, patience=NEVER if hopeful else 0)
 
     def read_retry(self, line: str) -> None:
@@ -211,7 +211,7 @@ CLI = Cli(
     install="npm install -g opencode-ai",
     login="run `opencode auth login`, or set your provider's API key",
     variables=("OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION", "OPENCODE_DISABLE_*"),
-    belongings=_FILES,
+    home_files=_FILES,
     stream=_Opencode,
     metering=lambda model, prices: (
         "opencode reports cost only after each step's tools have finished, and none for sub-agents "

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph.agents.agent import LINES_PER_CHUNK
-from ralph.agents.loose_data import Fields, parse_json
+from ralph.agents.loose_data import LooseData, parse_json
 from ralph.core.text import one_line, plain
 
 LONGEST_LINE = 2 << 20  # only a tool's output makes a longer line, and nothing is read from that
@@ -15,7 +15,7 @@ _READ_BYTES = 1 << 20
 _READS_PER_LOOK = 64
 
 
-class Lines:
+class PrefixedLines:
     """The lines that start with a prefix. Other lines cost almost nothing."""
 
     def __init__(self, prefix: bytes) -> None:
@@ -35,8 +35,8 @@ class Lines:
         return (line.decode(errors="replace") for line in lines if len(line) <= LONGEST_LINE)
 
 
-def events_in(data: bytes) -> Iterator[Fields]:
-    lines = Lines(b"{")
+def events_in(data: bytes) -> Iterator[LooseData]:
+    lines = PrefixedLines(b"{")
     for at in range(0, len(data), _READ_BYTES):
         yield from map(parse_json, lines.feed(data[at : at + _READ_BYTES]))
 
@@ -65,15 +65,15 @@ class Tail:
         return plain(self._data[-self._limit :].decode("utf-8-sig", "replace")).strip()
 
 
-class Follower:
+class FileFollower:
     """The events added to a file since the last look. The agent can replace it with anything."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._offset = 0
-        self._lines = Lines(b"{")
+        self._lines = PrefixedLines(b"{")
 
-    def read(self) -> Iterator[Fields]:
+    def read(self) -> Iterator[LooseData]:
         for _ in range(_READS_PER_LOOK):
             if not (data := self._more()):
                 return

@@ -18,27 +18,29 @@ from ralph.store.loops import Loop
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldCandidate:
     task: e.TaskRef
     reason: str
     diff: str
 
 
-def held_candidate(loop: Loop, task: str | None = None) -> Held:
+def held_candidate(loop: Loop, task: str | None = None) -> HeldCandidate:
     state = Journal(loop).state
     parked = parked_task(loop, state, ["approval"], task, "No candidate waits for approval.")
     draft = state.records[parked.task.key].draft
     assert draft
-    return Held(parked.task, parked.reason, commits_of(loop).diff(draft.base, draft.commit))
+    return HeldCandidate(
+        parked.task, parked.reason, commits_of(loop).diff(draft.base, draft.commit)
+    )
 
 
-def send_back(loop: Loop, held: Held, reason: str) -> None:
+def send_back(loop: Loop, held: HeldCandidate, reason: str) -> None:
     Journal(loop).record(e.SentBack(held.task, fit_for_prompt(reason)))
 
 
 def approve(
     loop: Loop,
-    held: Held,
+    held: HeldCandidate,
     listener: Listener | None = None,
     interrupt: threading.Event | None = None,
 ) -> bool | None:
@@ -55,7 +57,7 @@ def approve(
     assert start
 
     def judge_only(run: Run, gates: Gates) -> e.RunEnded:
-        task = next((task for task in run.controls.plan.tasks if task.key == held.task.key), None)
+        task = next((task for task in run.inputs.plan.tasks if task.key == held.task.key), None)
         if task is None:
             raise CannotWork(f"{held.task.id} is no longer in the plan under that title.")
         run.record(e.Approved(held.task))

@@ -14,17 +14,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ralph.cluster import check_installed
-from ralph.cluster.activity_runner import Station
+from ralph.cluster.activity_runner import ActivityRunner
 from ralph.cluster.git_remote import locate, without_login
-from ralph.cluster.ledger import Ledger
-from ralph.cluster.policy import Policy
+from ralph.cluster.ledger import ActivityLedger
+from ralph.cluster.policy import WorkerPolicy
 from ralph.config import Layer, check_flags, combine, parse_settings
 from ralph.core import events as e
 from ralph.core.event_lines import Tone
 from ralph.core.placeholders import functions_in
-from ralph.core.results import Measurement
+from ralph.core.results import GateResults
 from ralph.core.settings import Settings
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count
 from ralph.core.usage import Usage
 from ralph.errors import BadInput, CannotWork, RalphError
@@ -36,7 +36,7 @@ from ralph.store.places import cache_folder, data_folder, user_settings_file
 from ralph.system.files import read_text
 from ralph.system.git import git, try_git
 from ralph.system.machine import kept_awake
-from ralph.work.executor import AttemptRequest, AttemptResult, Executor, MeasureRequest, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, Executor, GateRequest
 
 if TYPE_CHECKING:
     from ralph.cluster.coordinator import ClusterExecutor
@@ -84,16 +84,16 @@ def check_parts(checkout: Checkout) -> None:
 
 def caveats(settings: Settings, checkout: Checkout) -> Iterator[str]:
     if settings.copied:
-        names = some(settings.copied)
+        names = join_some(settings.copied)
         yield f"Workers don't get the files of `copy` ({names}). Have `setup` make them."
     if settings.context == "shared":
         yield "With --context shared, a repair that goes to another worker starts fresh."
     if submodules := list(checkout.submodules()):
-        yield f"Submodules are empty on workers: {some(submodules)}."
+        yield f"Submodules are empty on workers: {join_some(submodules)}."
 
 
-def reached(
-    loop: Loop, settings: Settings, tip: str, warn: Callable[[str], object], ledger: Ledger
+def connect_cluster(
+    loop: Loop, settings: Settings, tip: str, warn: Callable[[str], object], ledger: ActivityLedger
 ) -> AbstractContextManager["ClusterExecutor"]:
     check_installed()
     from ralph.cluster.coordinator import on_cluster
@@ -106,7 +106,7 @@ def executor_for(
     journal: Journal, settings: Settings, branch: Branch, here: Executor, *, finishing: bool
 ) -> Iterator[Executor]:
     """`here`, or the cluster that the settings name. What an earlier run left there is settled."""
-    loop, ledger = journal.loop, Ledger(journal.loop.cache / "cluster")
+    loop, ledger = journal.loop, ActivityLedger(journal.loop.cache / "cluster")
 
     def warn(text: str) -> None:
         if finishing:  # no run is under way for it to belong to
@@ -119,7 +119,7 @@ def executor_for(
         if not settings.temporal:
             return here
         try:
-            there = stack.enter_context(reached(loop, settings, branch.tip(), warn, ledger))
+            there = stack.enter_context(connect_cluster(loop, settings, branch.tip(), warn, ledger))
             if finishing:
                 there.free_worker()
         except CannotWork as problem:
@@ -129,31 +129,33 @@ def executor_for(
             return here
         return there
 
-    _settle(journal, ledger, warn)
+    _collect_abandoned_work(journal, ledger, warn)
     with ExitStack() as stack:
         if not finishing:  # a run's faults come before its start; a merge may need no gate
             chosen()
-        yield _Salvaging(chosen, here, ledger, loop.root)
+        yield _SalvagingExecutor(chosen, here, ledger, loop.root)
     if not journal.state.underway:
         ledger.forget_left()
 
 
-def _settle(journal: Journal, ledger: Ledger, warn: Callable[[str], object]) -> None:
+def _collect_abandoned_work(
+    journal: Journal, ledger: ActivityLedger, warn: Callable[[str], object]
+) -> None:
     """Leave nothing of an earlier coordinator's running or uncounted."""
 
     def spent(call: int, usage: Usage) -> None:
         journal.record(e.Spent(call, usage, late=True))
 
     for session in ledger.sessions():
-        if any(ledger.errands(session)):
+        if any(ledger.activities(session)):
             _show(journal, e.Notice("Collecting what the last run left on its workers"))
         try:
             check_installed()
-            from ralph.cluster.activity import settle
+            from ralph.cluster.activity import collect_abandoned_session
 
-            settle(journal.loop.root, ledger, session, spent)
+            collect_abandoned_session(journal.loop.root, ledger, session, spent)
         except RalphError as problem:
-            if any(ledger.errands(session)):
+            if any(ledger.activities(session)):
                 warn(
                     "What an earlier run had under way on its workers can't be collected, so its "
                     f"last spend isn't counted. They stop by themselves. {problem}"
@@ -168,19 +170,19 @@ def _show(journal: Journal, notice: e.Notice) -> None:
 
 
 @dataclass(frozen=True)
-class _Salvaging:
+class _SalvagingExecutor:
     """An executor that also knows what came back from workers, wherever work is done now."""
 
     executor: Callable[[], Executor]
     here: Executor
-    ledger: Ledger
+    ledger: ActivityLedger
     root: Path
 
-    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
+    def attempt(self, request: AttemptRequest, watch: Callbacks) -> AttemptResult:
         return self.executor().attempt(request, watch)
 
-    def measure(self, request: MeasureRequest, watch: Watch) -> Measurement:
-        return self.executor().measure(request, watch)
+    def run_gates(self, request: GateRequest, watch: Callbacks) -> GateResults:
+        return self.executor().run_gates(request, watch)
 
     def salvage(self, folder: Path) -> str | None:
         tree = self.ledger.left(folder)
@@ -219,9 +221,11 @@ def run_worker(
                 say(f"! {warning}", "warning")
 
         with closing(sandbox), kept_awake():
-            policy = Policy(settings, name)
-            station = Station(folder, sandbox, policy, pinned, lambda line: say(line, "plain"))
-            serve(address, settings.task_queue, name, slots, station, ready, stop)
+            policy = WorkerPolicy(settings, name)
+            runner = ActivityRunner(
+                folder, sandbox, policy, pinned, lambda line: say(line, "plain")
+            )
+            serve(address, settings.task_queue, name, slots, runner, ready, stop)
 
 
 def _worker_settings(flags: Layer) -> Settings:

@@ -10,41 +10,41 @@ from typing import Literal
 from ralph import agents
 from ralph.api import cluster, preflight
 from ralph.api.find_loop import loop_to_run, repository_root
-from ralph.api.sandbox_shell import branch_as_it_would_be, controls_so_far, spare_folder
+from ralph.api.sandbox_shell import branch_read_only, inputs_so_far, temporary_cache_folder
 from ralph.api.session import sandbox_for, without_secrets
-from ralph.cluster.ledger import Ledger
+from ralph.cluster.ledger import ActivityLedger
 from ralph.config import Layer
 from ralph.core.event_lines import gate_state, show_limits
-from ralph.core.routing import ladder, parse_rung, show_rung
-from ralph.core.settings import Limits, Rung, Settings
-from ralph.core.text import one_line, some
+from ralph.core.routing import ladder, parse_agent_model, show_agent_model
+from ralph.core.settings import AgentModel, Limits, Settings
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count, show_duration
-from ralph.engine.inputs import Controls, read_controls
+from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.prompt import TASK_BYTES, task_text
-from ralph.engine.startup import meaning_of_red
+from ralph.engine.startup import explain_red_start
 from ralph.errors import CannotWork, RalphError
-from ralph.judge.compare import set_aside, summarize
+from ralph.judge.compare import excusable_failures, summarize
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.sandbox.leak_check import SERVER, leaks
 from ralph.store.journal import Journal
 from ralph.store.loops import DEFAULT, Loop
 from ralph.system.git import git
-from ralph.work.executor import Executor, MeasureRequest, Watch
+from ralph.work.executor import Callbacks, Executor, GateRequest
 from ralph.work.local_executor import LocalExecutor
 
 Topic = Literal["git", "loop", "tasks", "limits", "agent", "sandbox", "cluster", "gates"]
-MOST_CRITERIA = 8
+MAX_CRITERIA = 8
 
 
 @dataclass(frozen=True)
-class Finding:
+class DoctorFinding:
     topic: Topic
     level: Literal["ok", "warning", "problem"]  # with a problem, a run can't or shouldn't start
     text: str  # unless it is ok, this ends with the fix
 
 
-def examine(name: str | None, flags: Layer, start: Path) -> Iterator[Finding]:
+def diagnose(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFinding]:
     """Findings as they are made. Nothing in the checkout changes, and no model is called."""
     said = set()
     for finding in _findings(name, flags, start):
@@ -53,61 +53,65 @@ def examine(name: str | None, flags: Layer, start: Path) -> Iterator[Finding]:
             yield finding
 
 
-def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[Finding]:
+def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFinding]:
     checkout = None
     try:
         version = git(start, "--version")
         loop = loop_to_run(name, start) if name or repository_root(start) else Loop(start, DEFAULT)
     except CannotWork as problem:
-        yield Finding("git", "problem", str(problem))
+        yield DoctorFinding("git", "problem", str(problem))
         return
     try:
         checkout = Checkout.find(loop.root)
-        yield Finding("git", "ok", f"{version}, in {checkout.root}")
+        yield DoctorFinding("git", "ok", f"{version}, in {checkout.root}")
     except RalphError as problem:
-        yield Finding("git", "problem", str(problem))
+        yield DoctorFinding("git", "problem", str(problem))
 
-    if not (controls := (yield from _controls(loop, flags, checkout))):
+    if not (inputs := (yield from _controls(loop, flags, checkout))):
         return
-    settings = controls.settings
-    yield from _limits(controls)
+    settings = inputs.settings
+    yield from _limits(inputs)
     if settings.temporal:
-        yield from _cluster(controls, checkout) if checkout else ()
+        yield from _cluster(inputs, checkout) if checkout else ()
         return
-    with without_secrets(controls), ExitStack() as stack:
-        yield from _agents(controls)
-        spare = stack.enter_context(spare_folder())
+    with without_secrets(inputs), ExitStack() as stack:
+        yield from _agents(inputs)
+        spare = stack.enter_context(temporary_cache_folder())
         topic: Topic = "sandbox"
         try:
-            sandbox = stack.enter_context(sandbox_for(_apart(loop, checkout, spare), settings))
+            sandbox = stack.enter_context(
+                sandbox_for(_loop_for_sandbox_check(loop, checkout, spare), settings)
+            )
             yield from _confinement(sandbox, spare)
             topic = "gates"
             if checkout:
                 executor = LocalExecutor(checkout, spare / "benches", sandbox)
-                yield from _gates(controls, checkout, executor, spare)
+                yield from _gates(inputs, checkout, executor, spare)
         except RalphError as problem:
-            yield Finding(topic, "problem", str(problem))
+            yield DoctorFinding(topic, "problem", str(problem))
 
 
-def _cluster(controls: Controls, checkout: Checkout) -> Iterator[Finding]:
+def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[DoctorFinding]:
     """The agent and the sandbox are each worker's, and the gates are run by one."""
-    settings = controls.settings
+    settings = inputs.settings
     warnings = list(cluster.caveats(settings, checkout))
     try:
         cluster.check_settings(settings)
-        with spare_folder() as spare:
-            tip, ledger = branch_as_it_would_be(controls, checkout, spare).tip(), Ledger(spare)
-            with cluster.reached(controls.loop, settings, tip, warnings.append, ledger) as executor:
+        with temporary_cache_folder() as spare:
+            tip, ledger = branch_read_only(inputs, checkout, spare).tip(), ActivityLedger(spare)
+            with cluster.connect_cluster(
+                inputs.loop, settings, tip, warnings.append, ledger
+            ) as executor:
                 text = f"{settings.temporal} answers, and {settings.git_remote} takes pushes"
-                yield Finding("cluster", "ok", text)
-                yield Finding("cluster", "ok", f"Worker {executor.free_worker()} takes work")
-                yield from _gates(controls, checkout, executor, spare)
+                yield DoctorFinding("cluster", "ok", text)
+                yield DoctorFinding("cluster", "ok", f"Worker {executor.free_worker()} takes work")
+                yield from _gates(inputs, checkout, executor, spare)
     except RalphError as problem:
-        yield Finding("cluster", "problem", str(problem))
-    yield from (Finding("cluster", "warning", warning) for warning in warnings)
+        yield DoctorFinding("cluster", "problem", str(problem))
+    yield from (DoctorFinding("cluster", "warning", warning) for warning in warnings)
 
 
-def _apart(loop: Loop, checkout: Checkout | None, spare: Path) -> Loop:
+def _loop_for_sandbox_check(loop: Loop, checkout: Checkout | None, spare: Path) -> Loop:
     """A sandbox needs a checkout to look at, so outside any it is shown an empty one."""
     if checkout:
         return loop
@@ -117,139 +121,161 @@ def _apart(loop: Loop, checkout: Checkout | None, spare: Path) -> Loop:
 
 def _controls(
     loop: Loop, flags: Layer, checkout: Checkout | None
-) -> Generator[Finding, None, Controls | None]:
+) -> Generator[DoctorFinding, None, LoopInputs | None]:
     try:
-        controls = controls_so_far(loop, flags)
+        inputs = inputs_so_far(loop, flags)
     except RalphError as problem:
-        yield Finding("loop", "problem", str(problem))
+        yield DoctorFinding("loop", "problem", str(problem))
         return None
     if not checkout:
-        return controls
+        return inputs
     try:
-        preflight.check_controls(read_controls(loop, flags))
-        words = f"{loop.name}, with the plan {controls.plan_name}"
-        yield Finding("loop", "ok", words if controls.plan_name else f"{loop.name}, with a goal")
+        preflight.check_inputs(read_inputs(loop, flags))
+        words = f"{loop.name}, with the plan {inputs.plan_name}"
+        yield DoctorFinding(
+            "loop", "ok", words if inputs.plan_name else f"{loop.name}, with a goal"
+        )
     except RalphError as problem:
-        yield Finding("loop", "problem", str(problem))
+        yield DoctorFinding("loop", "problem", str(problem))
     if loop.running():
         fix = f"Wait for it, or end it with `ralph stop {loop.name}`."
-        yield Finding("loop", "problem", f"It is running already. {fix}")
-    if controls.plan_name:
-        yield from _tasks(controls)
-    return controls
+        yield DoctorFinding("loop", "problem", f"It is running already. {fix}")
+    if inputs.plan_name:
+        yield from _tasks(inputs)
+    return inputs
 
 
-def _tasks(controls: Controls) -> Iterator[Finding]:
-    tasks = [task for task in controls.plan.tasks if task.status == "open" and not task.for_person]
-    yield Finding("tasks", "ok", f"{len(tasks):,} open of {len(controls.plan.tasks):,}")
+def _tasks(inputs: LoopInputs) -> Iterator[DoctorFinding]:
+    tasks = [task for task in inputs.plan.tasks if task.status == "open" and not task.for_person]
+    yield DoctorFinding("tasks", "ok", f"{len(tasks):,} open of {len(inputs.plan.tasks):,}")
     vague = [task.id for task in tasks if not task.criteria and not task.check]
-    if vague and not controls.address:  # an issue can have neither
-        text = f"No acceptance criteria: {some(vague, 8)}. Add some, or a `check` command."
-        yield Finding("tasks", "warning", text)
+    if vague and not inputs.address:  # an issue can have neither
+        text = f"No acceptance criteria: {join_some(vague, 8)}. Add some, or a `check` command."
+        yield DoctorFinding("tasks", "warning", text)
     if large := [
         task.id
         for task in tasks
-        if len(task.criteria) > MOST_CRITERIA
+        if len(task.criteria) > MAX_CRITERIA
         or len(task_text(task).encode(errors="replace")) > TASK_BYTES
     ]:
-        size = f"over {MOST_CRITERIA} criteria or {TASK_BYTES:,} bytes"
-        text = f"Likely too large for one iteration ({size}): {some(large, 8)}. Split each."
-        yield Finding("tasks", "warning", text)
-    if len(tasks) > (most := controls.settings.limits.iterations):
+        size = f"over {MAX_CRITERIA} criteria or {TASK_BYTES:,} bytes"
+        text = f"Likely too large for one iteration ({size}): {join_some(large, 8)}. Split each."
+        yield DoctorFinding("tasks", "warning", text)
+    if len(tasks) > (most := inputs.settings.limits.iterations):
         text = f"{count(most, 'iteration')} can't finish {len(tasks):,} tasks."
-        yield Finding("tasks", "warning", f"{text} Raise the ceiling, as in -n {2 * len(tasks)}.")
+        yield DoctorFinding(
+            "tasks", "warning", f"{text} Raise the ceiling, as in -n {2 * len(tasks)}."
+        )
 
 
-def _limits(controls: Controls) -> Iterator[Finding]:
-    origins = {f"limits.{name}": "default" for name in Limits.model_fields} | controls.origins
-    yield Finding("limits", "ok", show_limits(dict(controls.settings.limits), origins))
+def _limits(inputs: LoopInputs) -> Iterator[DoctorFinding]:
+    origins = {f"limits.{name}": "default" for name in Limits.model_fields} | inputs.origins
+    yield DoctorFinding("limits", "ok", show_limits(dict(inputs.settings.limits), origins))
 
 
-def _agents(controls: Controls) -> Iterator[Finding]:
-    settings = controls.settings
-    workers = [*ladder(settings), *map(parse_rung, settings.fallback)]
-    rungs = preflight.rungs_in_use(controls)
-    for name in dict.fromkeys(rung.agent for rung in rungs):
+def _agents(inputs: LoopInputs) -> Iterator[DoctorFinding]:
+    settings = inputs.settings
+    workers = [*ladder(settings), *map(parse_agent_model, settings.fallback)]
+    agent_models = preflight.agent_models_in_use(inputs)
+    for name in dict.fromkeys(agent_model.agent for agent_model in agent_models):
         try:
             agent = agents.find_agent(name, settings)
             agent.check()
         except RalphError as problem:
-            yield Finding("agent", "problem", str(problem))
+            yield DoctorFinding("agent", "problem", str(problem))
             continue
-        yield _agent(agent, [rung for rung in rungs if rung.agent == name], settings)
-        warnings = (agent.metering(rung.model) for rung in workers if rung.agent == name)
-        yield from (Finding("agent", "warning", x) for x in dict.fromkeys(warnings) if x)
+        yield _agent(
+            agent,
+            [agent_model for agent_model in agent_models if agent_model.agent == name],
+            settings,
+        )
+        warnings = (
+            agent.metering(agent_model.model)
+            for agent_model in workers
+            if agent_model.agent == name
+        )
+        yield from (DoctorFinding("agent", "warning", x) for x in dict.fromkeys(warnings) if x)
 
 
-def _agent(agent: agents.Agent, rungs: list[Rung], settings: Settings) -> Finding:
-    names = ", ".join(show_rung(rung.agent, rung.model) for rung in rungs)
+def _agent(
+    agent: agents.Agent, agent_models: list[AgentModel], settings: Settings
+) -> DoctorFinding:
+    names = ", ".join(
+        show_agent_model(agent_model.agent, agent_model.model) for agent_model in agent_models
+    )
     if not isinstance(agent, agents.BuiltIn):
-        return Finding("agent", "ok", f"{names}: a command of your own, which wasn't run")
+        return DoctorFinding("agent", "ok", f"{names}: a command of your own, which wasn't run")
     if not (version := agent.version()):
         fix = f"Install it again with `{agent.cli.install}`."
-        return Finding("agent", "warning", f"`{agent.cli.program} --version` fails. {fix}")
+        return DoctorFinding("agent", "warning", f"`{agent.cli.program} --version` fails. {fix}")
     if login := agent.login():
-        return Finding("agent", "ok", f"{names}, version {version}, login from {login} (not tried)")
+        return DoctorFinding(
+            "agent", "ok", f"{names}, version {version}, login from {login} (not tried)"
+        )
     text = f"{names}, version {version}: no key or login file was found"
     if settings.sandbox != "none":
         text += ", and a keychain is out of the sandbox's reach"
-    return Finding("agent", "warning", f"{text}. If it needs one, {agent.cli.login}.")
+    return DoctorFinding("agent", "warning", f"{text}. If it needs one, {agent.cli.login}.")
 
 
-def _confinement(sandbox: Sandbox, spare: Path) -> Iterator[Finding]:
+def _confinement(sandbox: Sandbox, spare: Path) -> Iterator[DoctorFinding]:
     if sandbox.name == "none":
-        yield Finding("sandbox", "warning", f"{sandbox.warnings[0]} Use --sandbox auto.")
+        yield DoctorFinding("sandbox", "warning", f"{sandbox.warnings[0]} Use --sandbox auto.")
         return
-    yield from (Finding("sandbox", "warning", warning) for warning in sandbox.warnings)
+    yield from (DoctorFinding("sandbox", "warning", warning) for warning in sandbox.warnings)
     (folder := spare / "trial").mkdir()
     found = leaks(sandbox, folder)
     if sys.platform == "darwin" and sandbox.name == "srt" and found == [SERVER]:  # it has warned
-        yield Finding("sandbox", "ok", "srt kept a command from files outside its workspace")
+        yield DoctorFinding("sandbox", "ok", "srt kept a command from files outside its workspace")
     elif found:
         text = f"{sandbox.name} doesn't confine: a command in it could {', '.join(found)}."
-        yield Finding("sandbox", "problem", f"{text} Reinstall it, or choose another --sandbox.")
+        yield DoctorFinding(
+            "sandbox", "problem", f"{text} Reinstall it, or choose another --sandbox."
+        )
     else:
         text = "kept a command from files outside its workspace and from a server on this machine"
-        yield Finding("sandbox", "ok", f"{sandbox.name} {text}")
+        yield DoctorFinding("sandbox", "ok", f"{sandbox.name} {text}")
 
 
 def _gates(
-    controls: Controls, checkout: Checkout, executor: Executor, spare: Path
-) -> Iterator[Finding]:
-    settings = controls.settings
-    branch = branch_as_it_would_be(controls, checkout, spare)
+    inputs: LoopInputs, checkout: Checkout, executor: Executor, spare: Path
+) -> Iterator[DoctorFinding]:
+    settings = inputs.settings
+    branch = branch_read_only(inputs, checkout, spare)
     for warning in (*branch.notices, *checkout.caveats()):
-        yield Finding("git", "warning", warning)
+        yield DoctorFinding("git", "warning", warning)
     if place := branch.checked_out_at():
         text = f"{branch.name} is checked out in {place}, so the loop would wait."
-        yield Finding("git", "warning", f"{text} Switch to another branch there.")
-    frozen = tuple(f"{name}/" for name in controls.frozen())
+        yield DoctorFinding("git", "warning", f"{text} Switch to another branch there.")
+    frozen = tuple(f"{name}/" for name in inputs.frozen())
     if changed := [name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen)]:
-        text = f"The job won't see uncommitted changes: {some(changed, 8)}. Commit what it needs."
-        yield Finding("git", "warning", text)
+        text = (
+            f"The job won't see uncommitted changes: {join_some(changed, 8)}. Commit what it needs."
+        )
+        yield DoctorFinding("git", "warning", text)
     if not settings.gates:
-        yield Finding("gates", "warning", "There are none to run. Name one with --verify.")
+        yield DoctorFinding("gates", "warning", "There are none to run. Name one with --verify.")
         return
     try:
-        preflight.check_parts(controls, checkout)
+        preflight.check_parts(inputs, checkout)
     except RalphError as problem:
-        yield Finding("gates", "problem", str(problem))
-    tip, known = branch.tip(), Journal(controls.loop).state.known_failures
-    request = MeasureRequest(settings, tip, settings.gates, spare, "tip", controls.holdouts)
-    measured = executor.measure(request, Watch())
+        yield DoctorFinding("gates", "problem", str(problem))
+    tip, known = branch.tip(), Journal(inputs.loop).state.known_failures
+    request = GateRequest(settings, tip, settings.gates, spare, "tip", inputs.holdouts)
+    measured = executor.run_gates(request, Callbacks())
     for gate in settings.gates:
         result = measured.gates[gate.name]
-        aside = known.get(gate.name, set_aside(result))
+        aside = known.get(gate.name, excusable_failures(result))
         summary = summarize(gate, result, aside if settings.known_failures else ())
         text = f"`{one_line(gate.name)}` on {tip[:7]}: {gate_state(summary)}"
         text += f", in {show_duration(result.seconds)}"
         if summary.green:
-            yield Finding("gates", "ok", text)
+            yield DoctorFinding("gates", "ok", text)
         else:
             ending = result.output.strip().splitlines()[-4:]
             last = "".join(f"| {one_line(line, 60)}\n" for line in ending)
-            meaning = meaning_of_red(gate, result, settings.known_failures)
-            yield Finding("gates", "warning", f"{text}\n{last}{meaning}")
+            meaning = explain_red_start(gate, result, settings.known_failures)
+            yield DoctorFinding("gates", "warning", f"{text}\n{last}{meaning}")
     if measured.refused:
         flags = " ".join(f"--allow {host}" for host in measured.refused[:10])
-        yield Finding("gates", "warning", f"Hosts were refused. If they are needed: {flags}")
+        yield DoctorFinding("gates", "warning", f"Hosts were refused. If they are needed: {flags}")

@@ -9,7 +9,7 @@ from ralph.core import events as e
 from ralph.core.scheduling import GOAL
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.errors import BadInput
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
@@ -109,5 +109,5 @@ def task_named(plan: Plan, id: str) -> Task:
     alike = [task for task in plan.tasks if task.id.casefold() == id.strip().casefold()]
     if task := plan.task(id) or (alike[0] if len(alike) == 1 else None):
         return task
-    ids = some([task.id for task in plan.tasks], 10)
+    ids = join_some([task.id for task in plan.tasks], 10)
     raise BadInput(f"There is no task {one_line(id, 60)!r}. The plan has: {ids}.")

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from ralph.core.text import some
+from ralph.core.text import join_some
 from ralph.errors import BadInput
 from ralph.repo import Checkout
 from ralph.store.loops import DEFAULT, Loop, check_name, known_loops, loops_in
@@ -51,7 +51,7 @@ def _existing(name: str | None, start: Path) -> Loop | None:
         matches = [loop for loop in loops if name in (None, loop.name, loop.id)]
         if len(matches) > 1:
             choices = [f"{loop.id} ({loop.root})" if name else loop.name for loop in matches]
-            raise BadInput(f"Which loop? Name one of: {some(choices, 10)}.")
+            raise BadInput(f"Which loop? Name one of: {join_some(choices, 10)}.")
         if matches:
             return matches[0]
     return None

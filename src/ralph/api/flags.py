@@ -7,7 +7,7 @@ from typing import Any
 from ralph.config import BadSetting, Layer, check_flags
 from ralph.core.gate_list import gates_for
 from ralph.core.settings import Gate
-from ralph.engine.inputs import NoGate, read_controls
+from ralph.engine.inputs import NoGate, read_inputs
 from ralph.errors import BadInput
 from ralph.store.loops import Loop
 from ralph.system.files import read_text
@@ -53,7 +53,7 @@ def as_flags(gates: Iterable[Gate]) -> list[dict[str, str]]:
 def lack_of_gates(loop: Loop, flags: Layer) -> NoGate | None:
     """The fault that a run would end on, with the gates that the project has to offer."""
     try:
-        read_controls(loop, flags)
+        read_inputs(loop, flags)
     except NoGate as missing:
         return missing
     return None

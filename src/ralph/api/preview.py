@@ -7,15 +7,15 @@ from ralph.api import preflight
 from ralph.api.last_run import commits_of
 from ralph.api.running import check_job
 from ralph.config import Layer
-from ralph.core.events import Job
+from ralph.core.events import RunSummary
 from ralph.core.gate_list import gates_of
-from ralph.core.routing import choose
-from ralph.core.scheduling import as_it_stands
+from ralph.core.routing import choose_agent_model
+from ralph.core.scheduling import with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task, TaskKind, ready_tasks
-from ralph.engine.inputs import read_controls
-from ralph.engine.prompt import deliverable, write_prompt
+from ralph.engine.inputs import read_inputs
+from ralph.engine.prompt import hints_that_fit, write_prompt
 from ralph.errors import CannotWork
 from ralph.repo import Branch, Checkout
 from ralph.store.journal import Journal
@@ -38,35 +38,35 @@ class PlannedTask:
 
 @dataclass(frozen=True)
 class Preview:
-    job: Job
+    job: RunSummary
     notices: list[str]
     tasks: list[PlannedTask]  # in order, as many as the iterations allow if each takes one
     prompt: str | None  # of the first
 
 
 def preview(loop: Loop, flags: Layer) -> Preview:
-    controls, checkout = read_controls(loop, flags), Checkout.find(loop.root)
-    check_job(controls)
-    settings, state = controls.settings, Journal(loop).state
+    inputs, checkout = read_inputs(loop, flags), Checkout.find(loop.root)
+    check_job(inputs)
+    settings, state = inputs.settings, Journal(loop).state
     commits = commits_of(loop)
-    branch = Branch.open(commits, loop.name, controls.plan.branch, create=False)
-    notices = [*branch.notices, *(notice.text for notice in preflight.notices(controls, checkout))]
+    branch = Branch.open(commits, loop.name, inputs.plan.branch, create=False)
+    notices = [*branch.notices, *(notice.text for notice in preflight.notices(inputs, checkout))]
     try:
-        preflight.check_parts(controls, checkout)
+        preflight.check_parts(inputs, checkout)
     except CannotWork as problem:
         notices.append(f"The run would refuse to start. {problem}")
 
-    plan = controls.plan if settings.goal else as_it_stands(controls.plan, state)
+    plan = inputs.plan if settings.goal else with_done_tasks(inputs.plan, state)
     order = _in_order(plan, settings, state)
     prompt = None
     if first := next((task for _, task in order if task.kind == "work"), None):
         prompt = write_prompt(
-            *(controls, state, first, gates_of(settings, first)),
+            *(inputs, state, first, gates_of(settings, first)),
             commits=commits.subjects(branch.tip(), 6),
-            steers=deliverable(state.steers),
+            steers=hints_that_fit(state.steers),
         )
     return Preview(
-        job=preflight.job_of(controls, branch, settings.sandbox),
+        job=preflight.job_of(inputs, branch, settings.sandbox),
         notices=notices,
         tasks=[_planned(step, task, settings, state) for step, task in order],
         prompt=prompt,
@@ -92,12 +92,12 @@ def _in_order(plan: Plan, settings: Settings, state: State) -> list[tuple[int, T
 
 
 def _planned(step: int, task: Task, settings: Settings, state: State) -> PlannedTask:
-    choice = choose(task, settings, state) if task.kind == "work" else None
+    choice = choose_agent_model(task, settings, state) if task.kind == "work" else None
     return PlannedTask(
         id=task.id,
         title=task.title,
-        agent=choice.rung.agent if choice else None,
-        model=choice.rung.model if choice else None,
+        agent=choice.agent_model.agent if choice else None,
+        model=choice.agent_model.model if choice else None,
         why=choice.why if choice else "",
         step=step,
         kind=task.kind,

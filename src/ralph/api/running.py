@@ -9,21 +9,21 @@ from ralph.api import preflight
 from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
 from ralph.api.report import write_report
-from ralph.api.session import MakeExecutor, opened, sandbox_for_run
+from ralph.api.session import MakeExecutor, open_run, sandbox_for_run
 from ralph.api.starting.loop_file import formatter_files
 from ralph.api.tracking import tracking
 from ralph.config import Layer, save_settings
 from ralph.core import events as e
-from ralph.core.placeholders import check_at_hand
+from ralph.core.placeholders import check_functions_available
 from ralph.core.scheduling import STOPPED
 from ralph.engine.gates import Gates
-from ralph.engine.inputs import Controls, read_controls
-from ralph.engine.landing import mend
-from ralph.engine.loop import work_through
-from ralph.engine.missing_work import check_gaps, until_dry
+from ralph.engine.inputs import LoopInputs, read_inputs
+from ralph.engine.landing import recover
+from ralph.engine.loop import work_through_plan
+from ralph.engine.missing_work import check_until_dry, until_dry
 from ralph.engine.rounds import Work, check_rounds, in_rounds
 from ralph.engine.run import Run
-from ralph.engine.startup import check_credit, check_goal, take_baseline
+from ralph.engine.startup import check_goal, run_baseline, verify_landed
 from ralph.errors import RalphError, Stopped
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
@@ -48,33 +48,33 @@ def run_loop(
     before_step: Callable[[], object] = lambda: None,
 ) -> e.RunEnded:
     """`flags` are settings that outrank loop.toml. A fault before the run starts is raised."""
-    controls, checkout = read_controls(loop, flags), Checkout.find(loop.root)
-    check = preflight.check_controls if work else check_job
-    check(controls)
-    check_at_hand(controls.settings, functions)
-    preflight.check_parts(controls, checkout)
+    inputs, checkout = read_inputs(loop, flags), Checkout.find(loop.root)
+    check = preflight.check_inputs if work else check_job
+    check(inputs)
+    check_functions_available(inputs.settings, functions)
+    preflight.check_parts(inputs, checkout)
     with (
-        sandbox_for_run(loop, controls.settings) as sandbox,
-        opened(controls, flags, sandbox, listener, interrupt, local) as run,
+        sandbox_for_run(loop, inputs.settings) as sandbox,
+        open_run(inputs, flags, sandbox, listener, interrupt, local) as run,
         ExitStack() as stack,
         kept_awake(),
     ):
-        run.check_controls, run.before_step = check, before_step
+        run.check_inputs, run.before_step = check, before_step
         notify = stack.enter_context(notifying(run))  # these two add to that check
         stack.enter_context(tracking(run))
         if not loop.exists():
-            _create(controls, flags)
+            _create(inputs, flags)
         _start(run, sandbox, command or f"ralph run {shlex.quote(loop.name)}")
         try:
-            run.record(*preflight.notices(controls, checkout))
-            mend(run)
-            check_credit(run)
+            run.record(*preflight.notices(inputs, checkout))
+            recover(run)
+            verify_landed(run)
             check_goal(run)
             gates = Gates(run)
-            take_baseline(run, gates)
+            run_baseline(run, gates)
             ending = work(run, gates) if work else _all_the_work(run, gates, notify)
         except Stopped:
-            mend(run)
+            recover(run)
             ending = STOPPED
         except RalphError as problem:
             ending = e.RunEnded("failed", str(problem))
@@ -83,9 +83,9 @@ def run_loop(
     return ending
 
 
-def check_job(controls: Controls) -> None:
-    for check in (preflight.check_controls, check_rounds, check_gaps, check_learning):
-        check(controls)
+def check_job(inputs: LoopInputs) -> None:
+    for check in (preflight.check_inputs, check_rounds, check_until_dry, check_learning):
+        check(inputs)
 
 
 def _all_the_work(run: Run, gates: Gates, notify: Callable[[e.RunEnded], None]) -> e.RunEnded:
@@ -93,13 +93,13 @@ def _all_the_work(run: Run, gates: Gates, notify: Callable[[e.RunEnded], None]) 
         write_report(run.loop)
         notify(ending)
 
-    return in_rounds(run, gates, learning(until_dry(work_through)), tell)
+    return in_rounds(run, gates, learning(until_dry(work_through_plan)), tell)
 
 
-def _create(controls: Controls, flags: Layer) -> None:
-    plan = {"tasks": controls.plan_name} if controls.plan_name else {}
-    save_settings(controls.loop, plan | {key: flags[key] for key in _SAVED if key in flags})
-    for file, text in formatter_files(controls.loop).items():
+def _create(inputs: LoopInputs, flags: Layer) -> None:
+    plan = {"tasks": inputs.plan_name} if inputs.plan_name else {}
+    save_settings(inputs.loop, plan | {key: flags[key] for key in _SAVED if key in flags})
+    for file, text in formatter_files(inputs.loop).items():
         file.write_text(text)
 
 
@@ -109,7 +109,7 @@ def _start(run: Run, sandbox: Sandbox, command: str) -> None:
     started = e.RunStarted(
         run=(last.start.run if last.start else 0) + (not continued),
         continued=continued,
-        job=preflight.job_of(run.controls, run.branch, sandbox.name),
+        job=preflight.job_of(run.inputs, run.branch, sandbox.name),
         flags=dict(run.flags),
         command=command,
     )

@@ -9,7 +9,7 @@ from ralph.api.session import sandbox_for, without_secrets
 from ralph.config import Layer
 from ralph.core.event_lines import Tone
 from ralph.core.routing import ladder
-from ralph.engine.inputs import Controls, read_controls
+from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Branch, Checkout, Commits
 from ralph.sandbox import check_host
@@ -18,59 +18,63 @@ from ralph.store.places import cache_folder
 from ralph.system import process
 from ralph.system.files import temporary_folder, write_inside
 from ralph.work.agent_process import agent_session
-from ralph.work.executor import AttemptRequest, Watch
-from ralph.work.workspace import Bench
+from ralph.work.executor import AttemptRequest, Callbacks
+from ralph.work.workspace import Workspace
 
 _SHELL = "command -v bash >/dev/null && exec bash --norc; exec sh"
 
 
-def spare_folder() -> AbstractContextManager[Path]:
+def temporary_cache_folder() -> AbstractContextManager[Path]:
     """A temporary folder in the cache, which sandboxes hide."""
     cache_folder().mkdir(parents=True, exist_ok=True)
     return temporary_folder("spare-", cache_folder())
 
 
-def branch_as_it_would_be(controls: Controls, checkout: Checkout, spare: Path) -> Branch:
+def branch_read_only(inputs: LoopInputs, checkout: Checkout, spare: Path) -> Branch:
     commits = Commits(checkout, spare / "commits")
-    return Branch.open(commits, controls.loop.name, controls.plan.branch, create=False)
+    return Branch.open(commits, inputs.loop.name, inputs.plan.branch, create=False)
 
 
-def controls_so_far(loop: Loop, flags: Layer) -> Controls:
+def inputs_so_far(loop: Loop, flags: Layer) -> LoopInputs:
     """The loop's controls, also where it has no gate or no readable plan yet."""
     planless = {key: flags[key] for key in flags if key != "tasks"} | {"goal": "None yet"}
     no_gate = {"no_verify": True}
     for given in (flags, {**flags, **no_gate}, planless):
         try:
-            return read_controls(loop, given)
+            return read_inputs(loop, given)
         except (BadInput, CannotWork):
             continue
-    return read_controls(loop, planless | no_gate)
+    return read_inputs(loop, planless | no_gate)
 
 
 def open_shell(loop: Loop, flags: Layer, say: Callable[[str, Tone], object]) -> int:
     """Gives the shell's exit code. Nothing that is done in it is kept."""
-    controls, checkout = controls_so_far(loop, flags), Checkout.find(loop.root)
-    settings = controls.settings
+    inputs, checkout = inputs_so_far(loop, flags), Checkout.find(loop.root)
+    settings = inputs.settings
     for host in settings.allow:
         check_host(host)
-    with without_secrets(controls), spare_folder() as spare, sandbox_for(loop, settings) as sandbox:
-        tip, rung = branch_as_it_would_be(controls, checkout, spare).tip(), ladder(settings)[0]
-        bench = Bench(checkout, spare / "bench", sandbox)
-        watch = Watch(activity=lambda line: say(line, "faint"))
-        failed = bench.lay_out(settings, tip, None, spare / "setup.log", watch)
+    with (
+        without_secrets(inputs),
+        temporary_cache_folder() as spare,
+        sandbox_for(loop, settings) as sandbox,
+    ):
+        tip, agent_model = branch_read_only(inputs, checkout, spare).tip(), ladder(settings)[0]
+        workspace = Workspace(checkout, spare / "bench", sandbox)
+        callbacks = Callbacks(activity=lambda line: say(line, "faint"))
+        failed = workspace.prepare(settings, tip, None, spare / "setup.log", callbacks)
         for warning in filter(None, (failed, *sandbox.warnings)):
             say(warning, "warning")
-        for name, data in controls.copies().items():
-            write_inside(bench.workspace.path, name, data)
-        request = AttemptRequest(settings, tip, "", rung, spare, "shell", 0)
+        for name, data in inputs.copies().items():
+            write_inside(workspace.path, name, data)
+        request = AttemptRequest(settings, tip, "", agent_model, spare, "shell", 0)
         request = replace(request, agent_args=settings.agent_args, env={"PS1": "sandbox$ "})
         with (
-            agent_session(bench, request) as (_, access),
+            agent_session(workspace, request) as (_, access),
             sandbox.confine(process.shell(_SHELL), access) as confined,
         ):
-            say(f"What {rung.agent} sees at {tip[:7]} (sandbox: {sandbox.name}).", "heading")
+            say(f"What {agent_model.agent} sees at {tip[:7]} (sandbox: {sandbox.name}).", "heading")
             say("This workspace is a copy, and is deleted when you type `exit`.", "faint")
             code = process.attach(confined.command)
-        if refused := sorted(bench.refused | confined.refused):
+        if refused := sorted(workspace.refused | confined.refused):
             say("Refused: " + " ".join(f"--allow {host}" for host in refused), "warning")
     return code if code >= 0 else 128 - code

@@ -8,24 +8,24 @@ from pathlib import Path
 
 from ralph import agents, trackers
 from ralph.api import cluster
-from ralph.api.preflight import check_controls
+from ralph.api.preflight import check_inputs
 from ralph.config import Layer
 from ralph.core import events as e
-from ralph.core.event_lines import Narrator
+from ralph.core.event_lines import EventPrinter
 from ralph.core.routing import ladder
 from ralph.core.settings import Settings, variable_in
 from ralph.core.state import State
-from ralph.engine.inputs import Controls
+from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
 from ralph.repo import Branch, Checkout, Commits
 from ralph.sandbox import Access, Confined, Sandbox, open_sandbox
 from ralph.store.journal import Journal, Listener
-from ralph.store.loops import Loop, remember
+from ralph.store.loops import Loop, add_to_index
 from ralph.store.places import cache_folder, data_folder
-from ralph.system.files import naming_the_full_disk, remove_abandoned
+from ralph.system.files import explaining_full_disk, remove_abandoned
 from ralph.system.secrets import whole_environment, withheld
 from ralph.trackers.address import Address
-from ralph.work.agent_process import scratch_left
+from ralph.work.agent_process import scratch_with_unrecorded_spend
 from ralph.work.executor import Executor
 from ralph.work.local_executor import LocalExecutor
 
@@ -42,11 +42,11 @@ def sandbox_for(loop: Loop, settings: Settings) -> closing[Sandbox]:
 def sandbox_for_run(loop: Loop, settings: Settings) -> closing[Sandbox]:
     """A coordinator runs nothing itself, so it needn't be able to start one."""
     if settings.temporal:
-        return closing(_WhenNeeded(lambda: sandbox_for(loop, settings)))
+        return closing(_LazySandbox(lambda: sandbox_for(loop, settings)))
     return sandbox_for(loop, settings)
 
 
-class _WhenNeeded:
+class _LazySandbox:
     name = "each worker's own"
     warnings: tuple[str, ...] = ()
 
@@ -65,8 +65,8 @@ class _WhenNeeded:
 
 
 @contextmanager
-def opened(
-    controls: Controls,
+def open_run(
+    inputs: LoopInputs,
     flags: Layer,
     sandbox: Sandbox,
     listener: Listener | None = None,
@@ -76,34 +76,34 @@ def opened(
     finishing: bool = False,
 ) -> Iterator[Run]:
     """With `finishing`, only gates are to run, and this machine stands in for a missing cluster."""
-    loop, settings = controls.loop, controls.settings
+    loop, settings = inputs.loop, inputs.settings
     disks = loop.root, cache_folder(), data_folder(), Path(tempfile.gettempdir())
-    with naming_the_full_disk(*disks), loop.locked(), ExitStack() as stack:
-        remember(loop)
+    with explaining_full_disk(*disks), loop.locked(), ExitStack() as stack:
+        add_to_index(loop)
         journal = Journal(loop)
         journal.listener = _also_logging(loop, listener)
-        count_late_spend(journal, controls)
-        tidy_checkout(controls)
+        record_unrecorded_spend(journal, inputs)
+        remove_half_written_files(inputs)
         checkout = Checkout.find(loop.root)
         commits = Commits(checkout, loop.cache / "commits")
-        branch = Branch.open(commits, loop.name, controls.plan.branch)
+        branch = Branch.open(commits, loop.name, inputs.plan.branch)
 
         here = local(checkout, loop.cache / "benches", sandbox)
         executor = stack.enter_context(
             cluster.executor_for(journal, settings, branch, here, finishing=finishing)
         )
         yield Run(
-            *(loop, flags, controls, journal, commits, branch, executor),
-            check_controls=check_controls,
+            *(loop, flags, inputs, journal, commits, branch, executor),
+            check_inputs=check_inputs,
             interrupt=interrupt or threading.Event(),
         )
 
 
 def _also_logging(loop: Loop, listener: Listener | None) -> Listener:
-    narrator = Narrator()
+    printer = EventPrinter()
 
     def listen(event: e.Event, state: State) -> None:
-        lines = [text for _, text in narrator.lines(event, with_output=True)]
+        lines = [text for _, text in printer.lines(event, with_output=True)]
         if lines and state.run.start:
             file = loop.log_file(state.run.start.run)
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -115,31 +115,33 @@ def _also_logging(loop: Loop, listener: Listener | None) -> Listener:
     return listen
 
 
-def count_late_spend(journal: Journal, controls: Controls) -> None:
-    loop, prices = controls.loop, controls.settings.prices
+def record_unrecorded_spend(journal: Journal, inputs: LoopInputs) -> None:
+    loop, prices = inputs.loop, inputs.settings.prices
     for start, counted in list(journal.state.calls.values()):
         if start.iteration is None:
             continue
         folder = loop.iteration_folder(start.iteration)
-        for scratch in scratch_left(loop.cache / "benches", folder, start.role != "attempt"):
+        for scratch in scratch_with_unrecorded_spend(
+            loop.cache / "benches", folder, start.role != "attempt"
+        ):
             usage, _ = agents.read_report(scratch, counted, start.model, prices)
             if usage != counted:
                 journal.record(e.Spent(start.call, usage, late=True))
 
 
-def tidy_checkout(controls: Controls) -> None:
-    loop = controls.loop
-    written = [*controls.plan.files, controls.memory_file, loop.settings_file, loop.report_file]
-    if controls.settings.learn_file:
-        written.append(loop.resolve(controls.settings.learn_file))
+def remove_half_written_files(inputs: LoopInputs) -> None:
+    loop = inputs.loop
+    written = [*inputs.plan.files, inputs.memory_file, loop.settings_file, loop.report_file]
+    if inputs.settings.learn_file:
+        written.append(loop.resolve(inputs.settings.learn_file))
     for folder in {file.resolve().parent for file in written}:
         remove_abandoned(folder)
 
 
 @contextmanager
-def without_secrets(controls: Controls) -> Iterator[None]:
+def without_secrets(inputs: LoopInputs) -> Iterator[None]:
     """For what starts gates or agents outside a run."""
-    with without_token(controls.address), withheld(notice_variables(controls.settings)):
+    with without_token(inputs.address), withheld(notice_variables(inputs.settings)):
         yield
 
 

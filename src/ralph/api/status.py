@@ -13,7 +13,7 @@ from ralph.api.lessons.waiting import waiting_lessons
 from ralph.api.task_graph import Graph, graph_of
 from ralph.config import read_settings
 from ralph.core import events as e
-from ralph.core.scheduling import RED_GATES, as_it_stands, obstacles
+from ralph.core.scheduling import RED_GATES, parked_tasks, with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State, Underway, underway_in
 from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
@@ -97,7 +97,7 @@ class Status:
 def plan_of(loop: Loop, state: State) -> tuple[Plan, Order]:
     """The plan that the last run had, if a flag named one that is still there; else the loop's."""
     settings = _last_settings(loop, state)
-    return as_it_stands(read_plan(loop, settings), state), settings.order
+    return with_done_tasks(read_plan(loop, settings), state), settings.order
 
 
 def _last_settings(loop: Loop, state: State) -> Settings:
@@ -125,7 +125,7 @@ def tasks_of(loop: Loop, jobs: int | None = None, graph: bool = False) -> TaskLi
     """A tracker is asked, unless a run is keeping its list fresh."""
     state, running = Journal(loop).state, loop.running()
     settings = _last_settings(loop, state)
-    plan = as_it_stands(read_plan(loop, settings, online=not running), state)
+    plan = with_done_tasks(read_plan(loop, settings, online=not running), state)
     return _list(plan, settings.order, state, running, jobs or settings.jobs, graph)
 
 
@@ -180,7 +180,7 @@ def status_of(loop: Loop, state: State | None = None) -> Status:
 
 def _rows(plan: Plan, state: State, running: bool) -> list[TaskRow]:
     tasks = [*plan.tasks, *([RED_GATES] if RED_GATES.key in state.parked else [])]
-    parked = {obstacle.task.key: obstacle for obstacle in obstacles(tasks, state)}
+    parked = {obstacle.task.key: obstacle for obstacle in parked_tasks(tasks, state)}
     underway = {start.task.key for start in state.underway.values()} if running else set()
     rows = []
     for task in tasks:

@@ -7,8 +7,8 @@ from ralph.api.status import plan_of
 from ralph.core import events as e
 from ralph.core.scheduling import RED_GATES
 from ralph.core.state import State
-from ralph.core.text import some
-from ralph.engine.prompt import PERSON_BYTES
+from ralph.core.text import join_some
+from ralph.engine.prompt import HINT_BYTES
 from ralph.errors import BadInput
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
@@ -52,7 +52,7 @@ def parked_task(
     if not waiting:
         raise BadInput(if_none)
     if not chosen or (len(chosen) > 1 and not task):
-        ids = some([parked.task.id for parked in waiting], 10)
+        ids = join_some([parked.task.id for parked in waiting], 10)
         raise BadInput(f"Say which task with --task. Waiting: {ids}.")
     return chosen[-1]
 
@@ -66,9 +66,9 @@ def _parked_now(loop: Loop, state: State) -> list[e.TaskParked]:
 def fit_for_prompt(text: str) -> str:
     if not text.strip():
         raise BadInput("The text is empty. Put what the agent should know in quotes.")
-    if len(text.encode(errors="replace")) > PERSON_BYTES:
+    if len(text.encode(errors="replace")) > HINT_BYTES:
         raise BadInput(
-            f"The text is over {PERSON_BYTES:,} bytes. Put it in a file in the loop's folder, "
+            f"The text is over {HINT_BYTES:,} bytes. Put it in a file in the loop's folder, "
             "which the agent gets a copy of, and name that file."
         )
     return text.strip()

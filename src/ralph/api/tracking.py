@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from ralph.api.session import without_token
-from ralph.engine.inputs import Controls
+from ralph.engine.inputs import LoopInputs
 from ralph.engine.issues import report_landings
 from ralph.engine.run import Run
 from ralph.errors import RalphError
@@ -16,7 +16,7 @@ from ralph.trackers.issue_list import running, start_feed
 def tracking(run: Run) -> Iterator[None]:
     """The tracker is polled, and nothing that the run starts inherits its token."""
     hidden: set[Address] = set()
-    check = run.check_controls
+    check = run.check_inputs
     with ExitStack() as stack:
 
         def hide_token() -> None:
@@ -24,14 +24,14 @@ def tracking(run: Run) -> Iterator[None]:
                 hidden.add(feed.address)
                 stack.enter_context(without_token(feed.address, feed.tracker.api.token))
 
-        def check_and_hide(controls: Controls) -> None:
+        def check_and_hide(inputs: LoopInputs) -> None:
             hide_token()  # loop.toml may name a tracker in mid-run
-            check(controls)
+            check(inputs)
 
-        start_feed(run.loop, run.controls.address)
+        start_feed(run.loop, run.inputs.address)
         stack.callback(_finish, run)
         hide_token()
-        run.check_controls = check_and_hide
+        run.check_inputs = check_and_hide
         yield
 
 

@@ -12,7 +12,7 @@ from PySide6.QtWebEngineCore import QWebEngineDownloadRequest, QWebEnginePage, Q
 from PySide6.QtWebEngineWidgets import QWebEngineView
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QSystemTrayIcon
 
-from ralph.api.app.overview import Counts, Summary, alerts, counts_of
+from ralph.api.app.overview import Counts, LoopSummary, alerts, counts_of
 from ralph.app.server import Served
 from ralph.core.text import one_line
 from ralph.core.units import count
@@ -74,7 +74,7 @@ class Window(QWebEngineView):
         self.page().runJavaScript(f"location.hash = '#/loops/{self._alerted}/tasks'")
         self.reveal()
 
-    def _update(self, loops: list[Summary]) -> None:
+    def _update(self, loops: list[LoopSummary]) -> None:
         if counts_of(loops) != counts_of(self._loops):
             self._show_counts(counts_of(loops))
         for loop, text in alerts(self._loops, loops):

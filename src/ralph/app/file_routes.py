@@ -6,26 +6,26 @@ from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
-from ralph.api.app.loop_files import Content, Entry, Merged, Problem, problems_in
-from ralph.app.route_arguments import Text, TheLoop, inert
+from ralph.api.app.loop_files import FileContent, FileEntry, FileProblem, MergedText, problems_in
+from ralph.app.route_arguments import Text, TheLoop, safe_file_response
 
 router = APIRouter(prefix="/loops/{id}", tags=["files"])
 
 
 @router.get("/files")
-def list_files(one: TheLoop) -> list[Entry]:
+def list_files(one: TheLoop) -> list[FileEntry]:
     return one.files.entries()
 
 
 @router.get("/file")
-def read_file(one: TheLoop, path: str) -> Content:
+def read_file(one: TheLoop, path: str) -> FileContent:
     return one.files.read(path)
 
 
 @router.put("/file")
 def save_file(
     one: TheLoop, path: str, text: Text, version: Annotated[str | None, Body()] = None
-) -> Content:
+) -> FileContent:
     """412 unless `version` is that of the file on disk. Leave it out to make a new file."""
     return one.files.save(path, text, version)
 
@@ -41,19 +41,19 @@ def rename_file(one: TheLoop, path: str, to: Text) -> None:
 
 
 @router.post("/file/check")
-def check_file(one: TheLoop, path: str, text: Text) -> list[Problem]:
+def check_file(one: TheLoop, path: str, text: Text) -> list[FileProblem]:
     return problems_in(one.files, path, text)
 
 
 @router.post("/file/merge")
-def merge_file(one: TheLoop, path: str, base: Text, text: Text) -> Merged:
+def merge_file(one: TheLoop, path: str, base: Text, text: Text) -> MergedText:
     """Join an edit of `base` with the file as it is now. Nothing is written."""
     return one.files.merge(path, base, text)
 
 
 @router.get("/file/bytes", response_class=FileResponse)
 def download_file(one: TheLoop, path: str) -> FileResponse:
-    return inert(one.files.existing(path))
+    return safe_file_response(one.files.existing(path))
 
 
 @router.put("/file/bytes")

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ralph.api.app.loop_files import MOST_BYTES
+from ralph.api.app.loop_files import MAX_BYTES
 
 # The editor writes its own style sheets; nothing else is inline, and nothing comes from elsewhere.
 _PAGE = (
@@ -72,8 +72,8 @@ class Guard:
             return _refusal(401, "This needs the token in the address that `ralph app` printed.")
         if "transfer-encoding" in headers:
             return _refusal(411, "Send the body with a Content-Length.")
-        if int(headers.get("content-length", 0)) > MOST_BYTES:
-            return _refusal(413, f"A file may be at most {MOST_BYTES // 10**6} MB.")
+        if int(headers.get("content-length", 0)) > MAX_BYTES:
+            return _refusal(413, f"A file may be at most {MAX_BYTES // 10**6} MB.")
         if "ticket" in query and self.keys.redeem(query["ticket"]):
             return RedirectResponse(f"/?token={self.keys.token}", 303)
         return None

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from ralph.api import steering
 from ralph.api.app import new_loop
-from ralph.api.app.overview import Summary
+from ralph.api.app.overview import LoopSummary
 from ralph.api.detached import start_as_asked
 from ralph.api.finishing import lifecycle
 from ralph.api.status import Status
@@ -14,7 +14,7 @@ router = APIRouter(tags=["loops"])
 
 
 @router.get("/loops")
-def list_loops(overview: AllLoops) -> list[Summary]:
+def list_loops(overview: AllLoops) -> list[LoopSummary]:
     return overview.loops(fresh=True)
 
 
@@ -25,12 +25,12 @@ def defaults(overview: AllLoops, repository: str | None = None) -> new_loop.Defa
 
 
 @router.post("/loops")
-def create_loop(overview: AllLoops, chosen: new_loop.Choices) -> Summary:
+def create_loop(overview: AllLoops, chosen: new_loop.Choices) -> LoopSummary:
     return overview.watched(new_loop.create(chosen).id).summary()
 
 
 @router.post("/demo")
-def run_demo(overview: AllLoops) -> Summary:
+def run_demo(overview: AllLoops) -> LoopSummary:
     return overview.watched(new_loop.start_demo().id).summary()
 
 
@@ -56,7 +56,7 @@ def mark_reviewed(one: TheLoop) -> None:
 
 
 @router.post("/loops/{id}/rename")
-def rename_loop(overview: AllLoops, one: TheLoop, name: Text) -> Summary:
+def rename_loop(overview: AllLoops, one: TheLoop, name: Text) -> LoopSummary:
     return overview.watched(lifecycle.rename(one.loop, name).id).summary()
 
 

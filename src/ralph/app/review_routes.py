@@ -8,10 +8,10 @@ from fastapi.responses import FileResponse
 
 from ralph.api import approval, edit_tasks, steering
 from ralph.api.app import iterations
-from ralph.api.finishing.merge import Merge, merge
+from ralph.api.finishing.merge import MergeResult, merge
 from ralph.api.finishing.undo import Undone, undo
 from ralph.api.history import diff_of
-from ralph.app.route_arguments import Closing, Switch, Text, TheLoop, inert
+from ralph.app.route_arguments import Closing, Switch, Text, TheLoop, safe_file_response
 from ralph.core.events import TaskRef
 
 router = APIRouter(prefix="/loops/{id}", tags=["review"])
@@ -61,13 +61,13 @@ def timeline(one: TheLoop) -> iterations.Timeline:
 
 
 @router.get("/iterations/{number}")
-def iteration(one: TheLoop, number: int) -> iterations.Details:
+def iteration(one: TheLoop, number: int) -> iterations.IterationDetails:
     return iterations.details_of(one, number)
 
 
 @router.get("/iterations/{number}/screenshot", response_class=FileResponse)
 def screenshot(one: TheLoop, number: int, path: str) -> FileResponse:
-    return inert(iterations.screenshot_of(one, number, path))
+    return safe_file_response(iterations.screenshot_of(one, number, path))
 
 
 @router.get("/diff")
@@ -110,5 +110,5 @@ def undo_task(one: TheLoop, closing: Closing, task: Text) -> Undone:
 
 
 @router.post("/merge")
-def merge_loop(one: TheLoop, closing: Closing) -> Merge:
+def merge_loop(one: TheLoop, closing: Closing) -> MergeResult:
     return merge(one.loop, interrupt=closing)

@@ -8,7 +8,7 @@ from fastapi import Body, Depends, Request
 from fastapi.responses import FileResponse
 
 from ralph.api.app.loop_files import IMAGES
-from ralph.api.app.overview import Overview, Watched
+from ralph.api.app.overview import Overview, WatchedLoop
 
 
 async def _overview(request: Request) -> Overview:
@@ -25,16 +25,16 @@ AllLoops = Annotated[Overview, Depends(_overview)]
 Closing = Annotated[threading.Event, Depends(_closing)]
 
 
-def _watched(id: str, overview: AllLoops) -> Watched:
+def _watched(id: str, overview: AllLoops) -> WatchedLoop:
     return overview.watched(id)
 
 
-TheLoop = Annotated[Watched, Depends(_watched)]
+TheLoop = Annotated[WatchedLoop, Depends(_watched)]
 Text = Annotated[str, Body(embed=True)]
 Switch = Annotated[bool, Body(embed=True)]
 
 
-def inert(file: Path) -> FileResponse:
+def safe_file_response(file: Path) -> FileResponse:
     """An image is shown; anything else is a download, never a page."""
     kind = IMAGES.get(file.suffix.lower())
     return FileResponse(

@@ -9,10 +9,10 @@ from rich.text import Text
 from ralph.api.status import TaskGraph, TaskRow
 from ralph.api.task_graph import Graph
 from ralph.cli.screens import console, say, show_plan_heading, state_of
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count
 
-_MOST_IN_CHAIN = 12
+_MAX_IN_CHAIN = 12
 _SHAPES = {"work": '["{}"]', "barrier": '{{{{"{}"}}}}', "verifier": '(["{}"])'}
 _COLOURS = {
     "done": "fill:#d7f2dd,stroke:#2c8a48,color:#14321d",
@@ -37,8 +37,8 @@ def show_graph(listed: TaskGraph) -> None:
         say(f"{len(left):,} left, in {count(len(graph.steps), 'step')}, {pace}")
     if chain := set(_telling_chain(graph)):
         ids = [one_line(id, 24) for id in graph.longest_chain]
-        if len(ids) > _MOST_IN_CHAIN:
-            ids[_MOST_IN_CHAIN - 2 : -1] = ["…"]
+        if len(ids) > _MAX_IN_CHAIN:
+            ids[_MAX_IN_CHAIN - 2 : -1] = ["…"]
         say(f"Longest chain (*): {' → '.join(ids)}")
     say()
     digits = len(str(len(graph.steps)))
@@ -51,7 +51,7 @@ def show_graph(listed: TaskGraph) -> None:
         state.align("left", 7)
         start = Text.assemble((lead, "dim"), " ", state, " *" if id in chain else "  ", name, "  ")
         needs = [need for need in graph.waits_for.get(id, ()) if need in left]
-        after = f"after {one_line(some(needs, 6))}" if needs and id in left else ""
+        after = f"after {one_line(join_some(needs, 6))}" if needs and id in left else ""
         under = f"{rail:>{digits + 2}}".ljust(start.cell_len)
         _show_node(start, task, "" if graph.sequence else after, under)
 

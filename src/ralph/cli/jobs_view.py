@@ -7,8 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ralph.core import events as e
-from ralph.core.event_lines import gate_state, tally
-from ralph.core.routing import show_rung
+from ralph.core.event_lines import count_stages, gate_state
+from ralph.core.routing import show_agent_model
 from ralph.core.state import Stage
 from ralph.core.text import one_line
 from ralph.core.units import show_duration
@@ -53,7 +53,7 @@ class JobsView:
         match event:
             case e.AgentStarted():
                 job.stage = "reviewing" if event.role == "review" else "working"
-                job.doing = show_rung(event.agent, event.model)
+                job.doing = show_agent_model(event.agent, event.model)
             case e.AgentEnded() if job.stage == "reviewing":
                 job.stage, job.doing = "judging", ""
             case e.Activity():
@@ -68,7 +68,7 @@ class JobsView:
                 del self._jobs[event.iteration]
 
     def summary(self) -> str:
-        return tally([job.stage for job in self._jobs.values()])
+        return count_stages([job.stage for job in self._jobs.values()])
 
     def render(self, now: float, room: int, width: int) -> Table:
         """In at most `room` lines. The oldest are shown, since a slow one is what to look at."""

@@ -24,8 +24,8 @@ from ralph.cli.common import print_json
 from ralph.cli.jobs_view import JobsView
 from ralph.cli.screens import console, say
 from ralph.core import events as e
-from ralph.core.event_lines import Narrator, gate_state
-from ralph.core.routing import show_rung
+from ralph.core.event_lines import EventPrinter, gate_state
+from ralph.core.routing import show_agent_model
 from ralph.core.state import State
 from ralph.core.text import one_line
 from ralph.core.units import show_cost, show_duration
@@ -50,14 +50,14 @@ def watching(as_json: bool) -> Iterator[tuple[Listener, threading.Event]]:
             stack.callback(panel.close)
 
         def listen(event: e.Event, state: State) -> None:
-            with even_unwatched():
+            with ignoring_closed_output():
                 show(event, state)
 
         yield listen, interrupt
 
 
 @contextmanager
-def even_unwatched() -> Iterator[None]:
+def ignoring_closed_output() -> Iterator[None]:
     """A terminal or pipe that has closed must not keep a run from ending in order."""
     try:
         yield
@@ -70,10 +70,10 @@ def _show_json(event: e.Event, state: State) -> None:
 
 
 def _line_by_line() -> Listener:
-    narrator = Narrator()
+    printer = EventPrinter()
 
     def show(event: e.Event, state: State) -> None:
-        for _, line in narrator.lines(event):
+        for _, line in printer.lines(event):
             print(line, flush=True)
 
     return show
@@ -90,7 +90,7 @@ class _Panel:
         self._last_heard = time.time()
         self._activity: deque[str] = deque(maxlen=4)
         self._gates: dict[str, Text] = {}
-        self._narrator, self._jobs = Narrator(), JobsView()
+        self._printer, self._jobs = EventPrinter(), JobsView()
         self._spinner = Spinner("dots", style="cyan")
         self._live = Live(console=console(), auto_refresh=False, transient=True)
         self._closed, self._undo = threading.Event(), ExitStack()
@@ -101,9 +101,9 @@ class _Panel:
         with self._lock:
             self._state = state
             self._note(event)
-            self._jobs.note(event, self._narrator.iteration_of(event))
+            self._jobs.note(event, self._printer.iteration_of(event))
             if not isinstance(event, e.Activity):
-                for tone, line in self._narrator.lines(event):
+                for tone, line in self._printer.lines(event):
                     say(line, tone)
             if not self._live.is_started:
                 self._undo.enter_context(without_echo(sys.stdout.fileno()))
@@ -114,12 +114,12 @@ class _Panel:
         self._closed.set()
         if self._live.is_started:
             self._painter.join()
-            with self._undo, even_unwatched():
+            with self._undo, ignoring_closed_output():
                 self._live.stop()
 
     def _paint(self) -> None:
         while not self._closed.wait(0.125):
-            with self._lock, even_unwatched():
+            with self._lock, ignoring_closed_output():
                 # Laid out once here, since it is drawn again below every line that is printed.
                 self._live.update(Segments(console().render(self._render())), refresh=True)
 
@@ -135,7 +135,7 @@ class _Panel:
                 self._activity.clear()
             case e.AgentStarted():
                 verb = {"attempt": "is working", "review": "is reviewing", "plan": "is planning"}
-                doing = f"{one_line(show_rung(event.agent, event.model))} {verb[event.role]}"
+                doing = f"{one_line(show_agent_model(event.agent, event.model))} {verb[event.role]}"
                 self._activity.clear()
             case e.Activity():
                 self._activity.append(one_line(event.text))
@@ -160,7 +160,7 @@ class _Panel:
             )
             doing = one_line(waiting.reason) + left
         meters = self._meters(now)
-        if self._narrator.side_by_side and self._jobs:
+        if self._printer.side_by_side and self._jobs:
             self._spinner.update(text=Text(doing if waiting else self._jobs.summary()))
             room = console().height - meters.row_count - _ROWS_AROUND_JOBS
             jobs = self._jobs.render(now, room, console().width)
@@ -171,7 +171,7 @@ class _Panel:
             Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in self._activity
         ]
         body = Group(self._spinner, *activity, Text(), *self._gates.values(), meters)
-        title = Text("" if self._narrator.side_by_side else self._task, "bold")
+        title = Text("" if self._printer.side_by_side else self._task, "bold")
         return Panel(body, title=title, title_align="left", border_style="dim")
 
     def _meters(self, now: float) -> Table:

@@ -18,14 +18,14 @@ from ralph.core import events as e
 from ralph.core.event_lines import describe
 from ralph.core.state import State
 from ralph.core.tasks import Task
-from ralph.core.text import one_line, plain, some
+from ralph.core.text import join_some, one_line, plain
 from ralph.core.units import count, show_cost
 from ralph.core.usage import Spend
 from ralph.store.loops import Loop
 
 
 @dataclass
-class Follower:
+class PlannerProgress:
     """Shows what the planner does, and adds up what this command spends."""
 
     quiet: bool
@@ -41,14 +41,14 @@ class Follower:
 
 
 @contextmanager
-def following(as_json: bool) -> Iterator[tuple[Follower, threading.Event]]:
+def following(as_json: bool) -> Iterator[tuple[PlannerProgress, threading.Event]]:
     with watching(as_json=True) as (_, interrupt), ExitStack() as stack:
         if sys.stdout.isatty() and not as_json:
             stack.enter_context(console().status("Planning"))
-        yield Follower(quiet=as_json), interrupt
+        yield PlannerProgress(quiet=as_json), interrupt
 
 
-def show_offer(loop: Loop, offer: Offer, follower: Follower) -> None:
+def show_offer(loop: Loop, offer: Offer, progress: PlannerProgress) -> None:
     proposal = offer.proposal
     if proposal.prd:
         say("\nRequirements", "heading")
@@ -61,10 +61,10 @@ def show_offer(loop: Loop, offer: Offer, follower: Follower) -> None:
     show_table([[task.id, _about(task)] for task in proposal.tasks])
     for gate in proposal.gates:
         say(f"\nNew gate: {gate}")
-    if not follower.calls:
+    if not progress.calls:
         say("\nThis proposal was kept from earlier, and cost nothing now.", "faint")
         return
-    cost, tokens = follower.spend.cost_usd, follower.spend.tokens
+    cost, tokens = progress.spend.cost_usd, progress.spend.tokens
     spent = ["cost unknown" if cost is None else show_cost(cost), tokens and count(tokens, "token")]
     say(f"\nSpent on planning: {', '.join(str(part) for part in spent if part)}", "faint")
 
@@ -86,11 +86,11 @@ def _about(task: Task) -> Text:
 def show_outcome(loop: Loop, offer: Offer, accepted: Sequence[Task] | None) -> None:
     name = name_in_commands(loop)
     if accepted:
-        ids = some([task.id for task in accepted], 10)
+        ids = join_some([task.id for task in accepted], 10)
         say(f"\nAccepted as {ids}.", "good")
         steps = [NextStep(f"ralph run{name}", "start on them")]
     else:
-        kept = loop.inside(offer.sheet.answer_file)
+        kept = loop.inside(offer.saved.answer_file)
         say(f"\nThe plan is unchanged. The proposal is kept in {kept}, which you may edit.")
         steps = [
             NextStep(f"ralph plan{name} --yes", "accept it, at no further cost"),
@@ -99,7 +99,7 @@ def show_outcome(loop: Loop, offer: Offer, accepted: Sequence[Task] | None) -> N
     show_steps(steps, loop.root)
 
 
-def print_offer(offer: Offer, accepted: Sequence[Task] | None, follower: Follower) -> None:
+def print_offer(offer: Offer, accepted: Sequence[Task] | None, progress: PlannerProgress) -> None:
     tasks = [
         {
             "id": task.id,
@@ -119,7 +119,7 @@ def print_offer(offer: Offer, accepted: Sequence[Task] | None, follower: Followe
             "prd": offer.proposal.prd or None,
             "gates": offer.proposal.gates,
             "tasks": tasks,
-            "cost_usd": follower.spend.cost_usd,
-            "tokens": follower.spend.tokens,
+            "cost_usd": progress.spend.cost_usd,
+            "tokens": progress.spend.tokens,
         }
     )

@@ -13,11 +13,11 @@ from ralph.api.report.outline import outline
 from ralph.cli.screens import STYLES, console, say, show_table
 from ralph.core.text import plain
 
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 
 
 def show_report(report: Report) -> None:
-    page = outline(report, _MOST_ROWS)
+    page = outline(report, _MAX_ROWS)
     console().print(Text.assemble((page.title, "bold"), "  ", (page.about, "dim")))
     _hang(Text(), Text(f"{page.verdict}. {page.reason}", STYLES[page.tone]))
     for label, value in page.figures:
@@ -25,7 +25,7 @@ def show_report(report: Report) -> None:
     for title, blocks in page.sections.items():
         say(f"\n{title}", "heading")
         for at, block in enumerate(blocks):
-            if at and isinstance(block, b.Table | b.Commands):
+            if at and isinstance(block, b.ReportTable | b.Commands):
                 say()
             _show(block)
         if any(isinstance(block, b.Pictures) for block in blocks):
@@ -43,7 +43,7 @@ def _show(block: b.Block) -> None:
             for step in block.steps:
                 command = plain(step.command).ljust(width)
                 _unbroken("  ", (command, "cyan"), (f"  # {plain(step.why)}", "dim"))
-        case b.Table():
+        case b.ReportTable():
             table = Table(box=None, header_style="dim", pad_edge=False)
             for at, heading in enumerate(block.headings):
                 words = at < block.words
@@ -55,11 +55,11 @@ def _show(block: b.Block) -> None:
             show_table(
                 [[f" {p.title}", Text(p.sparkline(), "cyan"), p.change] for p in block.plots]
             )
-        case b.Note():
+        case b.Paragraph():
             _hang(Text("  "), Text(block.text, "dim"))
 
 
-def _show_entries(entries: Sequence[b.Entry]) -> None:
+def _show_entries(entries: Sequence[b.ReportEntry]) -> None:
     width = max(len(entry.state) for entry in entries) + 2
     for entry in entries:
         state = Text(f"  {entry.state:<{width}}", STYLES[entry.tone])

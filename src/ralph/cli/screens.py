@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ralph.api.status import LastRun, NextStep, Status, TaskList, TaskRow
-from ralph.core.event_lines import Tone, overview, tally
-from ralph.core.routing import show_rung
+from ralph.core.event_lines import Tone, count_stages, overview
+from ralph.core.routing import show_agent_model
 from ralph.core.state import Underway
 from ralph.core.text import one_line, plain
 from ralph.core.units import count, show_cost, show_duration
@@ -38,7 +38,7 @@ _STATES = {
     "needs-review": "yellow",
     "skipped": "dim",
 }
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 
 
 @functools.cache
@@ -117,9 +117,9 @@ def show_status(status: Status) -> None:
     if status.problem:
         say(status.problem, "bad")
     rows = status.tasks
-    if len(rows) > _MOST_ROWS:
+    if len(rows) > _MAX_ROWS:
         unfinished = [row for row in rows if row.status not in ("done", "skipped")]
-        rows = sorted(unfinished, key=lambda row: row.status == "open")[:_MOST_ROWS]
+        rows = sorted(unfinished, key=lambda row: row.status == "open")[:_MAX_ROWS]
     if rows:
         say()
         _show_rows(rows, ())
@@ -133,7 +133,7 @@ def show_status(status: Status) -> None:
 
 
 def _show_underway(underway: Sequence[Underway]) -> None:
-    say(f"\nUnder way: {tally([one.stage for one in underway])}", "heading")
+    say(f"\nUnder way: {count_stages([one.stage for one in underway])}", "heading")
     show_table(
         [
             [
@@ -141,7 +141,7 @@ def _show_underway(underway: Sequence[Underway]) -> None:
                 one_line(one.task.id),
                 Text(one.stage, "cyan"),
                 show_duration(int(max(time.time() - one.started_at, 0))),
-                show_rung(one.agent, one.model) if one.agent else "",
+                show_agent_model(one.agent, one.model) if one.agent else "",
             ]
             for one in underway
         ]
@@ -224,8 +224,8 @@ def show_preview(preview: "Preview") -> None:
     say(f"\n{heading}" if preview.tasks else "\nNo task is ready.", "heading")
     rows = []
     for task in preview.tasks:
-        rung = show_rung(task.agent, task.model) if task.agent else "no agent"
-        row: list[str | Text] = [task.id, _titled(task) + _own_terms(task), rung, task.why]
+        agent_model = show_agent_model(task.agent, task.model) if task.agent else "no agent"
+        row: list[str | Text] = [task.id, _titled(task) + _own_terms(task), agent_model, task.why]
         rows.append([Text(str(task.step), "dim"), *row] if side_by_side else row)
     show_table(rows)
     if preview.prompt:

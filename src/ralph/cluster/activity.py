@@ -17,75 +17,85 @@ from temporalio.client import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from ralph.cluster.connection import RPC_TIMEOUT, Line
+from ralph.cluster.connection import RPC_TIMEOUT, Connection
 from ralph.cluster.git_remote import Remote, locate
-from ralph.cluster.heartbeats import Player
-from ralph.cluster.ledger import Errand, Ledger, Session
-from ralph.cluster.messages import Answer, Outcome, Progress, session_refs, unpack
+from ralph.cluster.heartbeats import HeartbeatPlayer
+from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
+from ralph.cluster.messages import ActivityOutput, Heartbeat, WorkResult, session_refs, unpack
 from ralph.core.text import head, one_line, plain
 from ralph.core.usage import Usage
 from ralph.errors import CannotWork
 from ralph.system.files import read_inside, write_inside
-from ralph.work.executor import Watch
+from ralph.work.executor import Callbacks
 
-_LOOK_SECONDS = 0.4
+_POLL_SECONDS = 0.4
 _OUTAGE_SECONDS = 300  # for which a server that doesn't answer is waited for
 
 
-class Refused(CannotWork):
+class ActivityFailed(CannotWork):
     """The activity is over, and its work couldn't be done."""
 
 
 @dataclass(frozen=True)
-class Follower:
-    line: Line
+class ActivityFollower:
+    connection: Connection
     remote: Remote
-    ledger: Ledger
+    ledger: ActivityLedger
     warn: Callable[[str], object]
 
     def follow(
-        self, errand: Errand, player: Player, queued: Callable[[], object] = lambda: None
-    ) -> Answer:
+        self,
+        record: ActivityRecord,
+        player: HeartbeatPlayer,
+        queued: Callable[[], object] = lambda: None,
+    ) -> WorkResult:
         """Until it has ended. One that was cancelled before it began gives an empty answer."""
-        handle = self.line.client.get_activity_handle(errand.activity, result_type=bytes)
-        result = self.line.start(handle.result())
+        handle = self.connection.client.get_activity_handle(record.activity, result_type=bytes)
+        result = self.connection.start(handle.result())
         cancelled, heard = False, time.monotonic()
         try:
             while True:
-                over, stop = result.done(), player.watch.should_stop()
+                over, stop = result.done(), player.callbacks.should_stop()
                 try:
                     if stop and not cancelled and not over:
-                        self.line.wait(_cancel(handle))
+                        self.connection.wait(_cancel(handle))
                         cancelled = True
-                    about = self.line.wait(
+                    about = self.connection.wait(
                         handle.describe(include_heartbeat_details=True, rpc_timeout=RPC_TIMEOUT)
                     )
                     self._play(about, player, queued)
                     heard = time.monotonic()
                     if over:
-                        return self._bring_home(errand, unpack(Outcome, result.result()), player)
+                        return self._fetch_result(
+                            record, unpack(ActivityOutput, result.result()), player
+                        )
                 except ActivityFailureError as failure:
                     return _failed(failure.cause, cancelled)
                 except RPCError as problem:
                     if problem.status == RPCStatusCode.NOT_FOUND:  # a server that forgot it
-                        return Answer(handed_back=True)
-                    self._bear(problem, stop or time.monotonic() - heard > _OUTAGE_SECONDS)
+                        return WorkResult(handed_back=True)
+                    self._wait_out_outage(
+                        problem, stop or time.monotonic() - heard > _OUTAGE_SECONDS
+                    )
                     result.cancel()
-                    result = self.line.start(handle.result())
-                concurrent.futures.wait([result], _LOOK_SECONDS)
+                    result = self.connection.start(handle.result())
+                concurrent.futures.wait([result], _POLL_SECONDS)
         finally:
             result.cancel()
 
     def _play(
-        self, about: ActivityExecutionDescription, player: Player, queued: Callable[[], object]
+        self,
+        about: ActivityExecutionDescription,
+        player: HeartbeatPlayer,
+        queued: Callable[[], object],
     ) -> None:
         for beat in about.raw_info.heartbeat_details.payloads:
-            player.play(unpack(Progress, beat.data))
+            player.play(unpack(Heartbeat, beat.data))
         if about.run_state == PendingActivityState.SCHEDULED:
             queued()
 
-    def _bear(self, problem: RPCError, enough: bool) -> None:
-        where = f"The Temporal server at {self.line.address}"
+    def _wait_out_outage(self, problem: RPCError, enough: bool) -> None:
+        where = f"The Temporal server at {self.connection.address}"
         if enough:
             raise CannotWork(
                 f"{where} is out of reach: {one_line(problem.message)}. "
@@ -94,16 +104,20 @@ class Follower:
         self.warn(f"{where} doesn't answer. Waiting up to {_OUTAGE_SECONDS // 60} minutes for it.")
         time.sleep(1)
 
-    def _bring_home(self, errand: Errand, outcome: Outcome, player: Player) -> Answer:
+    def _fetch_result(
+        self, record: ActivityRecord, outcome: ActivityOutput, player: HeartbeatPlayer
+    ) -> WorkResult:
         player.play(outcome.progress)
-        refs, folder = f"{session_refs(errand.session)}{errand.id}/", Path(errand.folder)
+        refs, folder = f"{session_refs(record.session)}{record.id}/", Path(record.folder)
         commits = {"left": outcome.left, "answer": outcome.answer.commit}
         if wanted := [f"{refs}{k}-{outcome.progress.try_number}" for k in commits if commits[k]]:
             self.remote.fetch(*wanted)
-        answer = unpack(Answer, self.remote.unwrap(outcome.answer))
+        answer = unpack(WorkResult, self.remote.unwrap(outcome.answer))
         _store(folder, answer.files)
         if answer.fault:
-            raise Refused(f"Worker {one_line(outcome.progress.worker)}: {_said(answer.fault)}")
+            raise ActivityFailed(
+                f"Worker {one_line(outcome.progress.worker)}: {_said(answer.fault)}"
+            )
         if not answer.attempt:
             return answer
         if tree := outcome.left and self.remote.tree(outcome.left):
@@ -119,16 +133,16 @@ async def _cancel(handle: ActivityHandle[bytes]) -> None:
             raise  # those two say that it has ended already
 
 
-def _failed(cause: BaseException | None, cancelled: bool) -> Answer:
+def _failed(cause: BaseException | None, cancelled: bool) -> WorkResult:
     if isinstance(cause, exceptions.ApplicationError) and not cancelled:
-        raise Refused(_said(cause.message))
+        raise ActivityFailed(_said(cause.message))
     if cancelled:
-        return Answer()
+        return WorkResult()
     if not isinstance(cause, exceptions.TimeoutError):
-        raise Refused("The work was cancelled on the Temporal server. Run again to go on.")
+        raise ActivityFailed("The work was cancelled on the Temporal server. Run again to go on.")
     if cause.type == exceptions.TimeoutType.SCHEDULE_TO_START:
-        raise Refused("No worker took the work in the run's time. Start `ralph worker`.")
-    raise Refused(
+        raise ActivityFailed("No worker took the work in the run's time. Start `ralph worker`.")
+    raise ActivityFailed(
         "Each worker that took this work went silent. See whether it runs them out of memory."
     )
 
@@ -142,30 +156,38 @@ def _store(folder: Path, files: dict[str, bytes]) -> None:
     for name, data in files.items():
         parts = PurePosixPath(name).parts
         if not parts or parts[0].startswith("/") or ".." in parts or "\0" in name:
-            raise Refused(f"A worker sent {one_line(name)!r}, which is no name for a log.")
+            raise ActivityFailed(f"A worker sent {one_line(name)!r}, which is no name for a log.")
         if len(parts) == 1 and name.endswith(".log"):  # as on one machine, a log is added to
             data = (read_inside(folder, name, 2**40) or b"") + data
         write_inside(folder, name, data)
 
 
-def settle(
-    root: Path, ledger: Ledger, session: Session, spent: Callable[[int, Usage], object]
+def collect_abandoned_session(
+    root: Path,
+    ledger: ActivityLedger,
+    session: ClusterSession,
+    spent: Callable[[int, Usage], object],
 ) -> None:
     """Cancel its activities, count each call's spend, fetch what they left, and drop its refs."""
     remote = Remote(root, locate(session.remote, root))
 
-    def collect(errand: Errand) -> None:
-        watch = Watch(
+    def collect(record: ActivityRecord) -> None:
+        callbacks = Callbacks(
             should_stop=lambda: True,
-            spent=lambda usage: errand.call is not None and spent(errand.call, usage),
+            spent=lambda usage: record.call is not None and spent(record.call, usage),
         )
-        with suppress(Refused):
-            follower.follow(errand, Player(watch, lambda _: None, earlier=errand.earlier))
-        ledger.drop(errand)
+        with suppress(ActivityFailed):
+            follower.follow(
+                record, HeartbeatPlayer(callbacks, lambda _: None, earlier=record.earlier)
+            )
+        ledger.drop(record)
 
-    if errands := list(ledger.errands(session)):
-        with closing(Line(session.temporal)) as line, ThreadPoolExecutor(len(errands)) as threads:
-            follower = Follower(line, remote, ledger, lambda _: None)
-            list(threads.map(collect, errands))
+    if activities := list(ledger.activities(session)):
+        with (
+            closing(Connection(session.temporal)) as connection,
+            ThreadPoolExecutor(len(activities)) as threads,
+        ):
+            follower = ActivityFollower(connection, remote, ledger, lambda _: None)
+            list(threads.map(collect, activities))
     remote.clear(session_refs(session.id))
     ledger.close(session)

@@ -8,23 +8,30 @@ from pathlib import Path
 
 from ralph import agents, suites
 from ralph.cluster.git_remote import Remote, without_login
-from ralph.cluster.heartbeats import Recorder
-from ralph.cluster.messages import Answer, Order, Outcome, Ticket, pack, unpack
-from ralph.cluster.policy import Policy
+from ralph.cluster.heartbeats import HeartbeatRecorder
+from ralph.cluster.messages import (
+    ActivityInput,
+    ActivityOutput,
+    WorkOrder,
+    WorkResult,
+    pack,
+    unpack,
+)
+from ralph.cluster.policy import WorkerPolicy
 from ralph.errors import CannotWork, RalphError, Stopped
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.system.files import remove
 from ralph.system.git import git, try_git
-from ralph.work.executor import Watch
+from ralph.work.executor import Callbacks
 from ralph.work.local_executor import LocalExecutor
 
 
 @dataclass
-class Try:
-    ticket: Ticket
+class ActivityTry:
+    ticket: ActivityInput
     number: int
-    recorder: Recorder
+    recorder: HeartbeatRecorder
     cancelled: bool = False  # by the coordinator
     handed_back: bool = False  # this worker is ending, or has lost sight of the coordinator
     superseded: bool = False  # the server has given it up, and will take no answer
@@ -41,12 +48,12 @@ class _Clone:
 
 
 @dataclass
-class Station:
+class ActivityRunner:
     """Safe from several threads."""
 
     folder: Path
     sandbox: Sandbox
-    policy: Policy
+    policy: WorkerPolicy
     pinned: str | None  # the only remote to use
     say: Callable[[str], object]
     _clones: dict[str, _Clone] = field(default_factory=dict)
@@ -56,7 +63,7 @@ class Station:
         remove(self.folder / "logs")  # those of a worker that was killed
         (self.folder / "logs").mkdir(parents=True)
 
-    def serve(self, work: Try) -> Outcome:
+    def serve(self, work: ActivityTry) -> ActivityOutput:
         ticket = work.ticket
         clone = self._clone(ticket)
         remote = Remote(clone.root, self.pinned or ticket.remote)
@@ -67,21 +74,21 @@ class Station:
                 order = self._fetch(clone, remote, ticket)
                 answer = self._carry_out(order, clone.executor, Path(name), work)
             except Stopped:
-                answer = Answer(handed_back=not work.cancelled)
+                answer = WorkResult(handed_back=not work.cancelled)
             except (RalphError, OSError) as problem:
-                answer = Answer(fault=str(problem))
+                answer = WorkResult(fault=str(problem))
                 self.say(f"{ticket.id}: {problem}")
             files = (path for path in Path(name).rglob("*") if path.is_file())
             logs = {path.relative_to(name).as_posix(): path.read_bytes() for path in files}
         tree = answer.attempt and answer.attempt.tree
         left = remote.commit(tree, ticket.commit) if tree else None
-        parcel = remote.wrap(pack(replace(answer, files=logs)))
+        payload = remote.wrap(pack(replace(answer, files=logs)))
         if not work.superseded:  # each try has refs of its own, since two can overlap
-            commits = {"left": left, "answer": parcel.commit}
+            commits = {"left": left, "answer": payload.commit}
             remote.push({f"{ticket.refs}{k}-{work.number}": v for k, v in commits.items() if v})
-        return Outcome(work.recorder.progress(), parcel, left)
+        return ActivityOutput(work.recorder.progress(), payload, left)
 
-    def _clone(self, ticket: Ticket) -> _Clone:
+    def _clone(self, ticket: ActivityInput) -> _Clone:
         """Its working tree stays empty: a sandbox takes hosts and paths from a checkout's files."""
         with self._lock:
             if ticket.loop not in self._clones:
@@ -93,7 +100,7 @@ class Station:
                 self._clones[ticket.loop] = _Clone(root, executor)
             return self._clones[ticket.loop]
 
-    def _fetch(self, clone: _Clone, remote: Remote, ticket: Ticket) -> Order:
+    def _fetch(self, clone: _Clone, remote: Remote, ticket: ActivityInput) -> WorkOrder:
         # The one ref that is kept lets the next fetch ask only for what is new.
         refs = [f"+{ticket.refs}start:refs/ralph/latest"]
         refs += [f"{ticket.refs}order"] if ticket.order.commit else []
@@ -108,33 +115,39 @@ class Station:
                     f"It takes work only through {remote.shown}, and the job names {named}. "
                     f"Give both the same repository with --git-remote. {problem}"
                 ) from None
-        order = unpack(Order, remote.unwrap(ticket.order))
+        order = unpack(WorkOrder, remote.unwrap(ticket.order))
         # What reaches git's command line is the ticket's, which has the form of an id.
         if order.attempt:
             tree = remote.tree(ticket.draft) if ticket.draft else None
-            return Order(attempt=replace(order.attempt, commit=ticket.commit, tree=tree))
-        return Order(measure=order.measure and replace(order.measure, commit=ticket.commit))
+            return WorkOrder(attempt=replace(order.attempt, commit=ticket.commit, tree=tree))
+        return WorkOrder(
+            run_gates=order.run_gates and replace(order.run_gates, commit=ticket.commit)
+        )
 
-    def _carry_out(self, order: Order, executor: LocalExecutor, folder: Path, work: Try) -> Answer:
+    def _carry_out(
+        self, order: WorkOrder, executor: LocalExecutor, folder: Path, work: ActivityTry
+    ) -> WorkResult:
         recorder = work.recorder
-        watch: Watch = recorder.watch(work.should_stop)
-        if order.measure:
-            recorder.warnings = tuple(self.policy.refusals(order.measure))
-            measure = replace(self.policy.measure(order.measure), folder=folder)
-            for missing in filter(None, map(suites.missing, measure.gates)):
+        callbacks: Callbacks = recorder.callbacks(work.should_stop)
+        if order.run_gates:
+            recorder.warnings = tuple(self.policy.refusals(order.run_gates))
+            run_gates = replace(self.policy.run_gates(order.run_gates), folder=folder)
+            for missing in filter(None, map(suites.missing, run_gates.gates)):
                 raise CannotWork(missing)
-            self.say(f"{work.ticket.id}: gates on {measure.commit[:7]}")
-            return Answer(measurement=executor.measure(measure, watch))
+            self.say(f"{work.ticket.id}: gates on {run_gates.commit[:7]}")
+            return WorkResult(results=executor.run_gates(run_gates, callbacks))
         if not order.attempt:
             raise CannotWork("The order asks for nothing.")
         recorder.warnings = tuple(self.policy.refusals(order.attempt))
         request = replace(self.policy.attempt(order.attempt), folder=folder)
-        agents.find_agent(request.rung.agent, request.settings).check()
+        agents.find_agent(request.agent_model.agent, request.settings).check()
         if request.budget_usd and recorder.earlier and recorder.earlier.cost_usd:
             rest = max(request.budget_usd - recorder.earlier.cost_usd, 0.01)
             request = replace(request, budget_usd=rest)
         task = request.env.get("RALPH_TASK_ID", request.label)
-        self.say(f"{work.ticket.id}: {request.rung.agent} on {task}, from {request.commit[:7]}")
-        attempt = executor.attempt(request, watch)
+        self.say(
+            f"{work.ticket.id}: {request.agent_model.agent} on {task}, from {request.commit[:7]}"
+        )
+        attempt = executor.attempt(request, callbacks)
         recorder.spent(attempt.reply.usage)
-        return Answer(attempt, handed_back=attempt.ended == "stopped" and not work.cancelled)
+        return WorkResult(attempt, handed_back=attempt.ended == "stopped" and not work.cancelled)

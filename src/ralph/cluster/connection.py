@@ -74,7 +74,7 @@ async def pollers(client: Client, queue: str) -> list[str]:
     return []
 
 
-class Line:
+class Connection:
     """A client for threads that block. Its event loop has a thread of its own."""
 
     def __init__(self, address: str) -> None:

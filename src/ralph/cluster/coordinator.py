@@ -17,25 +17,25 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
 from ralph.cluster import messages
-from ralph.cluster.activity import Follower, Refused
-from ralph.cluster.connection import RPC_TIMEOUT, Line, pollers
+from ralph.cluster.activity import ActivityFailed, ActivityFollower
+from ralph.cluster.connection import RPC_TIMEOUT, Connection, pollers
 from ralph.cluster.git_remote import Remote, locate
-from ralph.cluster.heartbeats import Player
+from ralph.cluster.heartbeats import HeartbeatPlayer
 from ralph.cluster.lease import Lease
-from ralph.cluster.ledger import Errand, Ledger, Session
+from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.cluster.policy import for_workers
 from ralph.core.reply import Reply
-from ralph.core.results import Measurement
+from ralph.core.results import GateResults
 from ralph.core.settings import Settings
 from ralph.core.text import one_line
 from ralph.core.usage import Usage
 from ralph.errors import CannotWork, Stopped
 from ralph.store.loops import Loop
-from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, GateRequest
 
-PATIENCE_SECONDS = 30.0  # of silence, after which a worker or a coordinator counts as dead
-_MOST_TRIES = 3  # of one activity, by workers that die
-_MOST_HANDOVERS = 10
+SILENCE_SECONDS = 30.0  # of silence, after which a worker or a coordinator counts as dead
+_MAX_TRIES = 3  # of one activity, by workers that die
+_MAX_HANDOVERS = 10
 _QUEUED_SECONDS = 2  # before a wait for a worker is mentioned
 _ROLL_CALL_SECONDS = 10
 _GO_ON = (
@@ -46,13 +46,15 @@ _GO_ON = (
 
 @contextmanager
 def on_cluster(
-    loop: Loop, settings: Settings, tip: str, ledger: Ledger, warn: Callable[[str], object]
+    loop: Loop, settings: Settings, tip: str, ledger: ActivityLedger, warn: Callable[[str], object]
 ) -> Iterator["ClusterExecutor"]:
     """Raises at once if the server or the remote is out of reach."""
-    session = Session(secrets.token_hex(8), settings.temporal or "", settings.git_remote or "")
+    session = ClusterSession(
+        secrets.token_hex(8), settings.temporal or "", settings.git_remote or ""
+    )
     remote = Remote(loop.root, locate(session.remote, loop.root))
-    with closing(Line(session.temporal)) as line, ExitStack() as stack:
-        follower = Follower(line, remote, ledger, _once(warn))
+    with closing(Connection(session.temporal)) as connection, ExitStack() as stack:
+        follower = ActivityFollower(connection, remote, ledger, _once(warn))
         ledger.open(session)
         try:
             # While this ref stands, no later push has to send the history again.
@@ -61,17 +63,17 @@ def on_cluster(
             ledger.close(session)
             raise
         stack.callback(_tidy_up, session, follower)
-        lease = Lease(line.client, session.id, PATIENCE_SECONDS)
-        with _asking(line):
-            line.wait(lease.take())
-        stack.callback(lambda: line.wait(lease.release()))
+        lease = Lease(connection.client, session.id, SILENCE_SECONDS)
+        with _asking(connection):
+            connection.wait(lease.take())
+        stack.callback(lambda: connection.wait(lease.release()))
         sweeper = stack.enter_context(ThreadPoolExecutor(1))
         yield ClusterExecutor(loop.id, settings.task_queue, session.id, follower, sweeper)
 
 
-def _tidy_up(session: Session, follower: Follower) -> None:
+def _tidy_up(session: ClusterSession, follower: ActivityFollower) -> None:
     """Whatever can't be settled now stays in the ledger, for the next start."""
-    if not any(follower.ledger.errands(session)):
+    if not any(follower.ledger.activities(session)):
         with suppress(CannotWork):
             follower.remote.clear(messages.session_refs(session.id))
             follower.ledger.close(session)
@@ -81,17 +83,26 @@ class ClusterExecutor:
     """Safe from several threads."""
 
     def __init__(
-        self, loop: str, queue: str, session: str, follower: Follower, sweeper: ThreadPoolExecutor
+        self,
+        loop: str,
+        queue: str,
+        session: str,
+        follower: ActivityFollower,
+        sweeper: ThreadPoolExecutor,
     ) -> None:
         self._loop, self._queue, self._session = loop, queue, session
         self._follower, self._sweeper = follower, sweeper
-        self._line, self._remote, self._ledger = follower.line, follower.remote, follower.ledger
+        self._connection, self._remote, self._ledger = (
+            follower.connection,
+            follower.remote,
+            follower.ledger,
+        )
 
     def free_worker(self) -> str:
         """The name of one that takes work now. The server goes on listing those that have ended."""
         if not self._pollers():
             raise CannotWork(f"No worker is polling the queue {self._queue}. {self._advice()}")
-        asking = self._line.client.execute_activity(
+        asking = self._connection.client.execute_activity(
             messages.ROLL_CALL,
             messages.version(),
             id=f"ralph-{self._session}-{secrets.token_hex(4)}",
@@ -101,8 +112,8 @@ class ClusterExecutor:
             rpc_timeout=RPC_TIMEOUT,
         )
         try:
-            with _asking(self._line):
-                return one_line(self._line.wait(asking))
+            with _asking(self._connection):
+                return one_line(self._connection.wait(asking))
         except ActivityFailureError as failure:
             if isinstance(failure.cause, ApplicationError):
                 raise CannotWork(one_line(failure.cause.message, 500)) from None
@@ -110,31 +121,31 @@ class ClusterExecutor:
                 f"Every worker on the queue {self._queue} is busy or gone. {self._advice()}"
             ) from None
 
-    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
-        player, given = Player(watch, self._follower.warn), request.files
+    def attempt(self, request: AttemptRequest, callbacks: Callbacks) -> AttemptResult:
+        player, given = HeartbeatPlayer(callbacks, self._follower.warn), request.files
         so_far = AttemptResult(Reply(), "stopped", 0.0, None if request.read_only else request.tree)
-        for _ in range(_MOST_HANDOVERS):
+        for _ in range(_MAX_HANDOVERS):
             answer = self._send(request, player)
             if new := answer.attempt:
                 files = so_far.files | {k: v for k, v in new.files.items() if k in given}
                 refused = tuple(dict.fromkeys((*so_far.refused, *new.refused)))
                 seconds = so_far.seconds + new.seconds
                 so_far = replace(new, files=files, refused=refused, seconds=seconds)
-            if not answer.handed_back or watch.should_stop():
+            if not answer.handed_back or callbacks.should_stop():
                 return replace(so_far, reply=replace(so_far.reply, usage=player.usage or Usage()))
             request = self._rest_of(request, new) if new else request
         raise _handed_back_too_often()
 
-    def measure(self, request: MeasureRequest, watch: Watch) -> Measurement:
-        player = Player(watch, self._follower.warn, request.gates)
+    def run_gates(self, request: GateRequest, callbacks: Callbacks) -> GateResults:
+        player = HeartbeatPlayer(callbacks, self._follower.warn, request.gates)
         names = {gate.name for gate in request.gates}
         holdouts = {name: files for name, files in request.holdouts.items() if name in names}
-        for _ in range(_MOST_HANDOVERS):
+        for _ in range(_MAX_HANDOVERS):
             answer = self._send(replace(request, holdouts=holdouts), player)
-            if answer.measurement:
-                player.finish(answer.measurement)
-                return answer.measurement
-            if watch.should_stop() or not answer.handed_back:
+            if answer.results:
+                player.finish(answer.results)
+                return answer.results
+            if callbacks.should_stop() or not answer.handed_back:
                 raise Stopped("Stopped while a gate ran.")
         raise _handed_back_too_often()
 
@@ -156,50 +167,57 @@ class ClusterExecutor:
             timeout=max(request.timeout - part.seconds, 1),
         )
 
-    def _send(self, request: AttemptRequest | MeasureRequest, player: Player) -> messages.Answer:
-        if player.watch.should_stop():
-            return messages.Answer()
+    def _send(
+        self, request: AttemptRequest | GateRequest, player: HeartbeatPlayer
+    ) -> messages.WorkResult:
+        if player.callbacks.should_stop():
+            return messages.WorkResult()
         player.begin()
         call = request.call if isinstance(request, AttemptRequest) else None
-        errand = Errand(
+        record = ActivityRecord(
             self._session, secrets.token_hex(4), str(request.folder), call, player.earlier
         )
-        ticket = self._ticket(errand, request)
-        self._ledger.add(errand)
-        with _asking(self._line):
-            self._start(errand, ticket, request)
+        ticket = self._ticket(record, request)
+        self._ledger.add(record)
+        with _asking(self._connection):
+            self._start(record, ticket, request)
         try:
-            answer = self._follower.follow(errand, player, self._while_queued(player.watch))
-        except Refused:
-            self._settled(errand, ticket)
+            answer = self._follower.follow(record, player, self._while_queued(player.callbacks))
+        except ActivityFailed:
+            self._settled(record, ticket)
             raise
-        self._settled(errand, ticket)
+        self._settled(record, ticket)
         return answer
 
-    def _settled(self, errand: Errand, ticket: messages.Ticket) -> None:
-        self._ledger.drop(errand)
+    def _settled(self, record: ActivityRecord, ticket: messages.ActivityInput) -> None:
+        self._ledger.drop(record)
         self._sweeper.submit(self._remote.clear, ticket.refs)  # if it fails, the ending does it
 
-    def _ticket(self, errand: Errand, request: AttemptRequest | MeasureRequest) -> messages.Ticket:
+    def _ticket(
+        self, record: ActivityRecord, request: AttemptRequest | GateRequest
+    ) -> messages.ActivityInput:
         """With all that it refers to pushed."""
         remote, draft = self._remote, None
         request = replace(request, settings=for_workers(request.settings))
         if isinstance(request, AttemptRequest):
-            order = messages.Order(attempt=request)
+            order = messages.WorkOrder(attempt=request)
             draft = remote.commit(request.tree, request.commit) if request.tree else None
         else:
-            order = messages.Order(measure=request)
-        parcel = remote.wrap(messages.pack(order))
-        ticket = messages.Ticket(
-            *(self._session, errand.id, self._loop, remote.shown, PATIENCE_SECONDS),
-            *(parcel, request.commit, draft),
+            order = messages.WorkOrder(run_gates=request)
+        payload = remote.wrap(messages.pack(order))
+        ticket = messages.ActivityInput(
+            *(self._session, record.id, self._loop, remote.shown, SILENCE_SECONDS),
+            *(payload, request.commit, draft),
         )
-        commits = {"start": draft or request.commit, "order": parcel.commit}
+        commits = {"start": draft or request.commit, "order": payload.commit}
         remote.push({ticket.refs + name: commit for name, commit in commits.items() if commit})
         return ticket
 
     def _start(
-        self, errand: Errand, ticket: messages.Ticket, request: AttemptRequest | MeasureRequest
+        self,
+        record: ActivityRecord,
+        ticket: messages.ActivityInput,
+        request: AttemptRequest | GateRequest,
     ) -> None:
         limits = request.settings.limits
         # The worker keeps the real timeouts. This one is for a worker that beats but is stuck.
@@ -209,22 +227,22 @@ class ClusterExecutor:
         else:
             kind = messages.MEASURE
             seconds += sum(gate.timeout or limits.gate_time for gate in request.gates)
-        starting = self._line.client.start_activity(
+        starting = self._connection.client.start_activity(
             kind,
             args=[messages.version(), messages.pack(ticket)],
-            id=errand.activity,
+            id=record.activity,
             task_queue=self._queue,
             summary=f"{request.folder.name} {request.label}",
             id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
-            schedule_to_start_timeout=_span(max(limits.time, PATIENCE_SECONDS)),
+            schedule_to_start_timeout=_span(max(limits.time, SILENCE_SECONDS)),
             start_to_close_timeout=_span(seconds),
-            heartbeat_timeout=_span(PATIENCE_SECONDS),
-            retry_policy=RetryPolicy(maximum_attempts=_MOST_TRIES),
+            heartbeat_timeout=_span(SILENCE_SECONDS),
+            retry_policy=RetryPolicy(maximum_attempts=_MAX_TRIES),
             rpc_timeout=6 * RPC_TIMEOUT,
         )
-        self._line.wait(starting)
+        self._connection.wait(starting)
 
-    def _while_queued(self, watch: Watch) -> Callable[[], None]:
+    def _while_queued(self, callbacks: Callbacks) -> Callable[[], None]:
         due = time.monotonic() + _QUEUED_SECONDS
 
         def mention() -> None:
@@ -232,18 +250,18 @@ class ClusterExecutor:
             if time.monotonic() < due:
                 return
             due = time.monotonic() + 60
-            watch.activity(f"Waiting for a free worker on the queue {self._queue}")
+            callbacks.activity(f"Waiting for a free worker on the queue {self._queue}")
             if not self._pollers():
                 self._follower.warn(f"No worker is polling, so the run waits. {self._advice()}")
 
         return mention
 
     def _pollers(self) -> list[str]:
-        return self._line.wait(pollers(self._line.client, self._queue))
+        return self._connection.wait(pollers(self._connection.client, self._queue))
 
     def _advice(self) -> str:
         queue = "" if self._queue == "ralph" else f" --task-queue {shlex.quote(self._queue)}"
-        return f"Start one with `ralph worker --temporal {self._line.address}{queue}`."
+        return f"Start one with `ralph worker --temporal {self._connection.address}{queue}`."
 
 
 def _span(seconds: float) -> timedelta:
@@ -252,18 +270,18 @@ def _span(seconds: float) -> timedelta:
 
 def _handed_back_too_often() -> CannotWork:
     return CannotWork(
-        f"Workers handed the same work back {_MOST_HANDOVERS} times. They do that when they are "
+        f"Workers handed the same work back {_MAX_HANDOVERS} times. They do that when they are "
         "stopped or lose the Temporal server: read their output."
     )
 
 
 @contextmanager
-def _asking(line: Line) -> Iterator[None]:
+def _asking(connection: Connection) -> Iterator[None]:
     try:
         yield
     except RPCError as problem:
         raise CannotWork(
-            f"The Temporal server at {line.address} didn't take the work: "
+            f"The Temporal server at {connection.address} didn't take the work: "
             f"{one_line(problem.message)}. Run again once that is mended."
         ) from None
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralph.cluster.messages import Parcel
+from ralph.cluster.messages import Payload
 from ralph.core.text import one_line
 from ralph.errors import BadInput, CannotWork
 from ralph.system.git import git, git_bytes, try_git
@@ -87,24 +87,26 @@ class Remote:
     def tree(self, commit: str) -> str:
         return git(self.root, "rev-parse", "--verify", f"{commit}^{{tree}}")
 
-    def wrap(self, data: bytes) -> Parcel:
+    def wrap(self, data: bytes) -> Payload:
         """If it has a commit, that is still to be pushed."""
         if len(data) <= INLINE_BYTES:
-            return Parcel(data)
+            return Payload(data)
         key, listing = os.urandom(32), ""
         for number, start in enumerate(range(0, len(data), _PIECE_BYTES)):
             piece = _masked(data[start : start + _PIECE_BYTES], key, number)
             blob = git(self.root, "hash-object", "-w", "--stdin", stdin=piece)
             listing += f"100644 blob {blob}\t{number:06}\n"
-        return Parcel(commit=self.commit(git(self.root, "mktree", stdin=listing.encode())), key=key)
+        return Payload(
+            commit=self.commit(git(self.root, "mktree", stdin=listing.encode())), key=key
+        )
 
-    def unwrap(self, parcel: Parcel) -> bytes:
+    def unwrap(self, payload: Payload) -> bytes:
         """If it has a commit, that must have been fetched."""
-        if not parcel.commit:
-            return parcel.data
-        blobs = (line.split()[2] for line in git(self.root, "ls-tree", parcel.commit).splitlines())
+        if not payload.commit:
+            return payload.data
+        blobs = (line.split()[2] for line in git(self.root, "ls-tree", payload.commit).splitlines())
         return b"".join(
-            _masked(git_bytes(self.root, "cat-file", "blob", blob), parcel.key, number)
+            _masked(git_bytes(self.root, "cat-file", "blob", blob), payload.key, number)
             for number, blob in enumerate(blobs)
         )
 

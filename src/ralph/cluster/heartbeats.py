@@ -5,52 +5,52 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ralph.cluster.messages import Note, Progress, pack
-from ralph.core.results import GateResult, Measurement, TestResult
+from ralph.cluster.messages import Heartbeat, HeartbeatNote, pack
+from ralph.core.results import GateResult, GateResults, TestResult
 from ralph.core.settings import Gate
 from ralph.core.text import one_line, tail
 from ralph.core.usage import Usage
-from ralph.work.executor import Watch
+from ralph.work.executor import Callbacks
 
 _FRESH_SECONDS = 10  # for which a note is repeated
-_MOST_BYTES = 200_000  # of the notes in one heartbeat
+_MAX_BYTES = 200_000  # of the notes in one heartbeat
 
 
-class Recorder:
+class HeartbeatRecorder:
     def __init__(self, worker: str, try_number: int, earlier: Usage | None) -> None:
         """`earlier` is what the tries before this one spent."""
         self.earlier = earlier
         self.warnings: tuple[str, ...] = ()
-        self._progress = Progress(worker, try_number, earlier)
-        self._notes: dict[int, tuple[Note, float, int]] = {}  # with its time and size
+        self._progress = Heartbeat(worker, try_number, earlier)
+        self._notes: dict[int, tuple[HeartbeatNote, float, int]] = {}  # with its time and size
         self._count = 0
         self._lock = threading.Lock()
 
-    def watch(self, should_stop: Callable[[], bool]) -> Watch:
-        return Watch(
+    def callbacks(self, should_stop: Callable[[], bool]) -> Callbacks:
+        return Callbacks(
             should_stop=should_stop,
-            activity=lambda line: self._note(Note("activity", line)),
+            activity=lambda line: self._note(HeartbeatNote("activity", line)),
             spent=self.spent,
-            gate_started=lambda gate: self._note(Note("gate started", gate.name)),
+            gate_started=lambda gate: self._note(HeartbeatNote("gate started", gate.name)),
             gate_finished=lambda gate, result: self._note(
-                Note("gate finished", gate.name, _brief(result))
+                HeartbeatNote("gate finished", gate.name, _brief(result))
             ),
         )
 
     def spent(self, usage: Usage) -> None:
         self._progress = replace(self._progress, usage=usage.plus(self.earlier))
 
-    def progress(self) -> Progress:
+    def progress(self) -> Heartbeat:
         with self._lock:
-            room, oldest = _MOST_BYTES, time.monotonic() - _FRESH_SECONDS
+            room, oldest = _MAX_BYTES, time.monotonic() - _FRESH_SECONDS
             for number, (_, at, size) in reversed([*self._notes.items()]):
                 if (room := room - size) < 0 or at < oldest:
                     del self._notes[number]
             notes = {number: note for number, (note, _, _) in self._notes.items()}
         return replace(self._progress, notes=notes, warnings=self.warnings)
 
-    def _note(self, note: Note) -> None:
-        if (size := len(pack(note))) <= _MOST_BYTES // 2:  # a larger result comes with the answer
+    def _note(self, note: HeartbeatNote) -> None:
+        if (size := len(pack(note))) <= _MAX_BYTES // 2:  # a larger result comes with the answer
             with self._lock:
                 self._count += 1
                 self._notes[self._count] = note, time.monotonic(), size
@@ -64,17 +64,17 @@ def _brief(result: GateResult) -> GateResult:
     return replace(result, output=tail(result.output, 4000), report=report)
 
 
-class Player:
+class HeartbeatPlayer:
     """Tells a Watch each thing once, over all the tries and activities of one request."""
 
     def __init__(
         self,
-        watch: Watch,
+        callbacks: Callbacks,
         warn: Callable[[str], object],
         gates: Sequence[Gate] = (),
         earlier: Usage | None = None,
     ) -> None:
-        self.watch, self._warn = watch, warn
+        self.callbacks, self._warn = callbacks, warn
         self.usage = earlier
         self._gates = {gate.name: gate for gate in gates}
         self._told: set[tuple[str, str]] = set()
@@ -86,7 +86,7 @@ class Player:
         self._try = self._heard = 0
         self._worker = ""
 
-    def play(self, progress: Progress) -> None:
+    def play(self, progress: Heartbeat) -> None:
         if progress.try_number < self._try:
             return
         if progress.try_number > self._try:
@@ -96,7 +96,7 @@ class Player:
                 heir = "it" if worker == self._worker else worker
                 self._warn(f"{lost} went silent, so {heir} starts that work over.")
             self._try, self._heard, self._worker = progress.try_number, 0, worker
-            self.watch.activity(f"On worker {worker}")
+            self.callbacks.activity(f"On worker {worker}")
         for warning in progress.warnings:
             self._warn(one_line(warning, 500))
         for number, note in progress.notes.items():
@@ -105,20 +105,20 @@ class Player:
                 self._tell(note)
         if progress.usage and (usage := progress.usage.plus(self.earlier)) != self.usage:
             self.usage = usage
-            self.watch.spent(usage)
+            self.callbacks.spent(usage)
 
-    def finish(self, measurement: Measurement) -> None:
+    def finish(self, results: GateResults) -> None:
         """Make up for whatever the heartbeats didn't bring."""
-        for name, result in measurement.gates.items():
-            self._tell(Note("gate started", name))
-            self._tell(Note("gate finished", name, result))
+        for name, result in results.gates.items():
+            self._tell(HeartbeatNote("gate started", name))
+            self._tell(HeartbeatNote("gate finished", name, result))
 
-    def _tell(self, note: Note) -> None:
+    def _tell(self, note: HeartbeatNote) -> None:
         if note.kind == "activity":
-            self.watch.activity(one_line(note.text))
+            self.callbacks.activity(one_line(note.text))
         elif (gate := self._gates.get(note.text)) and (note.kind, note.text) not in self._told:
             self._told.add((note.kind, note.text))
             if note.result:
-                self.watch.gate_finished(gate, note.result)
+                self.callbacks.gate_finished(gate, note.result)
             else:
-                self.watch.gate_started(gate)
+                self.callbacks.gate_started(gate)

@@ -17,8 +17,8 @@ from ralph.cluster.connection import RPC_TIMEOUT
 
 
 class Lease:
-    def __init__(self, client: Client, session: str, patience: float) -> None:
-        self._client, self._patience = client, patience
+    def __init__(self, client: Client, session: str, silence_seconds: float) -> None:
+        self._client, self._patience = client, silence_seconds
         self._id = f"ralph-{session}"  # also the name of a queue that only its holder polls
         self._token = b""
 
@@ -51,7 +51,7 @@ class Lease:
                 await self._renew()
 
     async def _renew(self) -> None:
-        client, patience = self._client, timedelta(seconds=self._patience)
+        client, silence_seconds = self._client, timedelta(seconds=self._patience)
         if self._token:
             try:
                 held = client.get_async_activity_handle(task_token=self._token)
@@ -66,8 +66,8 @@ class Lease:
             id=self._id,
             task_queue=self._id,
             id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
-            schedule_to_start_timeout=patience,
-            heartbeat_timeout=patience,
+            schedule_to_start_timeout=silence_seconds,
+            heartbeat_timeout=silence_seconds,
             start_to_close_timeout=timedelta(days=365),
             retry_policy=RetryPolicy(maximum_attempts=1),
             rpc_timeout=RPC_TIMEOUT,

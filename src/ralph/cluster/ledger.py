@@ -13,14 +13,14 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Session:
+class ClusterSession:
     id: str
     temporal: str
     remote: str  # as the settings give it, so with no login
 
 
 @dataclass(frozen=True)
-class Errand:
+class ActivityRecord:
     """One activity."""
 
     session: str
@@ -34,41 +34,41 @@ class Errand:
         return f"ralph-{self.session}-{self.id}"
 
 
-class Ledger:
+class ActivityLedger:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def open(self, session: Session) -> None:
+    def open(self, session: ClusterSession) -> None:
         self._write(f"sessions/{session.id}/session", session)
 
-    def close(self, session: Session) -> None:
+    def close(self, session: ClusterSession) -> None:
         remove(self._folder / "sessions" / session.id)
 
-    def give_up(self, session: Session) -> None:
+    def give_up(self, session: ClusterSession) -> None:
         """On its activities. Its refs are still to be removed."""
-        for errand in list(self.errands(session)):
-            self.drop(errand)
+        for record in list(self.activities(session)):
+            self.drop(record)
 
-    def add(self, errand: Errand) -> None:
-        self._write(f"sessions/{errand.session}/{errand.id}.errand", errand)
+    def add(self, record: ActivityRecord) -> None:
+        self._write(f"sessions/{record.session}/{record.id}.errand", record)
 
-    def drop(self, errand: Errand) -> None:
-        remove(self._folder / f"sessions/{errand.session}/{errand.id}.errand")
+    def drop(self, record: ActivityRecord) -> None:
+        remove(self._folder / f"sessions/{record.session}/{record.id}.errand")
 
-    def sessions(self) -> list[Session]:
+    def sessions(self) -> list[ClusterSession]:
         """One that is damaged is left out: its workers stop by themselves."""
         sessions = []
         for file in sorted(self._folder.glob("sessions/*/session")):
             with suppress(*versioned.UNREADABLE):
-                sessions.append(Session(**versioned.read(file, VERSION)))
+                sessions.append(ClusterSession(**versioned.read(file, VERSION)))
         return sessions
 
-    def errands(self, session: Session) -> Iterator[Errand]:
+    def activities(self, session: ClusterSession) -> Iterator[ActivityRecord]:
         for file in sorted(self._folder.glob(f"sessions/{session.id}/*.errand")):
             with suppress(*versioned.UNREADABLE):
                 fields = versioned.read(file, VERSION)
                 fields["earlier"] = fields["earlier"] and Usage(**fields["earlier"])
-                yield Errand(**fields)
+                yield ActivityRecord(**fields)
 
     def keep_left(self, folder: Path, tree: str) -> None:
         write_atomically(self._folder / "left" / folder.name, tree.encode())
@@ -80,5 +80,5 @@ class Ledger:
     def forget_left(self) -> None:
         remove(self._folder / "left")
 
-    def _write(self, name: str, record: Session | Errand) -> None:
+    def _write(self, name: str, record: ClusterSession | ActivityRecord) -> None:
         versioned.write(self._folder / name, VERSION, asdict(record))

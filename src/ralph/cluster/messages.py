@@ -12,11 +12,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, StringConstraints, TypeAdapter
 
-from ralph.core.results import GateResult, Measurement
+from ralph.core.results import GateResult, GateResults
 from ralph.core.settings import Gate
 from ralph.core.usage import Usage
 from ralph.errors import CannotWork
-from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest
+from ralph.work.executor import AttemptRequest, AttemptResult, GateRequest
 
 T = TypeVar("T")
 Name = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$")]  # safe in a path or a ref
@@ -27,7 +27,7 @@ _BYTES, _GATE = "\0bytes", "\0gate"  # no file, test or variable has such a name
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Payload:
     """Bytes of any size: in the message if they fit, else in the remote, under a key."""
 
     data: bytes = b""
@@ -36,15 +36,15 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Ticket:
+class ActivityInput:
     """An activity's input."""
 
     session: Name  # one coordinator, from its start to its end
     id: Name
     loop: Name  # workers keep a clone and benches for each
     remote: str
-    patience: float  # seconds of silence after which either side gives the other up
-    order: Parcel
+    silence_seconds: float  # seconds of silence after which either side gives the other up
+    order: Payload
     commit: Name
     draft: Name | None = None  # a commit of the tree to start from
 
@@ -54,44 +54,44 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkOrder:
     attempt: AttemptRequest | None = None
-    measure: MeasureRequest | None = None
+    run_gates: GateRequest | None = None
 
 
 @dataclass(frozen=True)
-class Note:
+class HeartbeatNote:
     kind: Literal["activity", "gate started", "gate finished"]
     text: str  # the line, or the gate's name
     result: GateResult | None = None
 
 
 @dataclass(frozen=True)
-class Progress:
+class Heartbeat:
     """A heartbeat. Only the latest is kept, so each repeats what is recent."""
 
     worker: str
     try_number: int
     usage: Usage | None = None  # of every try so far
-    notes: dict[int, Note] = field(default_factory=dict)  # by their number in this try
+    notes: dict[int, HeartbeatNote] = field(default_factory=dict)  # by their number in this try
     warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Answer:
+class WorkResult:
     attempt: AttemptResult | None = None
-    measurement: Measurement | None = None
+    results: GateResults | None = None
     files: dict[str, bytes] = field(default_factory=dict)  # for the request's folder
     fault: str | None = None
     handed_back: bool = False  # cut short by the worker, for another to go on with
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ActivityOutput:
     """An activity's result."""
 
-    progress: Progress
-    answer: Parcel
+    progress: Heartbeat
+    answer: Payload
     left: Name | None = None  # a commit of the tree that the attempt left
 
 

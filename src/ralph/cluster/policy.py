@@ -7,45 +7,47 @@ from typing import Any
 
 from ralph import agents
 from ralph.core.settings import CustomAgent, Settings
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.errors import CannotWork
-from ralph.work.executor import AttemptRequest, MeasureRequest
+from ralph.work.executor import AttemptRequest, GateRequest
 
 # Any setting that isn't named here stays on the coordinator.
-_OBEYED = (
+_FROM_JOB = (
     *("agent", "agent_cmd", "reviewer_cmd", "agents", "model", "prices"),
     *("setup", "limits", "jobs"),
 )
-_WISHES = ("sandbox", "allow", "env", "copied")  # sent so that a worker can say what it refuses
+_REQUESTED = ("sandbox", "allow", "env", "copied")  # sent so that a worker can say what it refuses
 
 
 def for_workers(settings: Settings) -> Settings:
-    return Settings().model_copy(update=_only(settings, *_OBEYED, *_WISHES))
+    return Settings().model_copy(update=_only(settings, *_FROM_JOB, *_REQUESTED))
 
 
-class Policy:
+class WorkerPolicy:
     def __init__(self, own: Settings, worker: str) -> None:
         self._own, self._worker = own, worker
         self._agents = {name.lower(): agent for name, agent in own.agents.items()}
 
-    def measure(self, request: MeasureRequest) -> MeasureRequest:
+    def run_gates(self, request: GateRequest) -> GateRequest:
         _check_label(request.label)
         return replace(request, settings=self._settings(request.settings))
 
     def attempt(self, request: AttemptRequest) -> AttemptRequest:
         _check_label(request.label)
-        if (request.rung.model or "").startswith("-"):
-            raise CannotWork(f"{one_line(request.rung.model or '')!r} can't be a model's name.")
+        if (request.agent_model.model or "").startswith("-"):
+            raise CannotWork(
+                f"{one_line(request.agent_model.model or '')!r} can't be a model's name."
+            )
         args = request.agent_args
         if not self._is_jobs_command(request):
             # They can point a CLI, with this machine's login, at any host or file.
-            named = request.rung.agent.lower() == self._own.agent.lower()
+            named = request.agent_model.agent.lower() == self._own.agent.lower()
             args = self._own.agent_args if named and not request.read_only else ()
         settings = self._settings(request.settings).model_copy(update={"agent_args": args})
         env = {k: v for k, v in request.env.items() if re.fullmatch(r"RALPH_[A-Z_]+", k)}
         return replace(request, settings=settings, agent_args=args, env=env)
 
-    def refusals(self, request: AttemptRequest | MeasureRequest) -> Iterator[str]:
+    def refusals(self, request: AttemptRequest | GateRequest) -> Iterator[str]:
         """Where the work will differ from what the job's settings say."""
         job, own, who = request.settings, self._own, f"Worker {self._worker}"
         if own.sandbox == "none" and job.sandbox != "none":
@@ -53,7 +55,7 @@ class Policy:
         flags = [f"--allow {host}" for host in job.allow if host not in own.allow]
         flags += [f"--env {name}" for name in job.env if name not in own.env]
         if flags and own.sandbox != "none":
-            yield f"{who} keeps to its own sandbox. If the job needs it to: {some(flags, 8)}"
+            yield f"{who} keeps to its own sandbox. If the job needs it to: {join_some(flags, 8)}"
         if not isinstance(request, AttemptRequest):
             return
         if request.agent_args and request.agent_args != self.attempt(request).agent_args:
@@ -75,10 +77,10 @@ class Policy:
             if command
         }
         own = _only(self._own, "sandbox", "allow", "env") | {"agents": theirs | self._agents}
-        return Settings().model_copy(update=_only(job, *_OBEYED) | commands | own)
+        return Settings().model_copy(update=_only(job, *_FROM_JOB) | commands | own)
 
     def _is_jobs_command(self, request: AttemptRequest) -> bool:
-        agent = agents.find_agent(request.rung.agent, self._settings(request.settings))
+        agent = agents.find_agent(request.agent_model.agent, self._settings(request.settings))
         return not isinstance(agent, agents.BuiltIn) and agent.name not in self._agents
 
 

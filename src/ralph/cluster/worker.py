@@ -14,9 +14,9 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
 from ralph.cluster import messages
-from ralph.cluster.activity_runner import Station, Try
+from ralph.cluster.activity_runner import ActivityRunner, ActivityTry
 from ralph.cluster.connection import connect
-from ralph.cluster.heartbeats import Recorder
+from ralph.cluster.heartbeats import HeartbeatRecorder
 from ralph.cluster.lease import Lease
 from ralph.core.text import one_line
 from ralph.errors import CannotWork, RalphError
@@ -30,7 +30,7 @@ def serve(
     queue: str,
     name: str,
     slots: int,
-    station: Station,
+    runner: ActivityRunner,
     ready: Callable[[], object],
     stop: threading.Event,
 ) -> None:
@@ -38,11 +38,11 @@ def serve(
 
     async def main(threads: ThreadPoolExecutor) -> None:
         client = await connect(address, name)
-        activities = _Activities(client, name, station, threads)
+        activities = _Activities(client, name, runner, threads)
         worker = Worker(
             client,
             task_queue=queue,
-            activities=[activities.attempt, activities.measure, activities.roll_call],
+            activities=[activities.attempt, activities.run_gates, activities.roll_call],
             max_concurrent_activities=slots,
             max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_SECONDS),
         )
@@ -66,16 +66,16 @@ def serve(
 
 class _Activities:
     def __init__(
-        self, client: Client, name: str, station: Station, threads: ThreadPoolExecutor
+        self, client: Client, name: str, runner: ActivityRunner, threads: ThreadPoolExecutor
     ) -> None:
-        self._client, self._name, self._station, self._threads = client, name, station, threads
+        self._client, self._name, self._runner, self._threads = client, name, runner, threads
 
     @activity.defn(name=messages.ATTEMPT)
     async def attempt(self, version: str, ticket: bytes) -> bytes:
         return await self._answer(version, ticket)
 
     @activity.defn(name=messages.MEASURE)
-    async def measure(self, version: str, ticket: bytes) -> bytes:
+    async def run_gates(self, version: str, ticket: bytes) -> bytes:
         return await self._answer(version, ticket)
 
     @activity.defn(name=messages.ROLL_CALL)
@@ -95,24 +95,26 @@ class _Activities:
     async def _answer(self, version: str, ticket: bytes) -> bytes:
         self._check_version(version)
         try:
-            return messages.pack(await self._follow(messages.unpack(messages.Ticket, ticket)))
+            return messages.pack(
+                await self._follow(messages.unpack(messages.ActivityInput, ticket))
+            )
         except (RalphError, OSError) as problem:
             said = str(problem)
         except Exception as bug:
             said = report_bug(bug)
-        self._station.say(said)
+        self._runner.say(said)
         raise ApplicationError(f"Worker {self._name}: {said}", non_retryable=True)
 
-    async def _follow(self, ticket: messages.Ticket) -> messages.Outcome:
+    async def _follow(self, ticket: messages.ActivityInput) -> messages.ActivityOutput:
         info = activity.info()
-        beats = [messages.unpack(messages.Progress, beat) for beat in info.heartbeat_details]
-        recorder = Recorder(self._name, info.attempt, beats[0].usage if beats else None)
-        work = Try(ticket, info.attempt, recorder)
-        lease = Lease(self._client, ticket.session, ticket.patience)
+        beats = [messages.unpack(messages.Heartbeat, beat) for beat in info.heartbeat_details]
+        recorder = HeartbeatRecorder(self._name, info.attempt, beats[0].usage if beats else None)
+        work = ActivityTry(ticket, info.attempt, recorder)
+        lease = Lease(self._client, ticket.session, ticket.silence_seconds)
         activity.heartbeat(messages.pack(recorder.progress()))
         work.handed_back = await lease.is_held() is False
-        watching = asyncio.create_task(_watch(lease, work))
-        result = asyncio.wrap_future(self._threads.submit(self._station.serve, work))
+        watching = asyncio.create_task(_callbacks(lease, work))
+        result = asyncio.wrap_future(self._threads.submit(self._runner.serve, work))
         try:
             while not result.done():
                 with suppress(asyncio.CancelledError):  # what it left is still to be sent
@@ -124,15 +126,15 @@ class _Activities:
         finally:
             watching.cancel()
         outcome = result.result()
-        self._station.say(f"{ticket.id}: {'stopped' if work.should_stop() else 'ended'}")
+        self._runner.say(f"{ticket.id}: {'stopped' if work.should_stop() else 'ended'}")
         return outcome
 
 
-async def _watch(lease: Lease, work: Try) -> None:
+async def _callbacks(lease: Lease, work: ActivityTry) -> None:
     """Stop work whose spend nobody counts: the coordinator is gone, or out of our sight."""
-    patience, seen = work.ticket.patience, time.monotonic()
+    silence_seconds, seen = work.ticket.silence_seconds, time.monotonic()
     while not work.handed_back:
-        await asyncio.sleep(patience / 8)
+        await asyncio.sleep(silence_seconds / 8)
         if held := await lease.is_held():
             seen = time.monotonic()
-        work.handed_back |= held is False or time.monotonic() - seen > patience
+        work.handed_back |= held is False or time.monotonic() - seen > silence_seconds

@@ -9,7 +9,7 @@ from ralph.core.units import count, show_cost, show_duration
 from ralph.core.usage import Usage
 
 
-def spent_out(limits: Limits, run: RunState, now: float) -> str | None:
+def hard_ceiling_reached(limits: Limits, run: RunState, now: float) -> str | None:
     """The ceiling that stops even a running agent, if one is reached."""
     if run.spend.known_cost_usd >= limits.cost_usd:
         return f"The cost ceiling of {show_cost(limits.cost_usd)} was reached (--max-cost)."
@@ -25,7 +25,7 @@ def spent_out(limits: Limits, run: RunState, now: float) -> str | None:
 
 def ceiling_reached(limits: Limits, run: RunState, now: float) -> str | None:
     """The ceiling that forbids another attempt, if one is reached."""
-    if reason := spent_out(limits, run, now):
+    if reason := hard_ceiling_reached(limits, run, now):
         return reason
     if run.iterations >= limits.iterations:
         return f"The ceiling of {count(limits.iterations, 'iteration')} was reached (-n)."
@@ -34,27 +34,27 @@ def ceiling_reached(limits: Limits, run: RunState, now: float) -> str | None:
 
 def room_for_agent(limits: Limits, state: State, starting: int = 0) -> bool:
     """Whether the ceilings leave anything once the agents at work have used what they will."""
-    others, step = [*_at_work(state).values(), *[Usage()] * starting], state.run.step
+    others, step = [*_running_calls(state).values(), *[Usage()] * starting], state.run.step
     if others and step is None:
         # Nothing is known of the agent's appetite, and a ceiling that was chosen may be low.
         return not (limits.tokens or "cost_usd" in limits.model_fields_set)
-    to_come = [state.run.usual.less(used).or_more(step or Usage()) for used in others]
-    return not _crowded(limits, state.run, to_come)
+    to_come = [state.run.usual.minus(used).at_least(step or Usage()) for used in others]
+    return not _would_reach_ceiling(limits, state.run, to_come)
 
 
-def must_make_room(limits: Limits, state: State, call: int) -> bool:
+def must_pause_for_others(limits: Limits, state: State, call: int) -> bool:
     """Near a ceiling the latest agents stop, so that only the first can overshoot it."""
-    earlier = sum(other < call for other in _at_work(state))
-    return _crowded(limits, state.run, [state.run.step or Usage()] * earlier)
+    earlier = sum(other < call for other in _running_calls(state))
+    return _would_reach_ceiling(limits, state.run, [state.run.step or Usage()] * earlier)
 
 
-def _at_work(state: State) -> dict[int, Usage]:
+def _running_calls(state: State) -> dict[int, Usage]:
     return {
         call: used for call, (start, used) in state.calls.items() if start.iteration is not None
     }
 
 
-def _crowded(limits: Limits, run: RunState, to_come: list[Usage]) -> bool:
+def _would_reach_ceiling(limits: Limits, run: RunState, to_come: list[Usage]) -> bool:
     spend = run.spend
     for usage in to_come:
         spend = spend.plus(usage)
@@ -62,7 +62,7 @@ def _crowded(limits: Limits, run: RunState, to_come: list[Usage]) -> bool:
     return bool(to_come) and (over or spend.known_cost_usd >= limits.cost_usd)
 
 
-def task_spent_out(limits: Limits, run: RunState, task: Task) -> str | None:
+def task_ceiling_reached(limits: Limits, run: RunState, task: Task) -> str | None:
     ceiling = task.max_cost_usd or limits.task_cost_usd
     if ceiling and run.task_spend[task.key].known_cost_usd >= ceiling:
         return f"it reached its own cost ceiling of {show_cost(ceiling)}"

@@ -7,14 +7,14 @@ from typing import Literal, get_args
 
 from ralph.core import events as e
 from ralph.core.results import GateSummary
-from ralph.core.routing import show_rung
+from ralph.core.routing import show_agent_model
 from ralph.core.scheduling import GOAL, RED_GATES, why_parked
 from ralph.core.state import Stage
 from ralph.core.text import one_line, plain
 from ralph.core.units import count, show_cost, show_duration, show_moment
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "faint"]
-Line = tuple[Tone, str]
+StyledLine = tuple[Tone, str]
 
 _RESULT_TONES: dict[e.Result, Tone] = {"landed": "good", "confirmed": "good", "rejected": "bad"}
 _LIMITS: dict[str, Callable[[float], str]] = {
@@ -40,7 +40,7 @@ def show_origin(origins: Mapping[str, str], key: str) -> str:
     return f" ({origins[key]})" if key in origins else ""
 
 
-def overview(job: e.Job) -> list[str]:
+def overview(job: e.RunSummary) -> list[str]:
     return [
         f"  Limits   {show_limits(job.limits, job.origins)}",
         f"  Plan     {job.plan}" if job.plan else f"  Goal     {one_line(job.goal or '', 100)}",
@@ -63,7 +63,7 @@ def gate_state(gate: GateSummary) -> str:
     return ", ".join(facts)
 
 
-def tally(stages: Sequence[Stage]) -> str:
+def count_stages(stages: Sequence[Stage]) -> str:
     counts = Counter(stages)
     return ", ".join(f"{counts[stage]} {stage}" for stage in get_args(Stage) if counts[stage])
 
@@ -72,12 +72,12 @@ def how_started(start: e.IterationStarted) -> str:
     return " (repair)" if start.repair else "" if start.agent else " (judging only)"
 
 
-def describe(event: e.Event) -> list[Line]:
-    lines = [*_of_the_run(event), *_of_the_work(event), *_of_the_tasks(event)]
+def describe(event: e.Event) -> list[StyledLine]:
+    lines = [*_run_lines(event), *_iteration_lines(event), *_task_lines(event)]
     return [(tone, plain(text)) for tone, text in lines]
 
 
-def _of_the_run(event: e.Event) -> Iterator[Line]:
+def _run_lines(event: e.Event) -> Iterator[StyledLine]:
     match event:
         case e.RunStarted():
             continued = ", continued after it died" if event.continued else ""
@@ -116,7 +116,7 @@ def _of_the_run(event: e.Event) -> Iterator[Line]:
             yield tone, f"{event.outcome.capitalize()}. {event.reason}"
 
 
-def _of_the_work(event: e.Event) -> Iterator[Line]:
+def _iteration_lines(event: e.Event) -> Iterator[StyledLine]:
     match event:
         case e.IterationStarted():
             name = "" if event.task.id in (GOAL, RED_GATES.id) else f"{event.task.id} "
@@ -124,9 +124,9 @@ def _of_the_work(event: e.Event) -> Iterator[Line]:
             yield "plain", ""
             yield "heading", f"Iteration {event.iteration}: {task}{how_started(event)}"
             if event.agent and event.why:
-                yield "plain", f"  {show_rung(event.agent, event.model)}: {event.why}"
+                yield "plain", f"  {show_agent_model(event.agent, event.model)}: {event.why}"
         case e.AgentStarted() if event.role == "review":
-            yield "plain", f"  Asking the reviewer, {show_rung(event.agent, event.model)}"
+            yield "plain", f"  Asking the reviewer, {show_agent_model(event.agent, event.model)}"
         case e.Activity():
             yield "faint", f"  | {event.text}"
         case e.AgentEnded() if event.usage.tokens or event.usage.cost_usd:
@@ -146,7 +146,7 @@ def _of_the_work(event: e.Event) -> Iterator[Line]:
             yield from (("warning", f"  ! Flaky: {gate}") for gate in event.flaky)
 
 
-def _of_the_tasks(event: e.Event) -> Iterator[Line]:
+def _task_lines(event: e.Event) -> Iterator[StyledLine]:
     match event:
         case e.AgentEnded(failure=failure) if failure and failure.kind in ("crash", "context"):
             yield "warning", f"  ! The agent failed: {one_line(failure.message)}"
@@ -164,14 +164,14 @@ def _of_the_tasks(event: e.Event) -> Iterator[Line]:
             yield "plain", f"Answer for {event.task.id}: {one_line(event.text)}"
 
 
-class Narrator:
+class EventPrinter:
     def __init__(self) -> None:
         self.side_by_side = False
         self._tasks: dict[int, e.TaskRef] = {}  # by iteration
         self._iterations: dict[int, int | None] = {}  # by call
         self._judged: dict[int, set[str]] = {}  # by iteration, the gates that have a result
 
-    def lines(self, event: e.Event, with_output: bool = False) -> list[Line]:
+    def lines(self, event: e.Event, with_output: bool = False) -> list[StyledLine]:
         """`with_output` adds the end of what a gate printed."""
         number = self._follow(event)
         lines = describe(event)

@@ -52,7 +52,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Job:
+class RunSummary:
     """What a run is set to do, as it starts."""
 
     loop: str
@@ -72,7 +72,7 @@ class Job:
 class RunStarted(Event):
     run: int
     continued: bool  # this run died without an ending, and goes on
-    job: Job
+    job: RunSummary
     flags: dict[str, Any]
     command: str  # what starts the same run again
 

@@ -32,7 +32,7 @@ def gates_for(commands: list[str], beside: tuple[Gate, ...] = ()) -> list[Gate]:
     return gates
 
 
-def with_earlier(chosen: Sequence[Gate], gates: Sequence[Gate]) -> tuple[Gate, ...]:
+def with_earlier_gates(chosen: Sequence[Gate], gates: Sequence[Gate]) -> tuple[Gate, ...]:
     """The chosen gates, and those that come before them in their workspace and may build for them.
 
     A chosen one that isn't among `gates` comes after them all.

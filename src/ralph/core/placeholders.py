@@ -23,13 +23,13 @@ def functions_in(settings: Settings) -> list[str]:
     return list(filter(is_function, commands))
 
 
-def check_at_hand(settings: Settings, at_hand: Collection[str] = ()) -> None:
+def check_functions_available(settings: Settings, at_hand: Collection[str] = ()) -> None:
     for function in functions_in(settings):
         if function not in at_hand:
-            raise out_of_reach(function, agent=function == settings.agent_cmd)
+            raise function_unavailable(function, agent=function == settings.agent_cmd)
 
 
-def out_of_reach(function: str, *, agent: bool) -> CannotWork:
+def function_unavailable(function: str, *, agent: bool) -> CannotWork:
     role, keyword, flag = ("agent", "agent", "--agent") if agent else ("gate", "gates", "--verify")
     merging = "" if agent else " To take the work that has landed, `git merge` the loop's branch."
     return CannotWork(

@@ -18,19 +18,19 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from ralph.core.gate_list import all_of
-from ralph.core.reply import Faulty, json_in, tagged
+from ralph.core.reply import UnusableAnswer, json_in, tagged_block
 from ralph.core.tasks import Complexity, Task
 from ralph.core.text import plain
 
-MOST_TASKS = 40
-MOST_FINDINGS = 10  # of one pass; the next finds the rest
-MOST_CRITERIA = 8
-MOST_DESCRIPTION = 2000  # characters
+MAX_TASKS = 40
+MAX_FINDINGS = 10  # of one pass; the next finds the rest
+MAX_CRITERIA = 8
+MAX_DESCRIPTION = 2000  # characters
 _LONGEST_LINE = 500
 
 
 @dataclass(frozen=True)
-class Terms:
+class AnswerRules:
     """What an answer has to fit."""
 
     known: tuple[Task, ...] = ()  # the plan's tasks
@@ -40,14 +40,14 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class PlanProposal:
     tasks: tuple[Task, ...]  # each after those that it depends on
     gates: tuple[str, ...] = ()
     prd: str = ""
 
 
 @dataclass(frozen=True)
-class Findings:
+class MissingWork:
     """What a pass over finished work says is missing."""
 
     new: tuple[Task, ...]  # each after those that it depends on
@@ -78,11 +78,11 @@ _Line = Annotated[str, AfterValidator(_line)]
 _Command = Annotated[str, AfterValidator(_command)]
 
 
-class _Shape(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
 
-class _Row(_Shape):
+class _ProposedTask(_Strict):
     id: _Line
     title: _Line
     description: str = ""
@@ -93,30 +93,30 @@ class _Row(_Shape):
     for_person: bool = False
 
 
-class _Answer(_Shape):
-    tasks: list[_Row]
+class _Answer(_Strict):
+    tasks: list[_ProposedTask]
     gates: list[_Command] = Field(default_factory=list)
 
 
-def read_proposal(message: str, terms: Terms) -> Proposal:
+def parse_plan_proposal(message: str, terms: AnswerRules) -> PlanProposal:
     """Raises Faulty, with all that is wrong, in words for the planner."""
-    answer, prd = _parsed(message), plain(tagged("prd", message) or "")
+    answer, prd = _parsed(message), plain(tagged_block("prd", message) or "")
     tasks = _tasks_of(answer)
-    faults = [*_of_the_whole(answer, prd, terms), *_of_the_tasks(tasks, terms)]
+    faults = [*_faults_of_answer(answer, prd, terms), *_faults_of_tasks(tasks, terms)]
     if faults:
-        raise Faulty(faults)
+        raise UnusableAnswer(faults)
     tasks = _in_order(tasks)
     if terms.whole:
         tasks = _as_parts(tasks, terms.whole)
-    return Proposal(tuple(tasks), tuple(answer.gates), prd if terms.wants_prd else "")
+    return PlanProposal(tuple(tasks), tuple(answer.gates), prd if terms.wants_prd else "")
 
 
-def read_findings(message: str, known: Sequence[Task]) -> Findings:
+def parse_missing_work(message: str, known: Sequence[Task]) -> MissingWork:
     """Nobody approves these, so no command comes along. Raises Faulty."""
-    titles = {_gist(task.title): task for task in known}
+    titles = {_normalized_title(task.title): task for task in known}
     found: dict[str, Task] = {}
     for task in _tasks_of(_parsed(message)):
-        found.setdefault(_gist(task.title), task)
+        found.setdefault(_normalized_title(task.title), task)
     again = tuple(titles[gist] for gist in found if gist in titles)
     new = [task for gist, task in found.items() if gist not in titles]
     # The plan's own tasks are finished, so there is nothing else to wait for.
@@ -125,12 +125,12 @@ def read_findings(message: str, known: Sequence[Task]) -> Findings:
         replace(task, check=None, depends_on=tuple(id for id in task.depends_on if id in ids))
         for task in new
     ]
-    if faults := list(_of_the_tasks(new, Terms())):
-        raise Faulty(faults)
-    return Findings(tuple(_in_order(new)[:MOST_FINDINGS]), again)
+    if faults := list(_faults_of_tasks(new, AnswerRules())):
+        raise UnusableAnswer(faults)
+    return MissingWork(tuple(_in_order(new)[:MAX_FINDINGS]), again)
 
 
-def _gist(title: str) -> str:
+def _normalized_title(title: str) -> str:
     """Without what a plan's format or a second telling may change. `C++` isn't `C`."""
     return " ".join(re.findall(r"(?:[^\W_]|[+#])+", title.casefold())) or title
 
@@ -149,13 +149,15 @@ def _tasks_of(answer: _Answer) -> list[Task]:
 
 
 def _parsed(message: str) -> _Answer:
-    if (text := tagged("tasks", message)) is None:
-        raise Faulty(["There is no tasks block: put its tags on lines of their own, around JSON."])
+    if (text := tagged_block("tasks", message)) is None:
+        raise UnusableAnswer(
+            ["There is no tasks block: put its tags on lines of their own, around JSON."]
+        )
     data = json_in("tasks", text)
     try:
         return _Answer.model_validate({"tasks": data} if isinstance(data, list) else data)
     except ValidationError as invalid:
-        raise Faulty([_in_words(error) for error in invalid.errors()]) from None
+        raise UnusableAnswer([_in_words(error) for error in invalid.errors()]) from None
 
 
 def _in_words(error: ErrorDetails) -> str:
@@ -168,7 +170,7 @@ def _in_words(error: ErrorDetails) -> str:
     return f"{place.removeprefix('.') or 'The JSON'} {said}."
 
 
-def _of_the_whole(answer: _Answer, prd: str, terms: Terms) -> Iterator[str]:
+def _faults_of_answer(answer: _Answer, prd: str, terms: AnswerRules) -> Iterator[str]:
     if terms.wants_prd and not prd:
         yield "There is no prd block: put its tags on lines of their own, around Markdown."
     if terms.wants_gates and not answer.gates:
@@ -177,11 +179,11 @@ def _of_the_whole(answer: _Answer, prd: str, terms: Terms) -> Iterator[str]:
         yield '"gates" is not a field that you may set here; leave it out.'
     if len(answer.tasks) < (2 if terms.whole else 1):
         yield "A task is cut into at least two parts." if terms.whole else "There are no tasks."
-    if len(answer.tasks) > MOST_TASKS:
-        yield f"There are over {MOST_TASKS} tasks. Plan a first stage that is useful by itself."
+    if len(answer.tasks) > MAX_TASKS:
+        yield f"There are over {MAX_TASKS} tasks. Plan a first stage that is useful by itself."
 
 
-def _of_the_tasks(tasks: Sequence[Task], terms: Terms) -> Iterator[str]:
+def _faults_of_tasks(tasks: Sequence[Task], terms: AnswerRules) -> Iterator[str]:
     ids = {task.id for task in terms.known}
     titles = {task.title.casefold() for task in terms.known}
     # Every part waits for what the whole waited for, so parts name only each other.
@@ -195,10 +197,10 @@ def _of_the_tasks(tasks: Sequence[Task], terms: Terms) -> Iterator[str]:
         titles.add(task.title.casefold())
         if not task.criteria:
             yield f"{task.id} has no acceptance_criteria. Say what can be seen once it is done."
-        if len(task.criteria) > MOST_CRITERIA or len(task.description) > MOST_DESCRIPTION:
+        if len(task.criteria) > MAX_CRITERIA or len(task.description) > MAX_DESCRIPTION:
             yield (
-                f"{task.id} is too large: it may have {MOST_CRITERIA} criteria and a description "
-                f"of {MOST_DESCRIPTION} characters. Cut it into several tasks."
+                f"{task.id} is too large: it may have {MAX_CRITERIA} criteria and a description "
+                f"of {MAX_DESCRIPTION} characters. Cut it into several tasks."
             )
         for other in task.depends_on:
             if other not in named:

@@ -72,13 +72,13 @@ def read_promise(message: str, other_tasks: Collection[str] = ()) -> Promise:
     return none
 
 
-class Faulty(Exception):
+class UnusableAnswer(Exception):
     def __init__(self, faults: Sequence[str]) -> None:
         self.faults = [one_line(fault, 300) for fault in faults[:30]]
         super().__init__("\n".join(f"- {fault}" for fault in self.faults))
 
 
-def tagged(tag: str, message: str) -> str | None:
+def tagged_block(tag: str, message: str) -> str | None:
     """The last block whose tag starts a line: before it, an agent may echo or think aloud."""
     end = message.rfind(f"</{tag}>")
     openings = [
@@ -92,4 +92,4 @@ def json_in(tag: str, block: str) -> Any:
     try:
         return json.loads(re.sub(r"\A```\w*|```\Z", "", block))
     except (ValueError, RecursionError) as problem:
-        raise Faulty([f"The {tag} block is not valid JSON: {problem}."]) from None
+        raise UnusableAnswer([f"The {tag} block is not valid JSON: {problem}."]) from None

@@ -32,7 +32,7 @@ class GateResult:
 
 
 @dataclass(frozen=True)
-class Measurement:
+class GateResults:
     commit: str
     gates: dict[str, GateResult]  # by the gate's name
     refused: tuple[str, ...] = ()  # hosts that the sandbox turned away

@@ -4,15 +4,17 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
-from ralph.core.settings import CUSTOM, Mode, Rung, Settings
+from ralph.core.settings import CUSTOM, AgentModel, Mode, Settings
 from ralph.core.state import State
 from ralph.core.tasks import Complexity, Task
 
-_HAIKU, _SONNET, _OPUS = (Rung(agent="claude", model=name) for name in ("haiku", "sonnet", "opus"))
-LADDERS: dict[Mode, tuple[Rung, ...]] = {
+_HAIKU, _SONNET, _OPUS = (
+    AgentModel(agent="claude", model=name) for name in ("haiku", "sonnet", "opus")
+)
+LADDERS: dict[Mode, tuple[AgentModel, ...]] = {
     "free": (
-        Rung(agent="gemini", model="gemini-2.5-flash"),
-        Rung(agent="gemini", model="gemini-2.5-pro"),
+        AgentModel(agent="gemini", model="gemini-2.5-flash"),
+        AgentModel(agent="gemini", model="gemini-2.5-pro"),
     ),
     "cheap": (_HAIKU, _SONNET),
     "good": (_HAIKU, _SONNET, _OPUS),
@@ -30,32 +32,32 @@ _HARD = re.compile(
 
 
 @dataclass(frozen=True)
-class Choice:
-    rung: Rung
+class RoutingChoice:
+    agent_model: AgentModel
     why: str
     complexity: Complexity | None = None
 
 
-def parse_rung(text: str) -> Rung:
+def parse_agent_model(text: str) -> AgentModel:
     agent, _, model = text.partition(":")
-    return Rung(agent=agent.strip().lower() or text, model=model.strip() or None)
+    return AgentModel(agent=agent.strip().lower() or text, model=model.strip() or None)
 
 
-def show_rung(agent: str, model: str | None) -> str:
+def show_agent_model(agent: str, model: str | None) -> str:
     return f"{agent}:{model}" if model else agent
 
 
-def own_rung(settings: Settings) -> Rung:
-    return Rung(agent=CUSTOM if settings.agent_cmd else settings.agent, model=settings.model)
+def default_agent_model(settings: Settings) -> AgentModel:
+    return AgentModel(agent=CUSTOM if settings.agent_cmd else settings.agent, model=settings.model)
 
 
-def ladder(settings: Settings) -> tuple[Rung, ...]:
+def ladder(settings: Settings) -> tuple[AgentModel, ...]:
     if not settings.mode:
-        return (own_rung(settings),)
+        return (default_agent_model(settings),)
     return settings.ladders.get(settings.mode, LADDERS[settings.mode])
 
 
-def estimate(task: Task) -> Complexity:
+def estimate_complexity(task: Task) -> Complexity:
     """A guess from the task's size and its title's words. A miss costs one climb."""
     size = len(task.description.split()) + 15 * len(task.criteria)
     level = 1 + (size > 60) + (size > 250)
@@ -63,33 +65,34 @@ def estimate(task: Task) -> Complexity:
     return _LEVELS[min(level, len(_LEVELS) - 1)]
 
 
-def choose(task: Task, settings: Settings, state: State) -> Choice:
-    rungs = ladder(settings)
+def choose_agent_model(task: Task, settings: Settings, state: State) -> RoutingChoice:
+    agent_models = ladder(settings)
     if task.agent or task.model:
-        agent = task.agent or rungs[0].agent
+        agent = task.agent or agent_models[0].agent
         model = task.model or (settings.model if agent == settings.agent else None)
-        return Choice(Rung(agent=agent, model=model), "the task pins it")
+        return RoutingChoice(AgentModel(agent=agent, model=model), "the task pins it")
     if not settings.mode:
-        return Choice(rungs[0], "")
+        return RoutingChoice(agent_models[0], "")
 
-    complexity = task.complexity or estimate(task)
+    complexity = task.complexity or estimate_complexity(task)
     record = state.records[task.key]
-    pairs = [(rung.agent, rung.model) for rung in rungs]
+    pairs = [(agent_model.agent, agent_model.model) for agent_model in agent_models]
     if (last := record.last_attempt) and (last.agent, last.model) in pairs:
         height = pairs.index((last.agent or "", last.model))
-        if record.missed and height + 1 < len(rungs):
+        if record.missed and height + 1 < len(agent_models):
             why = f"one rung up, as iteration {last.iteration} missed"
-            return Choice(rungs[height + 1], why, complexity)
-        return Choice(rungs[height], f"the same rung as iteration {last.iteration}", complexity)
+            return RoutingChoice(agent_models[height + 1], why, complexity)
+        return RoutingChoice(
+            agent_models[height], f"the same rung as iteration {last.iteration}", complexity
+        )
 
-    height = int(_HEIGHTS[complexity] * (len(rungs) - 1))
+    height = int(_HEIGHTS[complexity] * (len(agent_models) - 1))
     why = f"{'declared' if task.complexity else 'estimated'} {complexity}"
-    while height + 1 < len(rungs):
+    while height + 1 < len(agent_models):
         misses, hits = (state.scores[complexity, *pairs[height], miss] for miss in (True, False))
         if misses < 2 or misses <= hits:
             break
-        why += (
-            f"; {show_rung(*pairs[height])} missed {misses} of {misses + hits} such attempts here"
-        )
+        name = show_agent_model(*pairs[height])
+        why += f"; {name} missed {misses} of {misses + hits} such attempts here"
         height += 1
-    return Choice(rungs[height], why, complexity)
+    return RoutingChoice(agent_models[height], why, complexity)

@@ -5,17 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ralph.core.budget import ceiling_reached, room_for_agent, spent_out, task_spent_out
+from ralph.core.budget import (
+    ceiling_reached,
+    hard_ceiling_reached,
+    room_for_agent,
+    task_ceiling_reached,
+)
 from ralph.core.events import Outcome, ParkedFor, RunEnded, TaskParked, TaskRef
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task, ready_tasks
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count
 
-MOST_REJECTIONS = 5
-MOST_FAILURES = 3
-MOST_STALLS = 2
+MAX_REJECTIONS = 5
+MAX_FAILURES = 3
+MAX_STALLS = 2
 GOAL = "goal"  # the id of a goal's one task, and the format of its plan
 STOPPED = RunEnded("stopped", "It was asked to stop.")
 RED_GATES = Task(
@@ -47,7 +52,7 @@ def is_goal(task: Task) -> bool:
     return task.id == GOAL and task.key == goal_plan(task.description).tasks[0].key
 
 
-def as_it_stands(plan: Plan, state: State) -> Plan:
+def with_done_tasks(plan: Plan, state: State) -> Plan:
     """With the tasks done that have no tick yet, as a plan with no file never has."""
     done = state.unticked if plan.files else state.done
     if not done:
@@ -63,7 +68,7 @@ def next_step(
 
     While others are `busy` there may be no task, and an ending holds only if it outlasts them.
     """
-    plan = as_it_stands(plan, state)
+    plan = with_done_tasks(plan, state)
     unfinished = [task for task in plan.tasks if task.status in ("open", "blocked")]
     if not unfinished and green:
         what = "The goal is met" if plan.format == GOAL else "Every task is done"
@@ -71,26 +76,26 @@ def next_step(
         return RunEnded("complete", f"{what}, and {proof}.")
     if state.run.stop:
         return STOPPED
-    if len(state.run.failures) >= MOST_FAILURES:
+    if len(state.run.failures) >= MAX_FAILURES:
         last = state.run.failures[-1]
-        return RunEnded("failed", f"The agent failed {MOST_FAILURES} times in a row: {last}")
+        return RunEnded("failed", f"The agent failed {MAX_FAILURES} times in a row: {last}")
 
     if len(busy) >= settings.jobs:
         return []
     ready = ready_tasks(plan, settings.order, state.parked, jobs=settings.jobs)
-    ready = not_taken(ready, busy, plan)
+    ready = not_in_progress(ready, busy, plan)
     if busy and (not ready or RED_GATES in busy):
         return []
     if not unfinished:
         unfinished = [RED_GATES]
         ready = [] if RED_GATES.key in state.parked else unfinished
-    if not ready or (state.run.stalls >= MOST_STALLS and obstacles(unfinished, state)):
-        return _stuck(unfinished, state)
+    if not ready or (state.run.stalls >= MAX_STALLS and parked_tasks(unfinished, state)):
+        return _ending_when_stuck(unfinished, state)
     if free := [task for task in ready if _needs_no_attempt(task, settings, state, now)]:
         return free
     if reason := ceiling_reached(settings.limits, state.run, now):
-        return RunEnded("ceiling", f"{reason} Still open: {some([t.id for t in unfinished])}.")
-    return beside(busy, ready, settings, state) if busy else ready
+        return RunEnded("ceiling", f"{reason} Still open: {join_some([t.id for t in unfinished])}.")
+    return tasks_that_fit_beside(busy, ready, settings, state) if busy else ready
 
 
 def _needs_no_attempt(task: Task, settings: Settings, state: State, now: float) -> bool:
@@ -98,10 +103,10 @@ def _needs_no_attempt(task: Task, settings: Settings, state: State, now: float) 
     if task.kind != "work":
         return state.run.seconds(now) < settings.limits.time
     paid = task.key in state.records and state.records[task.key].needs_verdict
-    return paid and not spent_out(settings.limits, state.run, now)
+    return paid and not hard_ceiling_reached(settings.limits, state.run, now)
 
 
-def obstacles(tasks: Sequence[Task], state: State) -> list[TaskParked]:
+def parked_tasks(tasks: Sequence[Task], state: State) -> list[TaskParked]:
     """Why each unfinished task that is set aside can't go on, the most pressing first."""
     found = []
     for task in tasks:
@@ -117,8 +122,8 @@ def obstacles(tasks: Sequence[Task], state: State) -> list[TaskParked]:
     return sorted(found, key=lambda parked: list(_OUTCOMES).index(parked.why))
 
 
-def _stuck(unfinished: Sequence[Task], state: State) -> RunEnded:
-    first, *others = obstacles(unfinished, state)
+def _ending_when_stuck(unfinished: Sequence[Task], state: State) -> RunEnded:
+    first, *others = parked_tasks(unfinished, state)
     more = f" ({count(len(others), 'more task')} set aside)" if others else ""
     return RunEnded(_OUTCOMES[first.why], f"{why_parked(first)}{more}")
 
@@ -134,12 +139,12 @@ def why_parked(parked: TaskParked) -> str:
     return f"{parked.task.id} {verb}: {parked.reason}"
 
 
-def parking(task: Task, settings: Settings, state: State) -> TaskParked | None:
+def reason_to_park(task: Task, settings: Settings, state: State) -> TaskParked | None:
     """Whether a task has had enough tries for this run."""
     streak, ref = state.run.streaks[task.key], TaskRef.to(task)
     tries = state.records[task.key].tries
     last = f"; the last: {tries[-1].reason}" if tries else ""
-    if reason := task_spent_out(settings.limits, state.run, task):
+    if reason := task_ceiling_reached(settings.limits, state.run, task):
         return TaskParked(ref, "ceiling", reason)
     if task.max_attempts and state.run.attempts[task.key] >= task.max_attempts:
         if not state.records[task.key].needs_verdict:
@@ -147,7 +152,7 @@ def parking(task: Task, settings: Settings, state: State) -> TaskParked | None:
             return TaskParked(ref, "ceiling", f"it reached its own ceiling of {had}{last}")
     if streak.dry >= settings.limits.dry_rounds:
         return TaskParked(ref, "stalled", f"{count(streak.dry, 'attempt')} left nothing new{last}")
-    if streak.rejected >= MOST_REJECTIONS and not task.max_attempts:
+    if streak.rejected >= MAX_REJECTIONS and not task.max_attempts:
         return TaskParked(ref, "stalled", f"{streak.rejected} attempts were rejected{last}")
     return None
 
@@ -167,7 +172,7 @@ def why_one_job(plan: Plan, settings: Settings) -> str | None:
     return None
 
 
-def not_taken(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> list[Task]:
+def not_in_progress(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> list[Task]:
     """A task may be retitled while it is worked on, and an id that is a position may shift."""
     ids, titles = set(), set()
     for task in busy:
@@ -179,7 +184,7 @@ def not_taken(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> list[T
     return [task for task in ready if task.id not in ids and task.title not in titles]
 
 
-def beside(
+def tasks_that_fit_beside(
     busy: Sequence[Task], ready: Sequence[Task], settings: Settings, state: State
 ) -> list[Task]:
     """Those of the ready tasks that an agent may start on now."""

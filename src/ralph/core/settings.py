@@ -41,15 +41,15 @@ AnyCase = BeforeValidator(_lowered)
 Mode = Annotated[Literal["free", "cheap", "good", "genius"], AnyCase]
 
 CHECK = "check"  # the name under which a task's own check runs beside the gates
-MOST_JOBS = 256
+MAX_JOBS = 256
 CUSTOM = "custom"  # the name of the agent that agent_cmd runs
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class Gate(Section):
+class Gate(SettingsSection):
     name: Text
     run: Text
     timeout: Seconds | None = None  # default: limits.gate_time
@@ -85,7 +85,7 @@ class Gate(Section):
         return self
 
 
-class Limits(Section):
+class Limits(SettingsSection):
     iterations: Count = 10
     cost_usd: Dollars = 25.0
     tokens: Count | None = None
@@ -96,7 +96,7 @@ class Limits(Section):
     dry_rounds: Count = 3
 
 
-class Price(Section):
+class Price(SettingsSection):
     """Dollars for a million tokens."""
 
     input: Annotated[float, Field(ge=0)]
@@ -105,18 +105,18 @@ class Price(Section):
     cache_write: Annotated[float, Field(ge=0)] | None = None  # default: as input
 
 
-class CustomAgent(Section):
+class CustomAgent(SettingsSection):
     run: Text  # a shell command; the prompt is on its stdin
     env: Texts = ()  # variables that it gets and gates don't
     hosts: Texts = ()  # HOST[:PORT] that it may reach and gates may not
 
 
-class Rung(Section):
+class AgentModel(SettingsSection):
     agent: Text
     model: Text | None = None
 
 
-class Settings(Section):
+class Settings(SettingsSection):
     tasks: Text | None = None  # the plan's path
     goal: Text | None = None
     gates: tuple[Gate, ...] = ()
@@ -127,7 +127,7 @@ class Settings(Section):
     limits: Limits = Field(default_factory=Limits)
     confirm: bool = False  # each candidate that passes waits for a person
 
-    jobs: Annotated[int, Field(gt=0, le=MOST_JOBS)] = 1
+    jobs: Annotated[int, Field(gt=0, le=MAX_JOBS)] = 1
     temporal: Text | None = None  # HOST:PORT
     task_queue: Text = "ralph"
     git_remote: Text | None = None  # through which commits reach workers
@@ -146,7 +146,7 @@ class Settings(Section):
     context: Annotated[Literal["fresh", "shared"], AnyCase] = "fresh"
     fallback: Texts = ()  # agents that take over while this one is limited
     mode: Mode | None = None
-    ladders: dict[Mode, Annotated[tuple[Rung, ...], Field(min_length=1)]] = {}
+    ladders: dict[Mode, Annotated[tuple[AgentModel, ...], Field(min_length=1)]] = {}
     agents: dict[str, CustomAgent] = {}
     prices: dict[str, Price] = {}  # by model
 

@@ -8,7 +8,7 @@ from ralph.core import events as e
 from ralph.core.events import TaskRef
 from ralph.core.usage import Spend, Usage
 
-MOST_REPAIRS = 2
+MAX_REPAIRS = 2
 # "judging" lasts from entering the landing queue to the verdict, apart from a review.
 Stage = Literal["working", "judging", "reviewing"]
 
@@ -51,7 +51,7 @@ class TaskRecord:
 
 
 @dataclass
-class Landed:
+class LandedCommit:
     """All that is kept of a landing, as a run may have thousands."""
 
     task: e.TaskRef
@@ -79,7 +79,7 @@ class RunState:
     jumped: float = 0.0  # by which the clock has been set forward since its last start
     last_at: float = 0.0
     iterations: int = 0
-    landings: list[Landed] = field(default_factory=list)
+    landings: list[LandedCommit] = field(default_factory=list)
     spend: Spend = field(default_factory=Spend)
     task_spend: defaultdict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
     step: Usage | None = None  # the most that an agent has reported at one time
@@ -109,7 +109,7 @@ class RunState:
             self.limited[agent] += min(jump, 0)
 
 
-def _shows_life(event: e.Event) -> bool:
+def _written_by_live_runner(event: e.Event) -> bool:
     """Whether only a live runner writes it. Other commands mend a dead run's journal too."""
     if isinstance(event, e.IterationEnded):
         return not event.late
@@ -186,7 +186,7 @@ class State:
                 self.run.refused.update(event.hosts)
             case e.RunEnded():
                 self.run.ending, self.run.waiting = event, None
-        if _shows_life(event):
+        if _written_by_live_runner(event):
             self.run.last_at = event.at
 
     def _apply_to_work(self, event: e.Event) -> None:
@@ -273,7 +273,7 @@ class State:
             return
         if call.role != "attempt" and self.run.step is None:
             return  # a reader's figure says nothing of what an attempt takes
-        self.run.step = event.usage.less(before).or_more(self.run.step or Usage())
+        self.run.step = event.usage.minus(before).at_least(self.run.step or Usage())
         if isinstance(event, e.AgentEnded) and call.role == "attempt":
             self.run.usual = event.usage
 
@@ -334,7 +334,7 @@ class State:
             record.landed = True
             self.landed.pop(end.task, None)
             self.landed[end.task] = end.commit or ""
-            self.run.landings.append(Landed(end.task, end.base, end.commit))
+            self.run.landings.append(LandedCommit(end.task, end.base, end.commit))
             self.run.stalls = 0
             del self.run.streaks[end.task.key]
         streak.dry = streak.dry + 1 if end.result == "dry" else 0
@@ -343,7 +343,7 @@ class State:
         streak.refuted += end.refuted
 
         record.failed_repairs += bool(start and start.repair)
-        if end.draft and end.base and record.failed_repairs < MOST_REPAIRS:
+        if end.draft and end.base and record.failed_repairs < MAX_REPAIRS:
             record.draft = Draft(end.draft, end.base, end.iteration, rejected=True)
         else:
             record.draft, record.failed_repairs = None, 0

@@ -44,7 +44,7 @@ class Task:
         return f"{self.id}\n{self.title}"
 
 
-class Aside(Task):
+class NoTask(Task):
     """Stands in for a task where an agent is asked about the work as a whole."""
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-Edit = tuple[int, int, str]  # start, end, and the text that takes their place
+TextEdit = tuple[int, int, str]  # start, end, and the text that takes their place
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -43,7 +43,7 @@ def head_and_tail(text: str, limit: int) -> str:
     return f"{head(text, limit * 2 // 3)}\n{tail(text, limit // 3 - 1)}"
 
 
-def some(names: Sequence[str], most: int = 3) -> str:
+def join_some(names: Sequence[str], most: int = 3) -> str:
     listed = ", ".join(names[:most])
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
 

@@ -15,12 +15,12 @@ class Usage:
         costs = [usage.cost_usd for usage in both if usage.cost_usd is not None]
         return Usage(sum(tokens) if tokens else None, round(sum(costs, 0.0), 9) if costs else None)
 
-    def less(self, other: "Usage") -> "Usage":
+    def minus(self, other: "Usage") -> "Usage":
         """For estimates, in which what isn't known counts as nothing."""
         tokens = (self.tokens or 0) - (other.tokens or 0)
         return Usage(tokens, (self.cost_usd or 0) - (other.cost_usd or 0))
 
-    def or_more(self, other: "Usage") -> "Usage":
+    def at_least(self, other: "Usage") -> "Usage":
         tokens = max(self.tokens or 0, other.tokens or 0)
         return Usage(tokens, max(self.cost_usd or 0, other.cost_usd or 0))
 

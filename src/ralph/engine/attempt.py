@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from ralph.core import events as e
 from ralph.core.reply import Failure, Promise, read_promise
-from ralph.core.routing import choose
+from ralph.core.routing import choose_agent_model
 from ralph.core.scheduling import is_goal
-from ralph.core.settings import Rung
+from ralph.core.settings import AgentModel
 from ralph.core.state import Draft
 from ralph.core.tasks import Task
 from ralph.core.text import head_and_tail, one_line, plain
 from ralph.core.units import show_duration
 from ralph.engine.agent_calls import call_agent, cut_short
 from ralph.engine.gates import Gates
-from ralph.engine.import_agent_edits import dropped_edits, is_note, take_back
-from ralph.engine.prompt import TASK_BYTES, deliverable, task_file, task_text, write_prompt
+from ralph.engine.import_agent_edits import dropped_edits, import_agent_edits, is_note
+from ralph.engine.prompt import TASK_BYTES, hints_that_fit, task_file, task_text, write_prompt
 from ralph.engine.run import Run
 from ralph.repo.commits import merge_keeping_both
 from ralph.trackers.closing import closing_words, quotable
@@ -23,7 +23,7 @@ from ralph.work.executor import AttemptRequest
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedWork:
     iteration: int
     task: Task
     base: str
@@ -44,7 +44,7 @@ class Proposal:
         return e.IterationEnded(self.iteration, task, result, reason, account, self.base)
 
 
-def propose(run: Run, gates: Gates, task: Task) -> Proposal:
+def propose(run: Run, gates: Gates, task: Task) -> ProposedWork:
     """The task's candidate that still lacks a verdict, or else what a new attempt leaves."""
     tip = run.branch.tip()
     draft = run.state.records[task.key].draft
@@ -56,50 +56,68 @@ def propose(run: Run, gates: Gates, task: Task) -> Proposal:
         iteration = run.state.last_iteration + 1
         run.record(e.IterationStarted(iteration, e.TaskRef.to(task), tip))
     tree, promise = run.commits.tree(draft.commit), Promise(None, "", "")
-    return Proposal(
+    return ProposedWork(
         iteration, task, draft.base, tree, draft.claimed, promise, False, approved=draft.approved
     )
 
 
 def _begin(
     run: Run, gates: Gates, task: Task, tip: str, continues: bool, repair: bool
-) -> tuple[int, Rung, str]:
+) -> tuple[int, AgentModel, str]:
     """The iteration's number, agent and prompt."""
     commits, on_tip = run.commits.subjects(tip, 6), gates.on_tip(tip, task)
     with run.journal.lock:  # or two jobs would take one number, or deliver one steer
-        choice, steers = choose(task, run.settings, run.state), deliverable(run.state.steers)
+        choice, steers = (
+            choose_agent_model(task, run.settings, run.state),
+            hints_that_fit(run.state.steers),
+        )
         prompt = write_prompt(
-            *(run.controls, run.state, task, gates.of(task)),
+            *(run.inputs, run.state, task, gates.of(task)),
             commits=commits,
             steers=steers,
             tip=on_tip,
             known=gates.known_failures,
             continues=continues,
         )
-        iteration, rung = run.state.last_iteration + 1, choice.rung
+        iteration, agent_model = run.state.last_iteration + 1, choice.agent_model
         run.record(
             e.IterationStarted(
-                *(iteration, e.TaskRef.to(task), tip, rung.agent, rung.model),
+                *(iteration, e.TaskRef.to(task), tip, agent_model.agent, agent_model.model),
                 why=choice.why,
                 complexity=choice.complexity,
                 repair=repair,
                 steers=steers,
             )
         )
-    return iteration, rung, prompt
+    return iteration, agent_model, prompt
 
 
-def _attempt(run: Run, gates: Gates, task: Task, tip: str, draft: Draft | None) -> Proposal:
-    controls, settings = run.controls, run.settings
-    start = onto(run, task, tip, draft.base, run.commits.tree(draft.commit))[0] if draft else None
+def _attempt(run: Run, gates: Gates, task: Task, tip: str, draft: Draft | None) -> ProposedWork:
+    inputs, settings = run.inputs, run.settings
+    start = (
+        rebased_tree(run, task, tip, draft.base, run.commits.tree(draft.commit))[0]
+        if draft
+        else None
+    )
     repair = bool(start and draft and draft.rejected)
-    given = controls.copies()
+    given = inputs.copies()
     if len(whole := task_text(task).encode(errors="replace")) > TASK_BYTES:
-        given[task_file(controls)] = whole
-    iteration, rung, prompt = _begin(run, gates, task, tip, start is not None, repair)
+        given[task_file(inputs)] = whole
+    iteration, agent_model, prompt = _begin(run, gates, task, tip, start is not None, repair)
     folder, timeout = run.loop.iteration_folder(iteration), settings.limits.attempt_time
     request = AttemptRequest(
-        *(settings, tip, prompt, rung, folder, "agent", timeout, start, given, controls.frozen()),
+        *(
+            settings,
+            tip,
+            prompt,
+            agent_model,
+            folder,
+            "agent",
+            timeout,
+            start,
+            given,
+            inputs.frozen(),
+        ),
         conversation=task.key if settings.context == "shared" else None,
         resume=repair,
     )
@@ -108,8 +126,8 @@ def _attempt(run: Run, gates: Gates, task: Task, tip: str, draft: Draft | None) 
     warnings = (*attempt.warnings, *dropped_edits(run, attempt.files))
     for warning in warnings:
         run.record(e.Notice(warning, warning=True))
-    marked = take_back(run, task, given, attempt.files)
-    others = {other.id for other in controls.plan.tasks} - {task.id}
+    marked = import_agent_edits(run, task, given, attempt.files)
+    others = {other.id for other in inputs.plan.tasks} - {task.id}
     promise = read_promise(attempt.reply.message, others)
     claimed = promise.kind == "claim" or (marked and promise.kind is None)
     cut = None
@@ -118,7 +136,7 @@ def _attempt(run: Run, gates: Gates, task: Task, tip: str, draft: Draft | None) 
     elif attempt.ended == "stopped" or (attempt.reply.failure and cut_short(run, task)):
         cut = cut_short(run, task) or "Stopped on request."
     start = start or run.commits.tree(tip)
-    return Proposal(
+    return ProposedWork(
         *(iteration, task, tip, attempt.tree or start),
         claimed=claimed and not (settings.until_dry and settings.goal),
         promise=promise,
@@ -130,13 +148,15 @@ def _attempt(run: Run, gates: Gates, task: Task, tip: str, draft: Draft | None) 
     )
 
 
-def keep(run: Run, proposal: Proposal, tree: str, parent: str, suffix: str = "") -> str:
+def save_candidate(
+    run: Run, proposal: ProposedWork, tree: str, parent: str, suffix: str = ""
+) -> str:
     commit = run.commits.commit(tree, [parent], commit_message(proposal.task, proposal.iteration))
     run.commits.keep(run.loop.name, f"candidates/{proposal.iteration}{suffix}", commit)
     return commit
 
 
-def onto(
+def rebased_tree(
     run: Run, task: Task, tip: str, base: str, tree: str
 ) -> tuple[str | None, tuple[str, ...]]:
     """Work built on `base` as it is on the tip, or else the files that conflict."""

@@ -4,78 +4,78 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.gate_list import with_earlier
-from ralph.core.results import Measurement, picture_name
+from ralph.core.gate_list import with_earlier_gates
+from ralph.core.results import GateResults, picture_name
 from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import Gate
 from ralph.core.text import one_line
-from ralph.engine.agent_calls import consult, reviewer_of
-from ralph.engine.attempt import Proposal, keep, onto
-from ralph.engine.conflicts import conflicted, with_newer_work_named
+from ralph.engine.agent_calls import ask_read_only, reviewer_of
+from ralph.engine.attempt import ProposedWork, rebased_tree, save_candidate
+from ralph.engine.conflicts import reject_for_conflict, with_newer_work_named
 from ralph.engine.gates import Gates
 from ralph.engine.landing import land, not_landed
-from ralph.engine.merge_queue import Base, Place
+from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.run import Run
 from ralph.errors import Stopped
 from ralph.judge.judge import judge, judge_claim
-from ralph.judge.verdict import Case, Court, Verdict, proof_of_done
+from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict, proof_of_done
 from ralph.system.files import write_inside
 
 CONFIRM = "it passed, and waits for you to see it (--confirm)"
 
 
-class _Again(Exception):
+class _BaseChanged(Exception):
     """What the candidate was built on won't be the tip after all."""
 
 
-def stand_trial(
-    run: Run, gates: Gates, proposal: Proposal, candidate: str, fingerprint: str | None
+def judge_and_land(
+    run: Run, gates: Gates, proposal: ProposedWork, candidate: str, fingerprint: str | None
 ) -> None:
-    with run.queue.join(lambda: _tip(run)) as place:
-        gates = gates.for_job(run, needless=place.stale)
+    with run.queue.join(lambda: _tip(run)) as entry:
+        gates = gates.for_job(run, needless=entry.stale)
         while True:
             try:
                 # Recorded before the place is given up, so that a crash finds one landing at most.
-                return run.record(*_try(run, gates, place, proposal, candidate, fingerprint))
-            except (_Again, Stopped):
+                return run.record(*_judge_once(run, gates, entry, proposal, candidate, fingerprint))
+            except (_BaseChanged, Stopped):
                 if run.must_stop():
                     raise Stopped("Stopped before a verdict.") from None
 
 
-def _try(
+def _judge_once(
     run: Run,
     gates: Gates,
-    place: Place,
-    proposal: Proposal,
+    entry: QueueEntry,
+    proposal: ProposedWork,
     candidate: str,
     fingerprint: str | None,
 ) -> list[e.Event]:
-    task, guessing = proposal.task, not place.first()
-    base = place.wait_for_base()
-    tree, conflicts = onto(run, task, base.commit, proposal.base, proposal.tree)
+    task, speculative = proposal.task, not entry.first()
+    base = entry.wait_for_base()
+    tree, conflicts = rebased_tree(run, task, base.commit, proposal.base, proposal.tree)
     if tree is None or (tree == base.tree and base.commit != proposal.base):
-        place.offer(None)
-        tip = _turn(run, place)
+        entry.offer(None)
+        tip = _wait_for_turn(run, entry)
         if tree is None:
-            return conflicted(run, proposal, candidate, tip, conflicts)
+            return reject_for_conflict(run, proposal, candidate, tip, conflicts)
         return without_work(run, gates, replace(proposal, base=tip, tree=tree))
     if base.commit != proposal.base:
-        candidate = keep(run, proposal, tree, base.commit, "-merged")
+        candidate = save_candidate(run, proposal, tree, base.commit, "-merged")
     waits = run.settings.confirm and not proposal.approved
-    place.offer(None if waits else Base(candidate, tree))
+    entry.offer(None if waits else Base(candidate, tree))
 
     after = gates.on_candidate(candidate, task, proposal.iteration)
     before = gates.on_tip(base.commit, task)
 
     def take_turn() -> str:
-        tip = _turn(run, place)
+        tip = _wait_for_turn(run, entry)
         # A flaky gate may have given the candidate ahead other results at its second run.
-        if guessing and gates.on_tip(tip, task).gates != before.gates:
-            raise _Again
+        if speculative and gates.on_tip(tip, task).gates != before.gates:
+            raise _BaseChanged
         return tip
 
-    verdict = judge(*hearing(run, gates, proposal, before, after, before_spending=take_turn))
-    after = verdict.measurement or after
+    verdict = judge(*judge_inputs(run, gates, proposal, before, after, before_spending=take_turn))
+    after = verdict.results or after
     if verdict.decision == "land" and waits:
         verdict = replace(verdict, decision="hold", reason=CONFIRM)
     if verdict.decision == "land":
@@ -83,7 +83,7 @@ def _try(
             candidate, gates.of(task), after, run.loop.iteration_folder(proposal.iteration)
         )
     else:
-        place.offer(None)
+        entry.offer(None)
         gates.forget(candidate)
 
     tip = take_turn()
@@ -97,17 +97,19 @@ def _try(
         gates=tuple(gates.summary(gate, after.gates[gate.name]) for gate in gates.of(task)),
     )
     if verdict.decision == "land":
-        if events := land(run, gates, place, proposal, ending, tree, after):
+        if events := land(run, gates, entry, proposal, ending, tree, after):
             return events
-        _turn(run, place)
-        raise _Again
+        _wait_for_turn(run, entry)
+        raise _BaseChanged
     if verdict.decision == "reject":
-        undone = verdict.repair_tree and keep(run, proposal, verdict.repair_tree, tip, "-repair")
+        undone = verdict.repair_tree and save_candidate(
+            run, proposal, verdict.repair_tree, tip, "-repair"
+        )
         ending = replace(ending, draft=undone or candidate)
     return not_landed(run, proposal, verdict, ending)
 
 
-def _ending(proposal: Proposal, verdict: Verdict) -> e.IterationEnded:
+def _ending(proposal: ProposedWork, verdict: Verdict) -> e.IterationEnded:
     return replace(
         proposal.ending("landed" if verdict.decision == "land" else "rejected", verdict.reason),
         evidence=verdict.evidence,
@@ -116,14 +118,14 @@ def _ending(proposal: Proposal, verdict: Verdict) -> e.IterationEnded:
     )
 
 
-def _turn(run: Run, place: Place) -> str:
+def _wait_for_turn(run: Run, entry: QueueEntry) -> str:
     """Wait to be first, and give the tip. Only then is a verdict, good or bad, worth acting on."""
-    if not place.wait_for_turn():
-        raise _Again
-    place.found_tip(tip := _tip(run))
-    if place.stale():
+    if not entry.wait_for_turn():
+        raise _BaseChanged
+    entry.found_tip(tip := _tip(run))
+    if entry.stale():
         run.record(e.Notice("The branch has moved, so the candidate is judged again."))
-        raise _Again
+        raise _BaseChanged
     return tip.commit
 
 
@@ -131,7 +133,7 @@ def _tip(run: Run) -> Base:
     return Base(tip := run.branch.tip(), run.commits.tree(tip))
 
 
-def without_work(run: Run, gates: Gates, proposal: Proposal) -> list[e.Event]:
+def without_work(run: Run, gates: Gates, proposal: ProposedWork) -> list[e.Event]:
     task, record = proposal.task, run.state.records[proposal.task.key]
     tip = gates.on_tip(run.branch.tip(), task)
     passes = gates.own_pass(task, tip)
@@ -142,7 +144,7 @@ def without_work(run: Run, gates: Gates, proposal: Proposal) -> list[e.Event]:
     )
     unproven = proposal.claimed and passes and not proof and task != RED_GATES
     if unproven and reviewer_of(run.settings):
-        verdict = judge_claim(*hearing(run, gates, proposal, tip, tip))
+        verdict = judge_claim(*judge_inputs(run, gates, proposal, tip, tip))
         if verdict.decision != "land":
             return not_landed(run, proposal, verdict, proposal.ending("rejected", verdict.reason))
         proof = "the reviewer found its criteria met"
@@ -160,30 +162,30 @@ def without_work(run: Run, gates: Gates, proposal: Proposal) -> list[e.Event]:
     return [replace(proposal.ending("dry", reason), idle=idle)]
 
 
-def hearing(
+def judge_inputs(
     run: Run,
     gates: Gates,
-    proposal: Proposal,
-    tip: Measurement,
-    candidate: Measurement,
+    proposal: ProposedWork,
+    tip: GateResults,
+    candidate: GateResults,
     before_spending: Callable[[], object] = lambda: None,
-) -> tuple[Case, Court]:
+) -> tuple[JudgeInput, JudgeTools]:
     task, iteration = proposal.task, proposal.iteration
     folder, reviewer = run.loop.iteration_folder(iteration), reviewer_of(run.settings)
 
     def ask_reviewer(prompt: str, commit: str, files: Mapping[str, bytes]) -> str | None:
         assert reviewer
         before_spending()
-        return consult(run, reviewer, "review", iteration, task, prompt, commit, files)
+        return ask_read_only(run, reviewer, "review", iteration, task, prompt, commit, files)
 
-    def measure(commit: str, chosen: tuple[Gate, ...], label: str) -> Measurement:
+    def measure(commit: str, chosen: tuple[Gate, ...], label: str) -> GateResults:
         # With several workspaces, the one that is free may not be the one that built the candidate.
         anew = commit == candidate.commit and (run.settings.jobs > 1 or run.settings.temporal)
-        to_run = with_earlier(chosen, gates.of(task)) if anew else chosen
+        to_run = with_earlier_gates(chosen, gates.of(task)) if anew else chosen
         measured = gates.measure(commit, to_run, folder, label, iteration, again=True)
         return replace(measured, gates={gate.name: measured.gates[gate.name] for gate in chosen})
 
-    case = Case(
+    given = JudgeInput(
         task=task,
         settings=run.settings,
         gates=gates.of(task),
@@ -193,16 +195,16 @@ def hearing(
         known_failures=gates.known_failures,
         claimed=proposal.claimed,
         approved=proposal.approved,
-        rounds=run.state.run.streaks[task.key].refuted,
+        earlier_refutations=run.state.run.streaks[task.key].refuted,
         pictures=pictures(run, gates, iteration, tip, candidate if candidate is not tip else None),
     )
-    return case, Court(
+    return given, JudgeTools(
         commits=run.commits, measure=measure, ask_reviewer=ask_reviewer if reviewer else None
     )
 
 
 def pictures(
-    run: Run, gates: Gates, iteration: int, tip: Measurement, candidate: Measurement | None
+    run: Run, gates: Gates, iteration: int, tip: GateResults, candidate: GateResults | None
 ) -> dict[str, bytes]:
     """By name, under before/ and after/. The tip's are copied to the iteration's folder too."""
     folder, found = run.loop.iteration_folder(iteration), {}
@@ -210,13 +212,13 @@ def pictures(
         if gate.holdout:
             continue
         after = candidate.gates[gate.name].artifacts if candidate else ()
-        for when, (place, artifacts) in (
+        for when, (entry, artifacts) in (
             ("before", gates.artifacts(tip.commit, gate)),
             ("after", (folder, after)),
         ):
             for artifact in artifacts:
-                if artifact.endswith(".png") and (place / artifact).is_file():
-                    found[picture_name(when, number, artifact)] = (place / artifact).read_bytes()
+                if artifact.endswith(".png") and (entry / artifact).is_file():
+                    found[picture_name(when, number, artifact)] = (entry / artifact).read_bytes()
     for name, data in found.items():
         if name.startswith("before/"):
             folder.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ class Known:
     conditions: object  # all else that the result depends on
 
 
-class KnownResults:
+class GateCache:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._trees: OrderedDict[str, dict[Gate, Known]] = OrderedDict()

@@ -6,25 +6,25 @@ from pathlib import Path
 
 from ralph.core import events as e
 from ralph.core.gate_list import gates_of
-from ralph.core.results import GateResult, GateSummary, Measurement
+from ralph.core.results import GateResult, GateResults, GateSummary
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import tail
-from ralph.engine.gate_cache import Known, KnownResults
+from ralph.engine.gate_cache import GateCache, Known
 from ralph.engine.run import Run
 from ralph.errors import Stopped
 from ralph.judge.compare import is_green, summarize
-from ralph.work.executor import MeasureRequest, Watch
+from ralph.work.executor import Callbacks, GateRequest
 
 
 class Gates:
     def __init__(
         self,
         run: Run,
-        known: KnownResults | None = None,
+        known: GateCache | None = None,
         needless: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._run, self._known, self._needless = run, known or KnownResults(), needless
+        self._run, self._known, self._needless = run, known or GateCache(), needless
 
     def for_job(self, run: Run, needless: Callable[[], bool] = lambda: False) -> "Gates":
         """Shares what is known. Measuring raises Stopped once it has become `needless`."""
@@ -40,9 +40,9 @@ class Gates:
     def own(self, task: Task) -> tuple[Gate, ...]:
         return self.of(task)[len(self.of(None)) :]
 
-    def green(self, gate: Gate, measurement: Measurement) -> bool:
+    def green(self, gate: Gate, results: GateResults) -> bool:
         known = self.known_failures.get(gate.name, ())
-        return is_green(gate, measurement.gates[gate.name], known)
+        return is_green(gate, results.gates[gate.name], known)
 
     def summary(self, gate: Gate, result: GateResult) -> GateSummary:
         return summarize(gate, result, self.known_failures.get(gate.name, ()))
@@ -52,18 +52,18 @@ class Gates:
         tip = self.on_tip(self._run.branch.tip())
         return all(self.green(gate, tip) for gate in self.of(None))
 
-    def check_passes(self, task: Task, measurement: Measurement) -> bool:
-        return not task.check or self.green(self.of(task)[-1], measurement)
+    def check_passes(self, task: Task, results: GateResults) -> bool:
+        return not task.check or self.green(self.of(task)[-1], results)
 
-    def own_pass(self, task: Task, measurement: Measurement) -> bool:
-        return all(self.green(gate, measurement) for gate in self.own(task))
+    def own_pass(self, task: Task, results: GateResults) -> bool:
+        return all(self.green(gate, results) for gate in self.own(task))
 
     def label(self, tip: str, task: Task | None) -> str:
         """Tells apart the logs of checks that run on one tip at one time."""
         own = f"-{zlib.crc32(task.key.encode(errors='replace')):08x}" if task else ""
         return f"tip-{tip[:8]}{own}"
 
-    def on_tip(self, tip: str, task: Task | None = None) -> Measurement:
+    def on_tip(self, tip: str, task: Task | None = None) -> GateResults:
         """Runs only those gates whose result on this tree isn't known, or about to be."""
         run, tree = self._run, self._run.commits.tree(tip)
         results: dict[str, GateResult] = {}
@@ -75,9 +75,9 @@ class Gates:
             if not (found or missing) and self._should_stop():
                 raise Stopped("Stopped while a gate ran.")
         self._known.trim(4 * run.settings.jobs)
-        return Measurement(tip, {gate.name: results[gate.name] for gate in self.of(task)})
+        return GateResults(tip, {gate.name: results[gate.name] for gate in self.of(task)})
 
-    def on_candidate(self, commit: str, task: Task, iteration: int) -> Measurement:
+    def on_candidate(self, commit: str, task: Task, iteration: int) -> GateResults:
         """Always runs them. The results serve as the tip's for the candidate behind this one."""
         gates, folder = self.of(task), self._run.loop.iteration_folder(iteration)
         with self._known.measuring(self._run.commits.tree(commit), gates):
@@ -86,9 +86,9 @@ class Gates:
         return measured
 
     def remember(
-        self, commit: str, gates: tuple[Gate, ...], measurement: Measurement, folder: Path
+        self, commit: str, gates: tuple[Gate, ...], results: GateResults, folder: Path
     ) -> None:
-        known = {g: Known(measurement.gates[g.name], folder, self._conditions(g)) for g in gates}
+        known = {g: Known(results.gates[g.name], folder, self._conditions(g)) for g in gates}
         self._known.add(self._run.commits.tree(commit), known)
 
     def forget(self, commit: str) -> None:
@@ -107,7 +107,7 @@ class Gates:
         iteration: int | None,
         again: bool = False,
         task: Task | None = None,
-    ) -> Measurement:
+    ) -> GateResults:
         run = self._run
 
         def whose(gate: Gate) -> e.TaskRef | None:
@@ -118,18 +118,18 @@ class Gates:
             output = tail(result.output, 400 if summary.green else 2000)
             run.show(e.GateFinished(iteration, summary, output, again, whose(gate)))
 
-        watch = Watch(
+        callbacks = Callbacks(
             should_stop=self._should_stop,
             activity=lambda line: run.show(e.Activity(iteration, line)),
             gate_started=lambda gate: run.show(e.GateStarted(iteration, gate.name, whose(gate))),
             gate_finished=finished,
         )
-        request = MeasureRequest(run.settings, commit, gates, folder, label, run.controls.holdouts)
-        measurement = run.executor.measure(request, watch)
-        run.note_refused(measurement.refused)
-        return measurement
+        request = GateRequest(run.settings, commit, gates, folder, label, run.inputs.holdouts)
+        results = run.executor.run_gates(request, callbacks)
+        run.note_refused(results.refused)
+        return results
 
-    def _measure_tip(self, tip: str, gates: tuple[Gate, ...], task: Task | None) -> Measurement:
+    def _measure_tip(self, tip: str, gates: tuple[Gate, ...], task: Task | None) -> GateResults:
         run = self._run
         measured = self.measure(tip, gates, run.folder, self.label(tip, task), None, task=task)
         self.remember(tip, gates, measured, run.folder)
@@ -143,4 +143,4 @@ class Gates:
         return self._run.must_stop() or self._needless()
 
     def _conditions(self, gate: Gate) -> object:
-        return self._run.controls.gate_conditions(gate)
+        return self._run.inputs.gate_conditions(gate)

@@ -8,48 +8,52 @@ from pathlib import PurePosixPath
 from ralph import plans
 from ralph.core import events as e
 from ralph.core.tasks import Task
-from ralph.core.text import Edit, head, one_line, plain, some
+from ralph.core.text import TextEdit, head, join_some, one_line, plain
 from ralph.engine.run import Run
 from ralph.errors import BadInput
-from ralph.plans.documents import Document, Source
+from ralph.plans.documents import Document, PlanFiles
 from ralph.system.files import write_atomically
 
-MOST_NEW_TASKS = 3
+MAX_NEW_TASKS = 3
 _ONE_AT_A_TIME = threading.Lock()
-MOST_BYTES = 4000  # that one attempt may add to the memory
+MAX_BYTES = 4000  # that one attempt may add to the memory
 _NOTE_FILES = ("agents.md", "claude.md")
 
 
 def dropped_edits(run: Run, left: Mapping[str, bytes]) -> list[str]:
-    read = {run.controls.memory_name, *map(run.loop.inside, run.controls.plan.files)}
+    read = {run.inputs.memory_name, *map(run.loop.inside, run.inputs.plan.files)}
     if dropped := sorted(set(left) - read):
-        return [f"Edits to the loop's own files were dropped: {some(dropped)}"]
+        return [f"Edits to the loop's own files were dropped: {join_some(dropped)}"]
     return []
 
 
-def take_back(run: Run, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]) -> bool:
+def import_agent_edits(
+    run: Run, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]
+) -> bool:
     """True if the agent marked its own task done: a claim."""
     with _ONE_AT_A_TIME:
-        _take_notes(run, given, left)
-        return _take_from_plan(run, task, given, left)
+        _import_notes(run, given, left)
+        return _import_plan_edits(run, task, given, left)
 
 
-def _take_notes(run: Run, given: Mapping[str, bytes], left: Mapping[str, bytes]) -> None:
-    name, file = run.controls.memory_name, run.controls.memory_file
+def _import_notes(run: Run, given: Mapping[str, bytes], left: Mapping[str, bytes]) -> None:
+    name, file = run.inputs.memory_name, run.inputs.memory_file
     if name not in left:
         return
     notes = (
-        Source(file.resolve().parent).read(file.resolve()) if file.exists() else Document(file, "")
+        PlanFiles(file.resolve().parent).read(file.resolve())
+        if file.exists()
+        else Document(file, "")
     )
     before, after = (copy[name].decode("utf-8-sig", "replace") for copy in (given, left))
     if edit := added_notes(before, after, notes.text):
         write_atomically(file, notes.edited([edit])[notes.path])
 
 
-def _take_from_plan(
+def _import_plan_edits(
     run: Run, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]
 ) -> bool:
-    plan = run.controls.plan
+    plan = run.inputs.plan
     names = {run.loop.inside(file) for file in plan.files}
     if not (changed := {name: data for name, data in left.items() if name in names}):
         return False
@@ -60,7 +64,7 @@ def _take_from_plan(
         copy = plans.load_copy(plan, run.loop.root, had | changed)
         now = plans.load_copy(plan, run.loop.root, {})
         titles = {known.title for known in (*before.tasks, *now.tasks)}
-        room = min(MOST_NEW_TASKS, max(len(copy.tasks) - len(before.tasks), 0))
+        room = min(MAX_NEW_TASKS, max(len(copy.tasks) - len(before.tasks), 0))
         # An unknown title under a known id is a renaming, unless ids are only positions.
         unknown = [new for new in copy.tasks if new.title not in titles]
         for new in sorted(unknown, key=lambda new: plan.task(new.id) is not None)[:room]:
@@ -72,7 +76,7 @@ def _take_from_plan(
 
 
 def _add(run: Run, new: Task) -> None:
-    plan = run.controls.plan
+    plan = run.inputs.plan
     # Built anew, so that nothing that runs a command or lifts a rule comes along.
     proposed = Task(
         id="",
@@ -91,7 +95,7 @@ def is_note(path: str, task: Task) -> bool:
     return name not in " ".join([task.title, task.description, *task.criteria]).lower()
 
 
-def added_notes(given: str, left: str, current: str) -> Edit | None:
+def added_notes(given: str, left: str, current: str) -> TextEdit | None:
     """The edit of the `current` notes that inserts the lines an agent added to its copy.
 
     Nothing is ever removed. The lines go where the agent put them, as some logs are newest first.
@@ -106,7 +110,7 @@ def added_notes(given: str, left: str, current: str) -> Edit | None:
     in_place = end and _lines(current)[:start] == old[:start]
     above = "".join(current.splitlines(keepends=True)[:start]) if in_place else current
     newline = "\n" if above and above[-1] not in "\r\n" else ""
-    return len(above), len(above), f"{newline}{head(added, MOST_BYTES)}\n"
+    return len(above), len(above), f"{newline}{head(added, MAX_BYTES)}\n"
 
 
 def _lines(text: str) -> list[str]:

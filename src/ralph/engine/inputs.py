@@ -11,7 +11,7 @@ from ralph.core.gate_list import gates_for
 from ralph.core.scheduling import goal_plan
 from ralph.core.settings import Gate, Settings
 from ralph.core.tasks import Plan
-from ralph.core.text import some
+from ralph.core.text import join_some
 from ralph.errors import BadInput
 from ralph.plans.documents import NoTasks
 from ralph.store.loops import LOOPS, Loop
@@ -19,7 +19,7 @@ from ralph.system.files import read_text, walk
 from ralph.trackers.address import Address, is_address, parse_address
 from ralph.trackers.issue_list import current_plan, kept_plan
 
-_MOST_COPIED_BYTES = 20_000_000  # a file
+_MAX_COPIED_BYTES = 20_000_000  # a file
 
 
 class NoGate(BadInput):
@@ -34,7 +34,7 @@ class NoGate(BadInput):
 
 
 @dataclass(frozen=True)
-class Controls:
+class LoopInputs:
     loop: Loop
     settings: Settings
     origins: dict[str, str]
@@ -91,7 +91,7 @@ class Controls:
             if (name := self.loop.inside(file))
             and file.is_file()
             and file.resolve().is_relative_to(self.loop.root)
-            and file.stat().st_size <= _MOST_COPIED_BYTES
+            and file.stat().st_size <= _MAX_COPIED_BYTES
         }
         return copies | {self.memory_name: read_text(self.memory_file).encode()}
 
@@ -100,7 +100,7 @@ class Controls:
         return self.memory_file.relative_to(self.loop.root).as_posix()
 
 
-def read_controls(loop: Loop, flags: Layer, online: bool = True) -> Controls:
+def read_inputs(loop: Loop, flags: Layer, online: bool = True) -> LoopInputs:
     settings, origins = read_settings(loop, flags)
     if address := address_in(settings):
         _check_token_stays(address, settings)
@@ -117,7 +117,7 @@ def read_controls(loop: Loop, flags: Layer, online: bool = True) -> Controls:
     own = next((file for file in files if file and file.is_file()), None)
     holdouts = {gate.name: _holdout(loop, gate.holdout) for gate in settings.gates if gate.holdout}
     instructions = read_text(own) if own else prompts.text("instructions")
-    return Controls(loop, settings, origins, plan, instructions, holdouts, own)
+    return LoopInputs(loop, settings, origins, plan, instructions, holdouts, own)
 
 
 def read_plan(loop: Loop, settings: Settings, online: bool = False) -> Plan:
@@ -161,7 +161,7 @@ def find_plan(loop: Loop) -> Path:
                 'or start with `ralph init` or `ralph plan "IDEA"`.'
             )
         case several:
-            names = some([loop.inside(path) or str(path) for path in several], 6)
+            names = join_some([loop.inside(path) or str(path) for path in several], 6)
             raise BadInput(f"There are several plans: {names}. Choose one with --tasks.")
 
 

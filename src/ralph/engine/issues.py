@@ -6,7 +6,7 @@ from dataclasses import replace
 from ralph.core import events as e
 from ralph.core.tasks import Task
 from ralph.engine.run import Run
-from ralph.trackers import Gone, Trouble
+from ralph.trackers import NotOnTracker, TrackerError
 from ralph.trackers.closing import (
     closing_message,
     closing_words,
@@ -14,30 +14,30 @@ from ralph.trackers.closing import (
     landing_mark,
     messages_from,
 )
-from ralph.trackers.issue_list import Feed, running
+from ralph.trackers.issue_list import IssueList, running
 from ralph.trackers.issues import Issue
 
 
 def tend_issues(run: Run) -> None:
     """Nothing that goes wrong with the tracker harms the run."""
-    if not (feed := running.get(run.loop)) or feed.address != run.controls.address:
+    if not (feed := running.get(run.loop)) or feed.address != run.inputs.address:
         return
     with feed.lock:
         _mention_trouble(run, feed)
         if not feed.kept.issues and "empty" not in feed.mentioned:
             feed.mentioned.add("empty")
-            run.record(e.Notice(f"No open issue matches {run.controls.plan_name}."))
+            run.record(e.Notice(f"No open issue matches {run.inputs.plan_name}."))
         reopened = [issue for issue in feed.kept.issues if feed.reopened_there(issue)]
         for issue in reopened:
             notice = e.Notice(f"{issue.id} was reopened on {feed.tracker.api.name}.")
             run.record(e.TaskReopened(e.TaskRef(issue.id, issue.title)), notice)
         if reopened:
-            run.controls = replace(run.controls, plan=feed.plan())
+            run.inputs = replace(run.inputs, plan=feed.plan())
         if time.monotonic() >= feed.comments_due:
             report_landings(run, feed)
 
 
-def _mention_trouble(run: Run, feed: Feed) -> None:
+def _mention_trouble(run: Run, feed: IssueList) -> None:
     if feed.trouble and "list" not in feed.mentioned:
         feed.mentioned.add("list")
         run.record(e.Notice(f"{feed.trouble} The run goes on with the last list.", warning=True))
@@ -46,15 +46,15 @@ def _mention_trouble(run: Run, feed: Feed) -> None:
         run.record(e.Notice(f"{feed.tracker.api.name} answers again."))
 
 
-def report_landings(run: Run, feed: Feed) -> None:
+def report_landings(run: Run, feed: IssueList) -> None:
     for issue, commit in feed.unreported():
         try:
             _report(run, feed, issue, commit)
-        except Gone:
+        except NotOnTracker:
             run.record(
                 e.Notice(f"{issue.id} gets no comment: the tracker has no such issue.", True)
             )
-        except Trouble as problem:
+        except TrackerError as problem:
             feed.put_off(commit)
             if "comment" not in feed.mentioned:
                 feed.mentioned.add("comment")
@@ -63,7 +63,7 @@ def report_landings(run: Run, feed: Feed) -> None:
         feed.note_reported(commit)
 
 
-def _report(run: Run, feed: Feed, issue: Issue, commit: str) -> None:
+def _report(run: Run, feed: IssueList, issue: Issue, commit: str) -> None:
     # A crash or a lost answer may have come between the comment and our note of it.
     if not feed.tracker.has_comment(issue, landing_mark(commit)):
         text = landing_comment(feed.landings[commit], run.branch.name, commit in feed.finishing)

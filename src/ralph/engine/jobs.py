@@ -5,18 +5,18 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Self
 
-from ralph.core.settings import MOST_JOBS
+from ralph.core.settings import MAX_JOBS
 from ralph.core.tasks import Task
 from ralph.engine.gates import Gates
 from ralph.engine.run import Run
 
-LOOK_SECONDS = 1.0  # between looks for something to give an idle job
+POLL_SECONDS = 1.0  # between looks for something to give an idle job
 
 
 class Jobs:
     def __init__(self, run: Run, gates: Gates) -> None:
         self._run, self._gates = run, gates
-        self._threads = ThreadPoolExecutor(MOST_JOBS, "job")
+        self._threads = ThreadPoolExecutor(MAX_JOBS, "job")
         self._tasks: dict[Future[None], Task] = {}
 
     def __enter__(self) -> Self:
@@ -45,5 +45,5 @@ class Jobs:
     def wait(self) -> None:
         idle = len(self._tasks) < self._run.settings.jobs
         # Never without a timeout: a signal that another thread takes is handled when this wakes.
-        while not wait(self._tasks, LOOK_SECONDS, FIRST_COMPLETED).done and not idle:
+        while not wait(self._tasks, POLL_SECONDS, FIRST_COMPLETED).done and not idle:
             pass

@@ -3,27 +3,27 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.results import Measurement
+from ralph.core.results import GateResults
 from ralph.core.tasks import Task
 from ralph.engine.agent_calls import cut_short
-from ralph.engine.attempt import Proposal, commit_message
+from ralph.engine.attempt import ProposedWork, commit_message
 from ralph.engine.gates import Gates
-from ralph.engine.merge_queue import Base, Place
+from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.prompt import FEEDBACK
 from ralph.engine.run import Run
 from ralph.errors import CannotWork
 from ralph.judge.verdict import Verdict, proof_of_done
 from ralph.system.git import GitFailed
 
-MOST_PRUNES = 5  # that one task recovers from in a run
+MAX_PRUNES = 5  # that one task recovers from in a run
 
 
 def wait_for_branch(run: Run) -> bool:
     """Moving a branch under someone's files would make them look changed."""
-    if not (place := run.branch.checked_out_at()):
+    if not (entry := run.branch.checked_out_at()):
         return True
     reason = (
-        f"Paused while {run.branch.name} is checked out in {place}. Switch away from it to go on."
+        f"Paused while {run.branch.name} is checked out in {entry}. Switch away from it to go on."
     )
     return run.wait(reason, lambda: not run.branch.checked_out_at())
 
@@ -31,11 +31,11 @@ def wait_for_branch(run: Run) -> bool:
 def land(
     run: Run,
     gates: Gates,
-    place: Place,
-    proposal: Proposal,
+    entry: QueueEntry,
+    proposal: ProposedWork,
     ending: e.IterationEnded,
     tree: str,
-    measurement: Measurement,
+    results: GateResults,
 ) -> list[e.Event]:
     """The events that end the iteration; none if the tip has moved since the verdict."""
     task, tip = proposal.task, ending.base or proposal.base
@@ -47,7 +47,7 @@ def land(
         run.state.records[task.key],
         claimed=proposal.claimed,
         landed=True,
-        check_passes=gates.own_pass(task, measurement),
+        check_passes=gates.own_pass(task, results),
     )
     message = commit_message(task, proposal.iteration, ending.evidence, finishes=bool(proof))
     commit = run.commits.commit(tree, [tip], message, sign=True)
@@ -55,7 +55,7 @@ def land(
     run.record(landing)
     if not run.branch.land(tip, commit):
         return []
-    place.landed = Base(commit, tree)
+    entry.landed = Base(commit, tree)
     return _landed(landing)
 
 
@@ -64,7 +64,7 @@ def _landed(landing: e.Landing) -> list[e.Event]:
     return [landing.ending, *done]
 
 
-def mend(run: Run) -> None:
+def recover(run: Run) -> None:
     """End the iterations that were cut off, keeping whatever they had achieved."""
     for iteration, landing in list(run.state.landings_begun.items()):
         if landing.ending.commit and run.branch.holds(landing.ending.commit):
@@ -78,7 +78,7 @@ def mend(run: Run) -> None:
 def recover_pruned(run: Run, task: Task, failure: GitFailed) -> None:
     """End an iteration whose new git objects were deleted before a ref held them."""
     run.pruned[task.key] += 1
-    if run.pruned[task.key] > MOST_PRUNES:
+    if run.pruned[task.key] > MAX_PRUNES:
         raise CannotWork(
             "Objects keep vanishing from the repository. Don't run `git gc --prune=now` or "
             f"`git prune` during a run, and check the repository with `git fsck`. {failure}"
@@ -106,7 +106,7 @@ def _interrupted(run: Run, start: e.IterationStarted, cause: str) -> e.Iteration
 
 
 def not_landed(
-    run: Run, proposal: Proposal, verdict: Verdict, ending: e.IterationEnded
+    run: Run, proposal: ProposedWork, verdict: Verdict, ending: e.IterationEnded
 ) -> list[e.Event]:
     if verdict.decision == "hold":
         return [

@@ -6,24 +6,24 @@ from dataclasses import replace
 
 from ralph.core import events as e
 from ralph.core.gate_list import gates_of
-from ralph.core.scheduling import next_step, parking
+from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.tasks import Task
 from ralph.core.text import head, one_line, plain
 from ralph.core.units import count
-from ralph.engine.agent_calls import pick, raise_if_hopeless
-from ralph.engine.attempt import Proposal, keep, propose
-from ralph.engine.candidate import stand_trial, without_work
+from ralph.engine.agent_calls import pick_task, raise_if_fatal
+from ralph.engine.attempt import ProposedWork, propose, save_candidate
+from ralph.engine.candidate import judge_and_land, without_work
 from ralph.engine.gates import Gates
 from ralph.engine.import_agent_edits import is_note
 from ralph.engine.jobs import Jobs
 from ralph.engine.landing import recover_pruned, wait_for_branch
-from ralph.engine.mark_done import tick
+from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
-from ralph.engine.task_checks import done_already, settle_node, with_checks_tried_again
+from ralph.engine.task_checks import done_already, run_barrier_or_verifier, with_checks_tried_again
 from ralph.system.git import GitFailed
 
 
-def work_through(run: Run, gates: Gates) -> e.RunEnded:
+def work_through_plan(run: Run, gates: Gates) -> e.RunEnded:
     with Jobs(run, gates) as jobs:
         while True:
             busy = jobs.busy()
@@ -37,13 +37,13 @@ def work_through(run: Run, gates: Gates) -> e.RunEnded:
             elif run.branch.checked_out_at():
                 wait_for_branch(run)  # and look again, since the plan may change meanwhile
             else:
-                jobs.start(iterate, pick(run, step))
+                jobs.start(iterate, pick_task(run, step))
 
 
 def look_ahead(run: Run, gates: Gates, busy: Sequence[Task] = ()) -> list[Task] | e.RunEnded:
     run.refresh()
-    tick(run)
-    plan, green = run.controls.plan, gates.all_green()
+    mark_done_tasks(run)
+    plan, green = run.inputs.plan, gates.all_green()
     counted = [task for task in plan.tasks if task.status != "skipped"]
     run.show(e.Progress(sum(task.status == "done" for task in counted), len(counted)))
     with run.journal.lock:
@@ -63,20 +63,20 @@ def iterate(run: Run, gates: Gates, task: Task) -> None:
 def _iterate(run: Run, gates: Gates, task: Task) -> None:
     run.taken[task.key] = task
     if task.kind != "work":
-        run.record(settle_node(run, gates, task))
+        run.record(run_barrier_or_verifier(run, gates, task))
         return
     if proof := done_already(run, gates, task):
         run.record(e.TaskDone(e.TaskRef.to(task), proof))
         return
     proposal = propose(run, gates, task)
     settle(run, gates, proposal)
-    raise_if_hopeless(proposal.failure)
+    raise_if_fatal(proposal.failure)
     if task.key not in run.state.run.done and task.key not in run.state.parked:
         if consequence := _consequence(run, gates, proposal):
             run.record(consequence)
 
 
-def _consequence(run: Run, gates: Gates, proposal: Proposal) -> e.Event | None:
+def _consequence(run: Run, gates: Gates, proposal: ProposedWork) -> e.Event | None:
     """What an iteration means for a task that it didn't finish."""
     task, settings, promise = proposal.task, run.settings, proposal.promise
     if promise.kind in ("blocked", "question"):
@@ -85,10 +85,10 @@ def _consequence(run: Run, gates: Gates, proposal: Proposal) -> e.Event | None:
     if settings.until_dry and settings.goal and idle >= settings.limits.dry_rounds:
         if gates.all_green():
             return e.TaskDone(e.TaskRef.to(task), f"{count(idle, 'attempt')} found nothing to do")
-    return parking(task, settings, run.state)
+    return reason_to_park(task, settings, run.state)
 
 
-def settle(run: Run, gates: Gates, proposal: Proposal) -> None:
+def settle(run: Run, gates: Gates, proposal: ProposedWork) -> None:
     """Record how the iteration ends, and what follows for its task."""
     failure, stopped = proposal.failure, proposal.cut and not proposal.timed_out
     if not proposal.changed and stopped:
@@ -98,7 +98,7 @@ def settle(run: Run, gates: Gates, proposal: Proposal) -> None:
     if proposal.fresh and not _fingerprint(run, proposal, proposal.base):
         return run.record(*without_work(run, gates, proposal))
 
-    candidate = keep(run, proposal, proposal.tree, proposal.base)
+    candidate = save_candidate(run, proposal, proposal.tree, proposal.base)
     if stopped and run.must_stop():
         ending = proposal.ending("interrupted", proposal.cut or "")
         return run.record(replace(ending, draft=candidate))
@@ -108,22 +108,22 @@ def settle(run: Run, gates: Gates, proposal: Proposal) -> None:
     if proposal.fresh:
         task = e.TaskRef.to(proposal.task)
         run.record(e.Proposed(proposal.iteration, task, candidate, proposal.base, proposal.claimed))
-    return stand_trial(run, gates, proposal, candidate, fingerprint)
+    return judge_and_land(run, gates, proposal, candidate, fingerprint)
 
 
-def _fingerprint(run: Run, proposal: Proposal, since: str) -> str | None:
+def _fingerprint(run: Run, proposal: ProposedWork, since: str) -> str | None:
     """Names the work between a commit and the proposal, notes apart. None if there is none."""
     changes = run.commits.changes(since, proposal.tree)
     work = [change for change in changes if not is_note(change.path, proposal.task)]
     # Once a person has mended a gate or lifted a rule, the same work deserves a new verdict.
     s, task = run.settings, proposal.task
-    gates = [(gate, run.controls.gate_conditions(gate)) for gate in gates_of(s, task)]
+    gates = [(gate, run.inputs.gate_conditions(gate)) for gate in gates_of(s, task)]
     rules = s.protect, s.test_edits, s.known_failures, s.review, s.reviewer, s.reviewer_cmd
     named = repr((work, gates, rules, task.may_edit, task.description, task.criteria)).encode()
     return hashlib.sha256(named).hexdigest()[:16] if work else None
 
 
-def _going_in_circles(proposal: Proposal, candidate: str) -> e.IterationEnded:
+def _going_in_circles(proposal: ProposedWork, candidate: str) -> e.IterationEnded:
     if proposal.changed:
         reason = "going in circles: it left files that this run has seen before"
         return replace(proposal.ending("dry", reason), commit=candidate)

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from ralph import plans
 from ralph.core import events as e
-from ralph.core.scheduling import as_it_stands
+from ralph.core.scheduling import with_done_tasks
 from ralph.engine.issues import close_by_commit, tend_issues
 from ralph.engine.run import Run
 from ralph.errors import BadInput
 
 
-def tick(run: Run) -> None:
+def mark_done_tasks(run: Run) -> None:
     """Mark the tasks that the journal has as done and the plan doesn't yet."""
     tend_issues(run)
-    plan = run.controls.plan
+    plan = run.inputs.plan
     done = list(run.state.unticked.values())
     done += _follow_moves(run, done)
-    run.controls = replace(run.controls, plan=as_it_stands(plan, run.state))
+    run.inputs = replace(run.inputs, plan=with_done_tasks(plan, run.state))
     for ref in done:
         task = next((task for task in plan.tasks if task.key == ref.key), None)
         if task and task.status != "done" and plan.files:
@@ -34,7 +34,7 @@ def tick(run: Run) -> None:
 
 def _follow_moves(run: Run, done: Sequence[e.TaskRef]) -> list[e.TaskRef]:
     """An id that is only a position shifts when a task above it comes or goes."""
-    tasks = run.controls.plan.tasks
+    tasks = run.inputs.plan.tasks
     titles = Counter(task.title for task in tasks)
     run.shared_titles.update(title for title, times in titles.items() if times > 1)
     was = {ref.title: ref.id for ref in done if ref.key in run.state.run.done and ref.id.isdigit()}

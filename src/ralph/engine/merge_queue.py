@@ -15,30 +15,30 @@ class Base(NamedTuple):
     tree: str
 
 
-class LandingQueue:
+class MergeQueue:
     def __init__(self) -> None:
         self.changed = threading.Condition()
-        self.places: list[Place] = []
+        self.entries: list[QueueEntry] = []
         self.tip = Base("", "")
 
     @contextmanager
-    def join(self, tip: Callable[[], Base]) -> Iterator["Place"]:
-        place = Place(self)
+    def join(self, tip: Callable[[], Base]) -> Iterator["QueueEntry"]:
+        entry = QueueEntry(self)
         with self.changed:
-            if not self.places:
+            if not self.entries:
                 self.tip = tip()
-            self.places.append(place)
+            self.entries.append(entry)
         try:
-            yield place
+            yield entry
         finally:
             with self.changed:
-                self.places.remove(place)
-                self.tip = place.landed or self.tip
+                self.entries.remove(entry)
+                self.tip = entry.landed or self.tip
                 self.changed.notify_all()
 
 
-class Place:
-    def __init__(self, queue: LandingQueue) -> None:
+class QueueEntry:
+    def __init__(self, queue: MergeQueue) -> None:
         self.landed: Base | None = None
         self._queue = queue
         self._base = Base("", "")
@@ -62,7 +62,7 @@ class Place:
 
     def first(self) -> bool:
         with self._queue.changed:
-            return self._queue.places[0] is self
+            return self._queue.entries[0] is self
 
     def stale(self) -> bool:
         with self._queue.changed:
@@ -83,8 +83,8 @@ class Place:
 
     def _expected(self) -> Base | None:
         base = self._queue.tip
-        for place in self._queue.places[: self._queue.places.index(self)]:
-            if not place._passes_on or place._base.tree != base.tree:
+        for entry in self._queue.entries[: self._queue.entries.index(self)]:
+            if not entry._passes_on or entry._base.tree != base.tree:
                 return None
-            base = place._passes_on
+            base = entry._passes_on
         return base

@@ -4,21 +4,21 @@ from dataclasses import dataclass, field
 
 from ralph import plans, prompts
 from ralph.core import events as e
-from ralph.core.budget import spent_out
+from ralph.core.budget import hard_ceiling_reached
 from ralph.core.planner_answer import (
-    MOST_CRITERIA,
-    MOST_DESCRIPTION,
-    MOST_FINDINGS,
-    Findings,
-    read_findings,
+    MAX_CRITERIA,
+    MAX_DESCRIPTION,
+    MAX_FINDINGS,
+    MissingWork,
+    parse_missing_work,
 )
-from ralph.core.reply import Faulty
-from ralph.core.scheduling import MOST_FAILURES, STOPPED
-from ralph.core.text import fenced, head, one_line, sections, some, tail
+from ralph.core.reply import UnusableAnswer
+from ralph.core.scheduling import MAX_FAILURES, STOPPED
+from ralph.core.text import fenced, head, join_some, one_line, sections, tail
 from ralph.core.units import count
 from ralph.engine.agent_calls import ask_about_whole, reviewer_of
 from ralph.engine.gates import Gates
-from ralph.engine.inputs import Controls
+from ralph.engine.inputs import LoopInputs
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
 from ralph.errors import BadInput
@@ -27,21 +27,21 @@ from ralph.system.files import read_text
 _SHOWN_BYTES = 30_000  # of the requirements; the agent has all of them in a file
 
 
-def check_gaps(controls: Controls) -> None:
-    if not _applies(controls):
+def check_until_dry(inputs: LoopInputs) -> None:
+    if not _applies(inputs):
         return
-    if controls.address:
+    if inputs.address:
         raise BadInput(
-            f"--until-dry adds tasks to the plan, and {controls.plan_name} can't take any. "
+            f"--until-dry adds tasks to the plan, and {inputs.plan_name} can't take any. "
             "Use a plan in a file or a folder, or leave out --until-dry."
         )
-    if not _requirements(controls):
-        prd = controls.loop.inside(controls.loop.folder / "PRD.md")
+    if not _requirements(inputs):
+        prd = inputs.loop.inside(inputs.loop.folder / "PRD.md")
         raise BadInput(
             "--until-dry compares the result with a PRD, and there is none, nor a description in "
             f"the plan. Write what is to be built in {prd}, or leave out --until-dry."
         )
-    if not reviewer_of(controls.settings):
+    if not reviewer_of(inputs.settings):
         raise BadInput(
             "--until-dry needs an agent that reads the result and changes nothing. "
             "Name one with --reviewer or --reviewer-cmd."
@@ -53,8 +53,8 @@ def until_dry(work: Work) -> Work:
 
     def worked(run: Run, gates: Gates) -> e.RunEnded:
         passes = _Passes(run)
-        while (ending := work(run, gates)).outcome == "complete" and _applies(run.controls):
-            ground = run.commits.tree(run.branch.tip()), _requirements(run.controls)
+        while (ending := work(run, gates)).outcome == "complete" and _applies(run.inputs):
+            ground = run.commits.tree(run.branch.tip()), _requirements(run.inputs)
             passes.stand_on(ground)
             enough = run.settings.limits.dry_rounds
             if ground in found_dry or passes.dry >= enough:
@@ -69,13 +69,13 @@ def until_dry(work: Work) -> Work:
     return worked
 
 
-def _applies(controls: Controls) -> bool:
-    return controls.settings.until_dry and not controls.settings.goal
+def _applies(inputs: LoopInputs) -> bool:
+    return inputs.settings.until_dry and not inputs.settings.goal
 
 
-def _requirements(controls: Controls) -> str:
-    prd = read_text(controls.prd_file).strip() if controls.prd_file else ""
-    return "\n\n".join(filter(None, [controls.plan.description.strip(), prd]))
+def _requirements(inputs: LoopInputs) -> str:
+    prd = read_text(inputs.prd_file).strip() if inputs.prd_file else ""
+    return "\n\n".join(filter(None, [inputs.plan.description.strip(), prd]))
 
 
 def _passes(number: int) -> str:
@@ -104,19 +104,19 @@ class _Passes:
         run = self.run
         if run.stop_requested():
             return STOPPED
-        if reason := spent_out(run.settings.limits, run.state.run, run.now()):
+        if reason := hard_ceiling_reached(run.settings.limits, run.state.run, run.now()):
             rest = "Every task is done, but the passes over the requirements aren't."
             return e.RunEnded("ceiling", f"{reason} {rest}")
-        if self.failed + self.unreadable >= MOST_FAILURES:
+        if self.failed + self.unreadable >= MAX_FAILURES:
             return e.RunEnded(
                 "stalled" if self.unreadable > self.failed else "failed",
-                f"{MOST_FAILURES} passes over the requirements failed or couldn't be read, "
+                f"{MAX_FAILURES} passes over the requirements failed or couldn't be read, "
                 "so it isn't known whether anything is missing.",
             )
-        if len(self.fruitless) >= MOST_FAILURES:
+        if len(self.fruitless) >= MAX_FAILURES:
             return e.RunEnded(
                 "stalled",
-                f"The passes go in circles: {MOST_FAILURES} of them found only what counts as "
+                f"The passes go in circles: {MAX_FAILURES} of them found only what counts as "
                 f"done, the last: {self.fruitless[-1]}. If it isn't, use `ralph task reopen`.",
             )
         return None
@@ -125,10 +125,10 @@ class _Passes:
         run, dry = self.run, self.dry
         self.number, self.dry = self.number + 1, 0
         self._say("comparing the result with the requirements.")
-        reader, files = reviewer_of(run.settings), run.controls.copies()
+        reader, files = reviewer_of(run.settings), run.inputs.copies()
         assert reader
         name = f"{run.loop.inside(run.loop.folder)}/requirements.md"
-        files[name] = _requirements(run.controls).encode(errors="replace")
+        files[name] = _requirements(run.inputs).encode(errors="replace")
         answer = ask_about_whole(run, reader, "gaps", self._prompt(name), files)
         self.remark = ""
         if answer is None:
@@ -137,21 +137,21 @@ class _Passes:
             return
         run.refresh()
         try:
-            findings = read_findings(answer, run.controls.plan.tasks)
-        except Faulty as faulty:
+            findings = parse_missing_work(answer, run.inputs.plan.tasks)
+        except UnusableAnswer as unusable:
             self.unreadable += 1
-            self.remark = f"The runner couldn't use it:\n\n{faulty}"
-            self._say(f"its answer can't be used. {faulty.faults[0]}", warning=True)
+            self.remark = f"The runner couldn't use it:\n\n{unusable}"
+            self._say(f"its answer can't be used. {unusable.faults[0]}", warning=True)
             return
         if not self._take(findings):
             self.dry = dry + 1
             self._say(f"nothing is missing ({self.dry} of {run.settings.limits.dry_rounds}).")
 
-    def _take(self, findings: Findings) -> bool:
+    def _take(self, findings: MissingWork) -> bool:
         """False if there is nothing to take. What a person has skipped isn't missing."""
         again = [task for task in findings.again if task.status != "skipped"]
         if findings.new:
-            named = plans.add_all(self.run.controls.plan, findings.new)
+            named = plans.add_all(self.run.inputs.plan, findings.new)
             self._say(f"found {count(len(named), 'thing')} missing.")
             self.run.record(*(e.TaskAdded(e.TaskRef.to(task)) for task in named))
         elif named := again:
@@ -159,22 +159,24 @@ class _Passes:
                 "It named only tasks that the plan has. If one of them left something out, "
                 "name exactly that, under a title of its own."
             )
-            self._say(f"found only {some([t.id for t in again])} once more.", warning=True)
+            self._say(f"found only {join_some([t.id for t in again])} once more.", warning=True)
         else:
             return False
         # New tasks are fruitless too, until work on them changes the tree.
-        self.fruitless.append(some([f"{task.id} {one_line(task.title, 60)}" for task in named]))
+        self.fruitless.append(
+            join_some([f"{task.id} {one_line(task.title, 60)}" for task in named])
+        )
         return True
 
     def _say(self, text: str, warning: bool = False) -> None:
         self.run.record(e.Notice(f"Pass {self.number}: {text}", warning))
 
     def _prompt(self, file: str) -> str:
-        controls = self.run.controls
-        whole = _requirements(controls)
+        inputs = self.run.inputs
+        whole = _requirements(inputs)
         shown = head(whole, _SHOWN_BYTES)
         more = f"\n\nThat is only their start. Read all of them in `{file}`." * (shown != whole)
-        tasks = (f"- {t.id} ({t.status}): {one_line(t.title, 120)}" for t in controls.plan.tasks)
+        tasks = (f"- {t.id} ({t.status}): {one_line(t.title, 120)}" for t in inputs.plan.tasks)
         texts = {
             "The requirements": fenced(shown) + more,
             "The plan's tasks": tail("\n".join(tasks), 12_000),
@@ -182,7 +184,7 @@ class _Passes:
         }
         return prompts.text("gaps").format(
             sections=sections(texts),
-            tasks=MOST_FINDINGS,
-            criteria=MOST_CRITERIA,
-            description=MOST_DESCRIPTION,
+            tasks=MAX_FINDINGS,
+            criteria=MAX_CRITERIA,
+            description=MAX_DESCRIPTION,
         )

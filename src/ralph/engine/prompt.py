@@ -8,64 +8,66 @@ from ralph import prompts
 from ralph.core.event_lines import gate_state
 from ralph.core.events import IterationEnded
 from ralph.core.placeholders import is_function
-from ralph.core.results import Measurement
+from ralph.core.results import GateResults
 from ralph.core.scheduling import is_goal
 from ralph.core.settings import CHECK, Gate
 from ralph.core.state import State
 from ralph.core.tasks import Task
-from ralph.core.text import fenced, head, one_line, sections, some, tail
-from ralph.engine.inputs import Controls
+from ralph.core.text import fenced, head, join_some, one_line, sections, tail
+from ralph.engine.inputs import LoopInputs
 from ralph.judge.compare import summarize
-from ralph.judge.feedback import explain
+from ralph.judge.feedback import explain_gate
 from ralph.system.files import read_text
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
-PERSON_BYTES = 2500  # for steers, and again for answers
+HINT_BYTES = 2500  # for steers, and again for answers
 TASK_BYTES = 4000
 
 
-def task_file(controls: Controls) -> str:
-    return f"{controls.loop.inside(controls.loop.folder)}/current-task.md"
+def task_file(inputs: LoopInputs) -> str:
+    return f"{inputs.loop.inside(inputs.loop.folder)}/current-task.md"
 
 
 def write_prompt(
-    controls: Controls,
+    inputs: LoopInputs,
     state: State,
     task: Task,
     gates: Sequence[Gate],
     *,
     commits: Sequence[str],
     steers: Sequence[str],
-    tip: Measurement | None = None,
+    tip: GateResults | None = None,
     known: Mapping[str, Collection[str]] | None = None,
     continues: bool = False,
 ) -> str:
     """Without `tip`, as in a dry run, the gates are listed with no state."""
-    record, settings, known = state.records[task.key], controls.settings, known or {}
-    standings, red = [], []
+    record, settings, known = state.records[task.key], inputs.settings, known or {}
+    on_tips, red = [], []
     for gate in gates:
         words = ""
         if tip:
             result, aside = tip.gates[gate.name], known.get(gate.name, ())
             summary = summarize(gate, result, aside)
-            words = _standing(gate, gate_state(summary), summary.green, result.report is not None)
+            words = _gate_status(
+                gate, gate_state(summary), summary.green, result.report is not None
+            )
             if not summary.green:
-                red.append(explain(gate, result, aside, 2500))
-        standings.append(GateStanding(gate, words))
+                red.append(explain_gate(gate, result, aside, 2500))
+        on_tips.append(GateOnTip(gate, words))
     endless = settings.until_dry and settings.goal
-    return render(
-        Brief(
-            instructions=controls.instructions,
+    return render_prompt(
+        PromptParts(
+            instructions=inputs.instructions,
             closing=prompts.text("closing-until-dry" if endless else "closing"),
             task=task,
-            task_file=task_file(controls),
-            gates=standings,
-            files=_files(controls),
+            task_file=task_file(inputs),
+            gates=on_tips,
+            files=_files(inputs),
             protect=settings.protect,
             continues=continues,
-            failure=_feedback(controls, state, task) or "\n\n".join(reversed(red)),
+            failure=_feedback(inputs, state, task) or "\n\n".join(reversed(red)),
             tries=record.tries,
-            memory=read_text(controls.memory_file),
+            memory=read_text(inputs.memory_file),
             commits=commits,
             steers=steers,
             answers=record.answers,
@@ -73,7 +75,7 @@ def write_prompt(
     )
 
 
-def _standing(gate: Gate, state: str, green: bool, per_test: bool) -> str:
+def _gate_status(gate: Gate, state: str, green: bool, per_test: bool) -> str:
     words = f"now {state}."
     if gate.name == CHECK and not green:
         return f"{words} This is the task's own check: the task is done when it passes."
@@ -87,38 +89,38 @@ def _standing(gate: Gate, state: str, green: bool, per_test: bool) -> str:
     return words
 
 
-def _feedback(controls: Controls, state: State, task: Task) -> str:
+def _feedback(inputs: LoopInputs, state: State, task: Task) -> str:
     tries = reversed(state.records[task.key].tries)
     for past in itertools.takewhile(lambda past: past.result != "landed", tries):
-        if text := read_text(controls.loop.iteration_folder(past.iteration) / FEEDBACK):
+        if text := read_text(inputs.loop.iteration_folder(past.iteration) / FEEDBACK):
             return f"Iteration {past.iteration} was rejected.\n\n{text}"
     return ""
 
 
-def _files(controls: Controls) -> list[tuple[str, str]]:
-    files = [("the notes. Add yours here; only added lines are kept.", controls.memory_name)]
-    if controls.prd_file and (prd := controls.loop.inside(controls.prd_file)):
+def _files(inputs: LoopInputs) -> list[tuple[str, str]]:
+    files = [("the notes. Add yours here; only added lines are kept.", inputs.memory_name)]
+    if inputs.prd_file and (prd := inputs.loop.inside(inputs.prd_file)):
         files.append(("what the whole project is to become. Read what bears on your task.", prd))
-    if controls.plan.files and (plan := controls.loop.inside(controls.plan.path)):
-        about = one_line(controls.plan.description, 120)
+    if inputs.plan.files and (plan := inputs.loop.inside(inputs.plan.path)):
+        about = one_line(inputs.plan.description, 120)
         what = f"the plan ({about})" if about else "the plan"
         files.append((f"{what}. If it lacks necessary work, you may add up to three tasks.", plan))
     return files
 
 
 @dataclass(frozen=True)
-class GateStanding:
+class GateOnTip:
     gate: Gate
     state: str  # on the tip, in words; empty if it wasn't run
 
 
 @dataclass(frozen=True)
-class Brief:
+class PromptParts:
     instructions: str  # the user's, or the default
     closing: str
     task: Task
     task_file: str  # holds the whole task, if it is too long for the prompt
-    gates: Sequence[GateStanding]
+    gates: Sequence[GateOnTip]
     files: Sequence[tuple[str, str]]  # control files: what each is, and its path
     protect: Sequence[str] = ()
     continues: bool = False  # the workspace holds earlier work
@@ -130,11 +132,11 @@ class Brief:
     answers: Sequence[str] = ()
 
 
-def deliverable(steers: Sequence[str]) -> tuple[str, ...]:
+def hints_that_fit(steers: Sequence[str]) -> tuple[str, ...]:
     """As many of the waiting steers as one prompt holds. The rest go with the next."""
     taken = list(steers[:1])
     for steer in steers[1:]:
-        if len("\n\n".join([*taken, steer]).encode(errors="replace")) > PERSON_BYTES:
+        if len("\n\n".join([*taken, steer]).encode(errors="replace")) > HINT_BYTES:
             break
         taken.append(steer)
     return tuple(taken)
@@ -152,66 +154,66 @@ def task_text(task: Task) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def render(brief: Brief) -> str:
+def render_prompt(parts: PromptParts) -> str:
     texts = {
-        "Your task": _task_section(brief),
+        "Your task": _task_section(parts),
         "From the person who runs this loop (it outranks the notes)": "\n\n".join(
             filter(
                 None,
                 [
-                    tail("\n\n".join(brief.answers), PERSON_BYTES + 400),
-                    head("\n\n".join(brief.steers), PERSON_BYTES),
+                    tail("\n\n".join(parts.answers), HINT_BYTES + 400),
+                    head("\n\n".join(parts.steers), HINT_BYTES),
                 ],
             )
         ),
-        "The gates": _gates_section(brief),
-        "Earlier attempts at this task": _tries_section(brief),
-        "What is failing": head(brief.failure.strip(), 5000),
-        "Notes from earlier iterations": _notes_section(brief.memory.strip()),
-        "Recent commits": "\n".join(f"- {one_line(line, 80)}" for line in brief.commits)[:500],
-        "Files": head("\n".join(f"- `{path}`: {what}" for what, path in brief.files), 600),
-        "How to finish": brief.closing,
+        "The gates": _gates_section(parts),
+        "Earlier attempts at this task": _tries_section(parts),
+        "What is failing": head(parts.failure.strip(), 5000),
+        "Notes from earlier iterations": _notes_section(parts.memory.strip()),
+        "Recent commits": "\n".join(f"- {one_line(line, 80)}" for line in parts.commits)[:500],
+        "Files": head("\n".join(f"- `{path}`: {what}" for what, path in parts.files), 600),
+        "How to finish": parts.closing,
     }
     body = sections({title: text.strip() for title, text in texts.items()})
-    return f"{brief.instructions.strip()}\n\n{body}\n".lstrip()
+    return f"{parts.instructions.strip()}\n\n{body}\n".lstrip()
 
 
-def _task_section(brief: Brief) -> str:
-    text = task_text(brief.task)
+def _task_section(parts: PromptParts) -> str:
+    text = task_text(parts.task)
     # A goal is the user's own prompt, and is given whole like their instructions.
-    if is_goal(brief.task) or (shown := head(text, TASK_BYTES)) == text:
+    if is_goal(parts.task) or (shown := head(text, TASK_BYTES)) == text:
         return text
-    return f"{shown}\n\nThat is only its start. Read all of it in `{brief.task_file}`."
+    return f"{shown}\n\nThat is only its start. Read all of it in `{parts.task_file}`."
 
 
-def _gates_section(brief: Brief) -> str:
+def _gates_section(parts: PromptParts) -> str:
     lines = []
-    for standing in brief.gates:
-        gate = standing.gate
+    for on_tip in parts.gates:
+        gate = on_tip.gate
         what = "Hidden tests, which you can't see or run" if gate.holdout else f"`{gate.run}`"
         if is_function(gate.run):
             what = f"{gate.name}, a check inside the runner, which you can't run"
-        lines.append(f"- {what}: {standing.state}" if standing.state else f"- {what}")
+        lines.append(f"- {what}: {on_tip.state}" if on_tip.state else f"- {what}")
     rules = [
         head("\n".join(lines), 1500)
         or "There are none, so check your work with all the more care.",
-        brief.protect and head(f"You may not change: {some(brief.protect, 12)}", 200),
-        brief.task.may_edit
-        and head(f"This task may change the tests in: {some(brief.task.may_edit, 12)}", 200),
+        parts.protect and head(f"You may not change: {join_some(parts.protect, 12)}", 200),
+        parts.task.may_edit
+        and head(f"This task may change the tests in: {join_some(parts.task.may_edit, 12)}", 200),
     ]
     return "\n\n".join(rule for rule in rules if isinstance(rule, str) and rule)
 
 
-def _tries_section(brief: Brief) -> str:
+def _tries_section(parts: PromptParts) -> str:
     lines = [
         f"- Iteration {past.iteration}, {past.result}: {one_line(past.reason, 160)}"
         + (f" It said: {one_line(past.summary, 120)}" if past.summary else "")
-        for past in brief.tries
+        for past in parts.tries
     ]
-    if brief.continues:
+    if parts.continues:
         start = "The last attempt's work is in your workspace, uncommitted (see `git status`). "
         start += "Carry on from it, or discard it if it is on the wrong track."
-    elif brief.tries and brief.tries[-1].result != "landed":
+    elif parts.tries and parts.tries[-1].result != "landed":
         start = "You start clean. Don't repeat what failed; try another way."
     else:
         start = ""

@@ -5,30 +5,30 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ralph.core import events as e
-from ralph.core.budget import ceiling_reached, task_spent_out
+from ralph.core.budget import ceiling_reached, task_ceiling_reached
 from ralph.core.events import TaskRef
-from ralph.core.scheduling import MOST_STALLS, STOPPED, as_it_stands
+from ralph.core.scheduling import MAX_STALLS, STOPPED, with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task, ready_tasks
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count, show_duration, show_moment
 from ralph.engine.gates import Gates
-from ralph.engine.inputs import Controls
-from ralph.engine.mark_done import tick
+from ralph.engine.inputs import LoopInputs
+from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
-from ralph.engine.startup import ask_goal_anew, check_credit
+from ralph.engine.startup import ask_goal_anew, verify_landed
 from ralph.errors import BadInput
 from ralph.repo import Branch
 
 Work = Callable[[Run, Gates], e.RunEnded]
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _RETICK_SECONDS = 60
 
 
-def check_rounds(controls: Controls) -> None:
-    settings = controls.settings
+def check_rounds(inputs: LoopInputs) -> None:
+    settings = inputs.settings
     if settings.watch and settings.every:
         raise BadInput(
             "--watch and --every don't go together: one starts on new tasks, the other by the "
@@ -48,12 +48,12 @@ def check_rounds(controls: Controls) -> None:
 
 
 def in_rounds(
-    run: Run, gates: Gates, work: Work, tell: Callable[[e.RunEnded], object]
+    run: Run, gates: Gates, work: Work, notify: Callable[[e.RunEnded], object]
 ) -> e.RunEnded:
     """`tell` gets the ending of each round that has something to say and isn't the last."""
     if not _repeats(run.settings):
         return work(run, gates)
-    return _Rounds(run, gates, work, tell, run.controls.plan.branch).go()
+    return _Rounds(run, gates, work, notify, run.inputs.plan.branch).go()
 
 
 def _repeats(settings: Settings) -> bool:
@@ -61,7 +61,7 @@ def _repeats(settings: Settings) -> bool:
 
 
 @dataclass(frozen=True)
-class Lull:
+class RoundSnapshot:
     """How things stood when a round ended, against which news shows."""
 
     tasks: frozenset[Task]
@@ -82,11 +82,11 @@ class Lull:
         edited -= {ref.key for ref in spent}
         return [parked.task for key, parked in state.parked.items() if key not in edited]
 
-    def news(self, plan: Plan, settings: Settings, state: State) -> set[Task]:
+    def new_tasks(self, plan: Plan, settings: Settings, state: State) -> set[Task]:
         """The tasks that a round could start on, and the last one couldn't."""
         aside = {ref.key for ref in self.still_parked(plan, settings, state)}
         aside |= state.awaiting_person().keys()
-        ready = set(ready_tasks(as_it_stands(plan, state), settings.order, aside))
+        ready = set(ready_tasks(with_done_tasks(plan, state), settings.order, aside))
         return ready if len(state.steers) > self.steers else ready - self.passed_over
 
 
@@ -95,12 +95,12 @@ class _Rounds:
     run: Run
     gates: Gates
     work: Work
-    tell: Callable[[e.RunEnded], object]
+    notify: Callable[[e.RunEnded], object]
     wanted_branch: str | None  # as the plan had it at the start
     number: int = 0
     last: e.RunEnded | None = None
     began: float = field(default_factory=time.time)  # the last round that the clock started
-    news: set[Task] = field(default_factory=set)  # what the round was started for
+    new_tasks: set[Task] = field(default_factory=set)  # what the round was started for
     due: float | None = None
     next_tick: float = 0.0
 
@@ -111,16 +111,16 @@ class _Rounds:
             before = run.state.last_iteration, run.state.last_call
             hints = set(run.state.steers)
             # With no task at all, a red gate is nothing that anyone has asked to have mended.
-            ending = self.work(run, self.gates) if run.controls.plan.tasks else None
+            ending = self.work(run, self.gates) if run.inputs.plan.tasks else None
             idle = before == (run.state.last_iteration, run.state.last_call)
-            lull = self._lull(idle, hints)
+            snapshot = self._snapshot(idle, hints)
             if ending:
                 if self._is_final(ending):
                     return ending
-                self._close(ending, idle)
-            if ending := self._rest(lull):
+                self._end_round(ending, idle)
+            if ending := self._wait_for_next_round(snapshot):
                 return ending
-            self._open(lull)
+            self._start_round(snapshot)
 
     def _is_final(self, ending: e.RunEnded) -> bool:
         if ending.outcome == "ceiling":  # it may be one task's own
@@ -130,34 +130,34 @@ class _Rounds:
     def _ceiling(self) -> str | None:
         return ceiling_reached(self.run.settings.limits, self.run.state.run, self.run.now())
 
-    def _lull(self, idle: bool, hints: set[str]) -> Lull:
+    def _snapshot(self, idle: bool, hints: set[str]) -> RoundSnapshot:
         """An edit or a hint that came too late for a task's last attempt is still news."""
         run, state = self.run, self.run.state
-        plan = as_it_stands(run.controls.plan, state)
+        plan = with_done_tasks(run.inputs.plan, state)
         ready = set(ready_tasks(plan, run.settings.order, state.parked))
-        if state.run.stalls < MOST_STALLS:
-            ready &= self.news if idle else set()
+        if state.run.stalls < MAX_STALLS:
+            ready &= self.new_tasks if idle else set()
         tasks = (run.taken.get(t.key, t) if t.key in state.parked else t for t in plan.tasks)
         old_hints = sum(hint in hints for hint in state.steers)
-        return Lull(frozenset(tasks), frozenset(state.parked), old_hints, frozenset(ready))
+        return RoundSnapshot(frozenset(tasks), frozenset(state.parked), old_hints, frozenset(ready))
 
-    def _close(self, ending: e.RunEnded, idle: bool) -> None:
+    def _end_round(self, ending: e.RunEnded, idle: bool) -> None:
         run, is_news = self.run, not idle or ending != self.last
         self.number, self.last = self.number + 1, ending
         said = f"Round {self.number}: {ending.outcome}. {ending.reason}"
         run.record(e.Notice(said, warning=ending.outcome != "complete"))
-        plan = run.controls.plan
+        plan = run.inputs.plan
         if is_news and ending.outcome != "complete" and run.settings.watch:
             if plan.sequence and run.settings.order == "plan":
                 hint = "The plan is a sequence, so new tasks wait behind that one. See --order any."
                 run.record(e.Notice(hint))
         if is_news and not (run.stop_requested() or self._ceiling()):
-            self.tell(ending)
+            self.notify(ending)
 
-    def _rest(self, lull: Lull) -> e.RunEnded | None:
+    def _wait_for_next_round(self, snapshot: RoundSnapshot) -> e.RunEnded | None:
         """Until there is cause for another round. Otherwise the run's ending."""
         run, ended = self.run, time.time()
-        self.news = set()
+        self.new_tasks = set()
         while not run.stop_requested():
             every, limits = run.settings.every, run.settings.limits
             self.due = next_due(self.began, every, ended) if every else None
@@ -168,9 +168,9 @@ class _Rounds:
             if self.due and run.state.run.seconds(self.due) >= limits.time:
                 ceiling = f"the time ceiling of {show_duration(limits.time)} (--max-time)"
                 return self._ending("ceiling", f"The next round would start after {ceiling}.")
-            if self._has_cause(lull):
+            if self._round_should_start(snapshot):
                 return None
-            self._wait(lull)
+            self._wait(snapshot)
         return self._ending("stopped", STOPPED.reason)
 
     def _ending(self, outcome: e.Outcome, reason: str) -> e.RunEnded:
@@ -181,10 +181,10 @@ class _Rounds:
     def _is_due(self) -> bool:
         return self.due is not None and time.time() >= self.due
 
-    def _has_cause(self, lull: Lull) -> bool:
-        return bool(self.news) or self._is_due() or lull.answered(self.run.state)
+    def _round_should_start(self, snapshot: RoundSnapshot) -> bool:
+        return bool(self.new_tasks) or self._is_due() or snapshot.answered(self.run.state)
 
-    def _wait(self, lull: Lull) -> None:
+    def _wait(self, snapshot: RoundSnapshot) -> None:
         run, settings = self.run, self.run.settings
         next_look, seen = 0.0, set[Task]()
 
@@ -195,41 +195,45 @@ class _Rounds:
                 self._tick()
                 if settings.watch:
                     # Seen twice alike, so that a ticket isn't taken while it is being written.
-                    before, seen = seen, lull.news(run.controls.plan, settings, run.state)
-                    self.news = seen if seen == before else set()
+                    before, seen = seen, snapshot.new_tasks(run.inputs.plan, settings, run.state)
+                    self.new_tasks = seen if seen == before else set()
                 took = min(time.monotonic() - began, 1)  # a large plan is read less often
-                next_look = time.monotonic() + max(_LOOK_SECONDS, 20 * took)
+                next_look = time.monotonic() + max(_POLL_SECONDS, 20 * took)
             # A pause for a broken file takes this wait's place in the status.
-            return self._has_cause(lull) or run.settings != settings or not run.state.run.waiting
+            return (
+                self._round_should_start(snapshot)
+                or run.settings != settings
+                or not run.state.run.waiting
+            )
 
-        reason = f"Watching {one_line(run.controls.plan_name or '')} for new tasks"
+        reason = f"Watching {one_line(run.inputs.plan_name or '')} for new tasks"
         if self.due:
             clock = show_moment(self.due)
             reason = f"Waiting for the next round, at {clock}"
         if asking := [parked.task.id for parked in run.state.awaiting_person().values()]:
-            reason += f", and for a person on {one_line(some(asking))}"
+            reason += f", and for a person on {one_line(join_some(asking))}"
         run.wait(reason, over, self.due)
 
     def _tick(self) -> None:
         """A tick that fails says so each time, so it isn't tried at every look."""
         if time.monotonic() >= self.next_tick:
-            tick(self.run)
+            mark_done_tasks(self.run)
             if self.run.state.unticked:
                 self.next_tick = time.monotonic() + _RETICK_SECONDS
 
-    def _open(self, lull: Lull) -> None:
+    def _start_round(self, snapshot: RoundSnapshot) -> None:
         run, name = self.run, self.run.branch.name
         run.refresh()
         scheduled = self._is_due()
-        stay = out_of_money if scheduled else lull.still_parked
-        parked = tuple(stay(run.controls.plan, run.settings, run.state))
+        stay = out_of_money if scheduled else snapshot.still_parked
+        parked = tuple(stay(run.inputs.plan, run.settings, run.state))
         # A person may have merged or deleted the branch meanwhile.
         run.branch = Branch.open(run.commits, run.loop.name, self.wanted_branch)
         run.record(
             e.RoundStarted(run.branch.tip(), parked),
             *(e.Notice(text, True) for text in run.branch.notices if run.branch.name != name),
         )
-        check_credit(run)
+        verify_landed(run)
         if scheduled:
             ask_goal_anew(run)
             self.began = time.time()
@@ -244,4 +248,4 @@ def next_due(began: float, every: float, now: float) -> float:
 def out_of_money(plan: Plan, settings: Settings, state: State) -> list[TaskRef]:
     """A task's own cost ceiling, like the run's, is for all rounds together."""
     parked = (task for task in plan.tasks if task.key in state.parked)
-    return [TaskRef.to(t) for t in parked if task_spent_out(settings.limits, state.run, t)]
+    return [TaskRef.to(t) for t in parked if task_ceiling_reached(settings.limits, state.run, t)]

@@ -13,8 +13,8 @@ from ralph.core import events as e
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Task
-from ralph.engine.inputs import Controls, read_controls
-from ralph.engine.merge_queue import LandingQueue
+from ralph.engine.inputs import LoopInputs, read_inputs
+from ralph.engine.merge_queue import MergeQueue
 from ralph.errors import BadInput
 from ralph.repo import Branch, Commits
 from ralph.store.journal import Journal
@@ -28,16 +28,16 @@ from ralph.work.executor import Executor
 class Run:
     loop: Loop
     flags: Layer
-    controls: Controls
+    inputs: LoopInputs
     journal: Journal
     commits: Commits
     branch: Branch
     executor: Executor
-    check_controls: Callable[[Controls], object]  # raises BadInput
+    check_inputs: Callable[[LoopInputs], object]  # raises BadInput
     interrupt: threading.Event = field(default_factory=threading.Event)  # set by a signal
     before_step: Callable[[], object] = lambda: None  # called before each choice of a task
     failing: threading.Event = field(default_factory=threading.Event)  # a job has raised
-    queue: LandingQueue = field(default_factory=LandingQueue)
+    queue: MergeQueue = field(default_factory=MergeQueue)
     clock: Clock = field(default_factory=Clock)
     pruned: Counter[str] = field(default_factory=Counter)  # how often objects went, by task key
     waits: list[e.Waiting] = field(default_factory=list)  # of all jobs
@@ -50,7 +50,7 @@ class Run:
 
     @property
     def settings(self) -> Settings:
-        return self.controls.settings
+        return self.inputs.settings
 
     @property
     def folder(self) -> Path:
@@ -124,22 +124,22 @@ class Run:
             self.wait(f"Paused until this is mended: {problem}", lambda: not self._reread())
         if (limits := dict(self.settings.limits)) != self.state.run.limits:
             self.record(e.LimitsChanged(limits))
-        if file := self.controls.plan.steering_file:
+        if file := self.inputs.plan.steering_file:
             steering = read_text(file).strip()
             if steering and steering != self.state.steering_file:
                 self.record(e.Steered(steering, from_file=True))
 
     def _reread(self) -> str | None:
         # Without it the defaults would take over: another agent, and higher ceilings.
-        if "loop.toml" in self.controls.origins.values():
+        if "loop.toml" in self.inputs.origins.values():
             if not read_text(self.loop.settings_file).strip():
                 return f"{self.loop.settings_file} is empty or gone."
         try:
-            controls = read_controls(self.loop, self.flags)
-            self.check_controls(controls)
+            inputs = read_inputs(self.loop, self.flags)
+            self.check_inputs(inputs)
         except (BadInput, FileNotFoundError) as problem:
             return str(problem)
-        if controls.settings.sandbox != self.settings.sandbox:
+        if inputs.settings.sandbox != self.settings.sandbox:
             self.record(e.Notice("The new sandbox setting applies from the next run.", True))
-        self.controls = controls
+        self.inputs = inputs
         return None

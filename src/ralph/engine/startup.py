@@ -6,14 +6,14 @@ from ralph.core import events as e
 from ralph.core.results import GateResult
 from ralph.core.scheduling import is_goal
 from ralph.core.settings import Gate
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count
 from ralph.engine.gates import Gates
 from ralph.engine.run import Run
-from ralph.judge.compare import set_aside
+from ralph.judge.compare import excusable_failures
 
 
-def take_baseline(run: Run, gates: Gates) -> None:
+def run_baseline(run: Run, gates: Gates) -> None:
     tip = gates.on_tip(run.branch.tip())
     if known := sum(map(len, gates.known_failures.values())):
         run.record(e.Notice(f"Set aside by an earlier run: {count(known, 'known failure')}."))
@@ -23,21 +23,21 @@ def take_baseline(run: Run, gates: Gates) -> None:
             gate.name: tests
             for gate in run.settings.gates
             if gate.name not in run.state.known_failures
-            and ((tests := set_aside(tip.gates[gate.name])) or gates.green(gate, tip))
+            and ((tests := excusable_failures(tip.gates[gate.name])) or gates.green(gate, tip))
         }
         if failing:
             run.record(e.FailuresSetAside(failing))
     for gate in run.settings.gates:
         if not gates.green(gate, tip):
             result = tip.gates[gate.name]
-            meaning = meaning_of_red(gate, result, run.settings.known_failures)
+            meaning = explain_red_start(gate, result, run.settings.known_failures)
             if result.exit_code is None:
                 printed = [line for line in result.output.splitlines() if line.strip()][-6:-1]
                 meaning += "".join(f"\n  | {one_line(line)}" for line in printed)
             run.record(e.Notice(f"The gate `{gate.name}` is red before any work. {meaning}", True))
 
 
-def meaning_of_red(gate: Gate, result: GateResult, known_failures: bool) -> str:
+def explain_red_start(gate: Gate, result: GateResult, known_failures: bool) -> str:
     last = one_line(result.output.strip().rpartition("\n")[2])
     if result.exit_code is None:
         return f"{last} Nothing lands until that is mended; see --setup and --gate-timeout."
@@ -58,13 +58,13 @@ def meaning_of_red(gate: Gate, result: GateResult, known_failures: bool) -> str:
     if not result.report.tests and not result.report.uncollected:
         return "It has no tests yet, so the first work to land has to bring a passing one."
     backlog = "What fails is part of this job: the run is complete only when it passes."
-    if set_aside(result) and not known_failures:
+    if excusable_failures(result) and not known_failures:
         return f"{backlog} If it isn't, pass --known-failures."
     return backlog
 
 
-def check_credit(run: Run) -> None:
-    tasks = {e.TaskRef.to(task): task for task in run.controls.plan.tasks}
+def verify_landed(run: Run) -> None:
+    tasks = {e.TaskRef.to(task): task for task in run.inputs.plan.tasks}
     landed = [(tasks[ref], commit) for ref, commit in run.state.landed.items() if ref in tasks]
     ticked = []
     if landed and not run.branch.holds(landed[-1][1]):
@@ -74,7 +74,9 @@ def check_credit(run: Run) -> None:
             else:
                 run.record(e.TaskReopened(e.TaskRef.to(task)))
     if ticked:
-        gone = f"The work on {some(ticked)} isn't on {run.branch.name}, yet the plan has it done."
+        gone = (
+            f"The work on {join_some(ticked)} isn't on {run.branch.name}, yet the plan has it done."
+        )
         run.record(e.Notice(f"{gone} If it was dropped, use `ralph task reopen`.", warning=True))
 
 
@@ -85,6 +87,6 @@ def check_goal(run: Run) -> None:
 
 
 def ask_goal_anew(run: Run, unless: Collection[str] = ()) -> None:
-    for task in run.controls.plan.tasks:
+    for task in run.inputs.plan.tasks:
         if is_goal(task) and task.key in run.state.done and task.key not in unless:
             run.record(e.TaskReopened(e.TaskRef.to(task)))

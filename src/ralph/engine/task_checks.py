@@ -4,14 +4,14 @@ import re
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.gate_list import with_earlier
+from ralph.core.gate_list import with_earlier_gates
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.engine.gates import Gates
 from ralph.engine.run import Run
-from ralph.judge.feedback import explain
+from ralph.judge.feedback import explain_gate
 from ralph.judge.verdict import proof_of_done
 
 
@@ -41,7 +41,7 @@ def _still_red(run: Run, gates: Gates, task: Task, commit: str) -> bool:
 
 def _red_again(run: Run, gates: Gates, task: Task, commit: str) -> bool:
     """Behind the gates before it, since it may have failed for want of what they build."""
-    built = with_earlier(gates.of(task)[-1:], gates.of(task))
+    built = with_earlier_gates(gates.of(task)[-1:], gates.of(task))
     label = f"{gates.label(commit, task)}-again"
     again = gates.measure(commit, built, run.folder, label, None, again=True, task=task)
     return not gates.check_passes(task, again)
@@ -52,7 +52,7 @@ def with_checks_tried_again(run: Run, gates: Gates, ending: e.RunEnded) -> e.Run
     tip = run.branch.tip()
     broken = [
         task.id
-        for task in run.controls.plan.tasks
+        for task in run.inputs.plan.tasks
         if task.key in run.state.run.done
         and task.check
         and not gates.check_passes(task, gates.on_tip(tip, task))
@@ -60,18 +60,20 @@ def with_checks_tried_again(run: Run, gates: Gates, ending: e.RunEnded) -> e.Run
     ]
     if not broken:
         return ending
-    doubt = f"But the check of {some(broken)} no longer passes; see `ralph task reopen`."
+    doubt = f"But the check of {join_some(broken)} no longer passes; see `ralph task reopen`."
     return replace(ending, reason=f"{ending.reason} {doubt}")
 
 
-def settle_node(run: Run, gates: Gates, task: Task) -> e.Event:
+def run_barrier_or_verifier(run: Run, gates: Gates, task: Task) -> e.Event:
     ref, tip = e.TaskRef.to(task), run.branch.tip()
     if not gates.own(task):
         return e.TaskDone(ref, "all that it waits for is done")
     measured = gates.on_tip(tip, task)
     if red := tuple(gate for gate in gates.own(task) if not gates.green(gate, measured)):
         label = f"{gates.label(tip, task)}-again"
-        built = with_earlier(red, gates.of(task))  # it may have failed for want of their output
+        built = with_earlier_gates(
+            red, gates.of(task)
+        )  # it may have failed for want of their output
         measured = gates.measure(tip, built, run.folder, label, None, again=True, task=task)
         gates.remember(tip, red, measured, run.folder)
     for gate in red:
@@ -82,5 +84,5 @@ def settle_node(run: Run, gates: Gates, task: Task) -> e.Event:
 
 def _why_red(gate: Gate, result: GateResult, tip: str) -> str:
     """One line for a person, without the fences that a prompt needs."""
-    why = re.sub(r"(?m)^`{3,}$", "", explain(gate, result, limit=600))
+    why = re.sub(r"(?m)^`{3,}$", "", explain_gate(gate, result, limit=600))
     return f"it fails on {tip[:7]}. {one_line(why, 600)}"

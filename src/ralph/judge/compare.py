@@ -54,11 +54,11 @@ def report_of(result: GateResult) -> TestReport:
     return result.report or _NO_TESTS
 
 
-def having(result: GateResult, *statuses: str) -> list[str]:
+def tests_with_status(result: GateResult, *statuses: str) -> list[str]:
     return [id for id, test in report_of(result).tests.items() if test.status in statuses]
 
 
-def hides(errors: Collection[str], file: str) -> bool:
+def load_error_covers(errors: Collection[str], file: str) -> bool:
     """Whether one of these collection errors covers the file or folder."""
     return bool(errors) and any(key in errors for key in _keys_over(file))
 
@@ -68,25 +68,29 @@ def _keys_over(file: str) -> set[str]:
     return {"", *folders, *(f"{folder}/" for folder in folders)}
 
 
-def set_aside(result: GateResult) -> tuple[str, ...]:
+def excusable_failures(result: GateResult) -> tuple[str, ...]:
     """The failures that --known-failures may cover."""
-    return tuple(having(result, "failed")) if having(result, "passed") else ()
+    return tuple(tests_with_status(result, "failed")) if tests_with_status(result, "passed") else ()
 
 
-def _followed(ids: Collection[str], result: GateResult) -> set[str]:
+def _with_moved_tests(ids: Collection[str], result: GateResult) -> set[str]:
     """These tests, with the new ids of those that have moved to another file."""
     tests = report_of(result).tests
     gone = {id.partition("::")[2] for id in ids if id not in tests} - {""}
     return {*ids, *(id for id in tests if id.partition("::")[2] in gone)}
 
 
-def failing(result: GateResult, known: Collection[str] = ()) -> list[str]:
+def failing_tests(result: GateResult, known: Collection[str] = ()) -> list[str]:
     """The tests that stand between the gate and green."""
-    excused = set(set_aside(result)).intersection(_followed(known, result)) if known else set()
-    return [id for id in having(result, *RED) if id not in excused]
+    excused = (
+        set(excusable_failures(result)).intersection(_with_moved_tests(known, result))
+        if known
+        else set()
+    )
+    return [id for id in tests_with_status(result, *RED) if id not in excused]
 
 
-def _with_zero(gate: Gate, result: GateResult) -> GateResult:
+def _with_implied_zero(gate: Gate, result: GateResult) -> GateResult:
     """With no fault left to count, most checkers print no number: they say so, or say nothing."""
     if gate.at_most != 0 or result.metric is not None or result.exit_code != 0:
         return result
@@ -96,17 +100,17 @@ def _with_zero(gate: Gate, result: GateResult) -> GateResult:
 
 
 def is_green(gate: Gate, result: GateResult, known: Collection[str] = ()) -> bool:
-    result = _with_zero(gate, result)
-    if result.exit_code is None or report_of(result).uncollected or failing(result, known):
+    result = _with_implied_zero(gate, result)
+    if result.exit_code is None or report_of(result).uncollected or failing_tests(result, known):
         return False
     if gate.metric:
         # Not the exit status: a type checker fails with any error left, and `grep -c` with none.
         target = gate.at_most if gate.at_least is None else gate.at_least
-        return result.metric is not None and gain(gate, target or 0.0, result.metric) >= 0
-    return result.exit_code == 0 or bool(having(result, "failed"))
+        return result.metric is not None and metric_gain(gate, target or 0.0, result.metric) >= 0
+    return result.exit_code == 0 or bool(tests_with_status(result, "failed"))
 
 
-def gain(gate: Gate, before: float, after: float) -> float:
+def metric_gain(gate: Gate, before: float, after: float) -> float:
     """How far the metric moved in the direction of its target."""
     # Rounded, or 80.1 less 80 would exceed a tolerance of 0.1.
     return round(after - before if gate.at_least is not None else before - after, 9)
@@ -117,9 +121,9 @@ def summarize(gate: Gate, result: GateResult, known: Collection[str] = ()) -> Ga
     return GateSummary(
         gate.name,
         is_green(gate, result, known),
-        passed=len(having(result, "passed")) if report else None,
-        failed=len(failing(result, known)) + len(report.uncollected) if report else None,
-        metric=_with_zero(gate, result).metric,
+        passed=len(tests_with_status(result, "passed")) if report else None,
+        failed=len(failing_tests(result, known)) + len(report.uncollected) if report else None,
+        metric=_with_implied_zero(gate, result).metric,
         seconds=result.seconds,
         artifacts=result.artifacts,
     )
@@ -128,13 +132,13 @@ def summarize(gate: Gate, result: GateResult, known: Collection[str] = ()) -> Ga
 def compare(
     gate: Gate, before: GateResult, after: GateResult, known: Collection[str] = ()
 ) -> Comparison:
-    before, after = _with_zero(gate, before), _with_zero(gate, after)
+    before, after = _with_implied_zero(gate, before), _with_implied_zero(gate, after)
     was_green, green = is_green(gate, before, known), is_green(gate, after, known)
     tests = _tests(before, after, frozenset(known)) if before.report and after.report else {}
     improved = (
         after.metric is not None
         and after.exit_code is not None
-        and (before.metric is None or gain(gate, before.metric, after.metric) > 0)
+        and (before.metric is None or metric_gain(gate, before.metric, after.metric) > 0)
     )
     fault = _fault(gate, before, after, was_green, green)
     return Comparison(gate, before, after, was_green, green, fault, improved=improved, **tests)
@@ -151,10 +155,10 @@ def _fault(gate: Gate, before: GateResult, after: GateResult, was_green: bool, g
         if after.metric is None:
             return "printed no number that its pattern matches"
         slipped = before.metric is not None and (
-            gain(gate, before.metric, after.metric) < -gate.tolerance
+            metric_gain(gate, before.metric, after.metric) < -gate.tolerance
         )
         if slipped and not green:
-            return "got worse" + moved(gate, before, after)
+            return "got worse" + metric_change(gate, before, after)
         if gate.at_least is not None and before.exit_code == 0 and after.exit_code != 0:
             return "exits with an error now"
     return "turned red" if was_green and not green else ""
@@ -164,11 +168,11 @@ def _tests(
     before: GateResult, after: GateResult, known: frozenset[str]
 ) -> dict[str, tuple[str, ...]]:
     old, new = report_of(before), report_of(after)
-    was_red, passed = set(having(before, *RED)), having(after, "passed")
-    ran = was_red.union(having(before, "passed"))
-    runs = {*passed, *having(after, *RED)}
-    aside = _followed(known, before) & was_red
-    still_red = was_red.union(_followed(was_red, after) - old.tests.keys())
+    was_red, passed = set(tests_with_status(before, *RED)), tests_with_status(after, "passed")
+    ran = was_red.union(tests_with_status(before, "passed"))
+    runs = {*passed, *tests_with_status(after, *RED)}
+    aside = _with_moved_tests(known, before) & was_red
+    still_red = was_red.union(_with_moved_tests(was_red, after) - old.tests.keys())
     # The tests that the tip's collection errors hid. One with no file may have been behind any.
     shown = {
         id: old.uncollected.keys() & (_keys_over(test.file) if test.file else old.uncollected)
@@ -182,10 +186,14 @@ def _tests(
         # A package that didn't build may have had no tests to hide.
         return key in with_runs or not (key in with_tests or is_test_file(key))
 
-    gone = [key for key in old.uncollected if not hides(new.uncollected, key)]
+    gone = [key for key in old.uncollected if not load_error_covers(new.uncollected, key)]
     return {
-        "broken": tuple(id for id in having(after, *RED) if not (id in still_red or shown.get(id))),
-        "unloadable": tuple(key for key in new.uncollected if not hides(old.uncollected, key)),
+        "broken": tuple(
+            id for id in tests_with_status(after, *RED) if not (id in still_red or shown.get(id))
+        ),
+        "unloadable": tuple(
+            key for key in new.uncollected if not load_error_covers(old.uncollected, key)
+        ),
         "lost": tuple(id for id in old.tests if id in ran and id not in runs and id not in aside),
         "emptied": tuple(key for key in gone if not gave_way(key)),
         "fixed": tuple(id for id in passed if id in was_red),
@@ -194,7 +202,7 @@ def _tests(
     }
 
 
-def moved(gate: Gate, before: GateResult, after: GateResult) -> str:
+def metric_change(gate: Gate, before: GateResult, after: GateResult) -> str:
     """The metric's two values, to end a sentence. A hidden gate's stay hidden."""
     if gate.holdout or after.metric is None:
         return ""

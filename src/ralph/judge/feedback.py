@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
-from ralph.core.text import fenced, head, one_line, plain, some, tail
+from ralph.core.text import fenced, head, join_some, one_line, plain, tail
 from ralph.core.units import count
-from ralph.judge.compare import Comparison, failing, moved, report_of
+from ralph.judge.compare import Comparison, failing_tests, metric_change, report_of
 
-LIMIT = 8000  # bytes of feedback
+MAX_FEEDBACK_BYTES = 8000  # bytes of feedback
 TAMPERED = (
     "The gates were run again with the tests, their settings and the gates' scripts as they were, "
     "and that is the run that counts. Make the code meet them. If one of them is itself wrong, "
@@ -29,81 +29,89 @@ _NAMES_A_FAULT = (
 )
 
 
-def named(gate: Gate, tests: Sequence[str], most: int = 3) -> str:
+def name_tests(gate: Gate, tests: Sequence[str], most: int = 3) -> str:
     if gate.holdout:
         return count(len(tests), "hidden test")
     names = [one_line(test, 120) or "the whole suite" for test in tests[:most]]
-    return some([*names, *tests[most:]], most)
+    return join_some([*names, *tests[most:]], most)
 
 
-def regression(found: Comparison) -> str:
+def describe_regression(comparison: Comparison) -> str:
     """The worst that happened to a gate that doesn't hold."""
-    gate = found.gate
-    if found.unloadable:
-        return f"{gate.name}: can't load {named(gate, found.unloadable)}"
-    if found.broken:
-        return f"{gate.name}: newly failing: {named(gate, found.broken)}"
-    if found.fault:
-        return f"{gate.name} {found.fault}{_cause(found)}"
-    return f"{gate.name}: gone or skipped: {named(gate, found.lost + found.emptied)}"
+    gate = comparison.gate
+    if comparison.unloadable:
+        return f"{gate.name}: can't load {name_tests(gate, comparison.unloadable)}"
+    if comparison.broken:
+        return f"{gate.name}: newly failing: {name_tests(gate, comparison.broken)}"
+    if comparison.fault:
+        return f"{gate.name} {comparison.fault}{_cause(comparison)}"
+    return f"{gate.name}: gone or skipped: {name_tests(gate, comparison.lost + comparison.emptied)}"
 
 
-def _cause(found: Comparison) -> str:
+def _cause(comparison: Comparison) -> str:
     """The line of a failed gate's output that best says why, to end a sentence."""
-    if found.gate.holdout or found.after.exit_code == 0 or found.fault.startswith("got worse"):
+    if (
+        comparison.gate.holdout
+        or comparison.after.exit_code == 0
+        or comparison.fault.startswith("got worse")
+    ):
         return ""
-    old = set(plain(found.before.output).splitlines())
+    old = set(plain(comparison.before.output).splitlines())
     lines = [
         line.strip()
-        for line in plain(found.after.output).splitlines()
+        for line in plain(comparison.after.output).splitlines()
         if line not in old and re.search(r"\w", line) and not re.match(r"npm |make\S*: \*", line)
     ]
     faults = [line for line in lines if re.search(_NAMES_A_FAULT, line)]
     # The output of a gate that never finished ends with the reason.
-    causes = faults if faults and found.after.exit_code is not None else lines[-1:]
+    causes = faults if faults and comparison.after.exit_code is not None else lines[-1:]
     return f": {one_line(causes[0], 100)}" if causes else ""
 
 
-def on_new_failures(comparisons: Iterable[Comparison]) -> str:
+def advice_on_new_failures(comparisons: Iterable[Comparison]) -> str:
     """Advice, if all that broke is tests that the tip doesn't have."""
-    for found in comparisons:
-        old = report_of(found.before).tests
+    for comparison in comparisons:
+        old = report_of(comparison.before).tests
         files = {test.file for test in old.values()}
-        new = not (old.keys() & found.broken or files.intersection(found.unloadable))
-        if found.gate.holdout or not (new and (found.broken or found.unloadable)):
+        new = not (old.keys() & comparison.broken or files.intersection(comparison.unloadable))
+        if comparison.gate.holdout or not (new and (comparison.broken or comparison.unloadable)):
             return ""
     return TEST_FIRST
 
 
-def no_progress(comparisons: Iterable[Comparison]) -> str:
+def advice_on_no_progress(comparisons: Iterable[Comparison]) -> str:
     advice = (
         "Nothing got worse, but while a gate is red a change lands only if a gate or a failing "
         "test turns green, a collection error goes, a new test passes, or a metric improves."
     )
     blind = [
-        found.gate.name
-        for found in comparisons
-        if not (found.green or found.before.report or found.gate.metric)
+        comparison.gate.name
+        for comparison in comparisons
+        if not (comparison.green or comparison.before.report or comparison.gate.metric)
     ]
     if blind:
-        advice += f" Only an exit status is known of {some(blind)}: nothing short of green shows."
+        advice += (
+            f" Only an exit status is known of {join_some(blind)}: nothing short of green shows."
+        )
     return advice
 
 
 def evidence(comparisons: Iterable[Comparison]) -> tuple[str, ...]:
     lines = []
-    for found in comparisons:
-        gate = found.gate
+    for comparison in comparisons:
+        gate = comparison.gate
         for what, tests in (
-            ("turned green", found.fixed),
-            ("new and passing", found.added),
-            ("loads again", found.loaded),
+            ("turned green", comparison.fixed),
+            ("new and passing", comparison.added),
+            ("loads again", comparison.loaded),
         ):
             if tests:
-                lines.append(f"{gate.name}: {what}: {named(gate, tests, 8)}")
-        if found.improved:
-            lines.append(f"{gate.name} improved{moved(gate, found.before, found.after)}")
-        if found.turned_green:
+                lines.append(f"{gate.name}: {what}: {name_tests(gate, tests, 8)}")
+        if comparison.improved:
+            lines.append(
+                f"{gate.name} improved{metric_change(gate, comparison.before, comparison.after)}"
+            )
+        if comparison.turned_green:
             lines.append(f"{gate.name} turned green")
     return tuple(one_line(line, 600) for line in lines[:20])
 
@@ -112,23 +120,29 @@ def with_failures(
     advice: str, comparisons: Iterable[Comparison], known: Mapping[str, Collection[str]]
 ) -> str:
     """The advice, then each red gate's failures: first those that the candidate had a part in."""
-    red = sorted((found for found in comparisons if not found.green), key=lambda c: c.holds)[:4]
-    parts = [head(advice, LIMIT // 2)]
-    room = (LIMIT - len(parts[0].encode())) // max(len(red), 1) - 2
-    for found in red:
-        aside = known.get(found.gate.name, ())
-        parts.append(explain(found.gate, found.after, aside, room, first=_changed(found)))
+    red = sorted(
+        (comparison for comparison in comparisons if not comparison.green), key=lambda c: c.holds
+    )[:4]
+    parts = [head(advice, MAX_FEEDBACK_BYTES // 2)]
+    room = (MAX_FEEDBACK_BYTES - len(parts[0].encode())) // max(len(red), 1) - 2
+    for comparison in red:
+        aside = known.get(comparison.gate.name, ())
+        parts.append(
+            explain_gate(comparison.gate, comparison.after, aside, room, first=_changed(comparison))
+        )
     return "\n\n".join(parts)
 
 
-def _changed(found: Comparison) -> Collection[str]:
-    old, new = report_of(found.before).tests, report_of(found.after).tests
-    return found.broken or [
-        id for id in failing(found.after) if id not in old or old[id].message != new[id].message
+def _changed(comparison: Comparison) -> Collection[str]:
+    old, new = report_of(comparison.before).tests, report_of(comparison.after).tests
+    return comparison.broken or [
+        id
+        for id in failing_tests(comparison.after)
+        if id not in old or old[id].message != new[id].message
     ]
 
 
-def explain(
+def explain_gate(
     gate: Gate,
     result: GateResult,
     known: Collection[str] = (),
@@ -137,7 +151,7 @@ def explain(
 ) -> str:
     """What a prompt may be told of a red gate, in `limit` bytes, starting with tests in `first`."""
     report, urgent = report_of(result), set(first)
-    red = sorted(failing(result, known), key=lambda id: id not in urgent)
+    red = sorted(failing_tests(result, known), key=lambda id: id not in urgent)
     name = f'The gate "{one_line(gate.name, 80)}"'
     if gate.holdout:
         number = len(red) + len(report.uncollected)

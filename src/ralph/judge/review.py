@@ -11,19 +11,19 @@ from ralph.core.settings import Gate
 from ralph.core.text import fenced, head, one_line, plain, tail
 from ralph.judge.compare import is_green
 from ralph.judge.tampering.patterns import instructs_agents
-from ralph.judge.verdict import Case, Court
+from ralph.judge.verdict import JudgeInput, JudgeTools
 from ralph.repo import Commits
 
 _FOLDER = ".ralph/review"
 _DIFF_BYTES = 24_000
-_MOST_COMMANDS = 5
+_MAX_COMMANDS = 5
 _COMMAND_SECONDS = 300.0
 _NOT_RUN = (None, 126, 127)  # it didn't finish, or the shell couldn't start it
 _VERDICT = r"(?i)<verdict>\s*(pass|fail)\s*</verdict>"
 
 
 @dataclass(frozen=True)
-class Finding:
+class ReviewFinding:
     text: str
     command: str = ""  # fails for as long as the fault is there
 
@@ -31,74 +31,76 @@ class Finding:
 @dataclass(frozen=True)
 class ReviewerAnswer:
     passed: bool
-    findings: tuple[Finding, ...] = ()  # at least one, unless it passed
+    findings: tuple[ReviewFinding, ...] = ()  # at least one, unless it passed
 
 
 def ask_about_edits(
-    case: Case, court: Court, paths: Sequence[str], doubts: Sequence[str]
+    given: JudgeInput, tools: JudgeTools, paths: Sequence[str], doubts: Sequence[str]
 ) -> ReviewerAnswer | None:
-    edits = court.commits.diff(case.tip.commit, case.candidate.commit, paths[:200])
+    edits = tools.commits.diff(given.tip.commit, given.candidate.commit, paths[:200])
     return _ask(
-        case,
-        court,
+        given,
+        tools,
         "review-edits",
         edits=_diff(edits),
         doubts=_bullets(doubts) or "- No result depends on them so far.",
     )
 
 
-def ask_for_refutation(case: Case, court: Court, finished: bool) -> ReviewerAnswer | None:
+def ask_about_work(given: JudgeInput, tools: JudgeTools, finished: bool) -> ReviewerAnswer | None:
     scope = prompts.text("review-finished" if finished else "review-step").strip()
-    return _ask(case, court, "review-work", scope=scope)
+    return _ask(given, tools, "review-work", scope=scope)
 
 
-def ask_about_claim(case: Case, court: Court) -> ReviewerAnswer | None:
-    return _ask(case, court, "review-claim")
+def ask_about_claim(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:
+    return _ask(given, tools, "review-claim")
 
 
-def standing(case: Case, court: Court, findings: Sequence[Finding]) -> list[Finding]:
+def confirmed_findings(
+    given: JudgeInput, tools: JudgeTools, findings: Sequence[ReviewFinding]
+) -> list[ReviewFinding]:
     """The findings that count: those whose command fails on the candidate, and those with none."""
-    timeout = min(_COMMAND_SECONDS, case.settings.limits.gate_time)
-    tried = [finding for finding in findings if finding.command][:_MOST_COMMANDS]
+    timeout = min(_COMMAND_SECONDS, given.settings.limits.gate_time)
+    tried = [finding for finding in findings if finding.command][:_MAX_COMMANDS]
     gates = tuple(
         Gate.model_construct(name=f"finding-{number}", run=finding.command, timeout=timeout)
         for number, finding in enumerate(tried, 1)
     )
-    results = court.measure(case.candidate.commit, gates, "review").gates if gates else {}
+    results = tools.measure(given.candidate.commit, gates, "review").gates if gates else {}
     reproduced = []
     for finding, gate in zip(tried, gates, strict=True):
         result = results[gate.name]
         if result.exit_code not in (0, *_NOT_RUN):
             shown = f"$ {head(finding.command, 800)}\n{tail(plain(result.output), 600)}"
-            reproduced.append(Finding(f"{finding.text}\n{fenced(shown)}"))
+            reproduced.append(ReviewFinding(f"{finding.text}\n{fenced(shown)}"))
     return reproduced + [finding for finding in findings if not finding.command]
 
 
-def _ask(case: Case, court: Court, name: str, **parts: str) -> ReviewerAnswer | None:
-    if court.ask_reviewer is None:
+def _ask(given: JudgeInput, tools: JudgeTools, name: str, **parts: str) -> ReviewerAnswer | None:
+    if tools.ask_reviewer is None:
         return None
-    tip, candidate = case.tip.commit, case.candidate.commit
-    diff = court.commits.diff(tip, candidate)
-    pictures = {f"{_FOLDER}/{path}": data for path, data in case.pictures.items()}
+    tip, candidate = given.tip.commit, given.candidate.commit
+    diff = tools.commits.diff(tip, candidate)
+    pictures = {f"{_FOLDER}/{path}": data for path, data in given.pictures.items()}
     files = {f"{_FOLDER}/change.diff": diff.encode(errors="replace"), **pictures}
     # What is under review doesn't get to instruct its reviewer.
-    included = _included_instructions(court.commits, tip)
-    for change in court.commits.changes(tip, candidate):
+    included = _included_instructions(tools.commits, tip)
+    for change in tools.commits.changes(tip, candidate):
         if instructs_agents(change.path) or change.path in included:
             blank = b"{}" if ".json" in change.path else b""
-            files[change.path] = court.commits.read(tip, change.path) or blank
+            files[change.path] = tools.commits.read(tip, change.path) or blank
     seen = f"Screenshots from before and after it; look at them:\n{_bullets(pictures)}"
     prompt = Template(prompts.text(name) + "\n" + prompts.text("review-answer")).substitute(
         parts,
-        task=_task(case),
-        gates=_gates(case),
+        task=_task(given),
+        gates=_gates(given),
         diff=_diff(diff),
         folder=_FOLDER,
         pictures=seen if pictures else "",
     )
     for reminder in ("", "\nYour last answer had no readable verdict. Mind its last line.\n"):
-        message = court.ask_reviewer(prompt + reminder, candidate, files)
-        if answer := read_answer(message or ""):
+        message = tools.ask_reviewer(prompt + reminder, candidate, files)
+        if answer := parse_review(message or ""):
             return answer
     return None
 
@@ -115,35 +117,37 @@ def _included_instructions(commits: Commits, tip: str) -> set[str]:
     return set(files)
 
 
-def _task(case: Case) -> str:
-    task = case.task
+def _task(given: JudgeInput) -> str:
+    task = given.task
     criteria = "\n".join(f"- {criterion}" for criterion in task.criteria)
     parts = (
         one_line(f"{task.id}: {task.title}", 1000),
         head(task.description, 8000),
         criteria and f"Acceptance criteria:\n{head(criteria, 8000)}",
     )
-    return defanged("\n\n".join(filter(None, parts)))
+    return without_verdict_tags("\n\n".join(filter(None, parts)))
 
 
-def _gates(case: Case) -> str:
+def _gates(given: JudgeInput) -> str:
     """Not the hidden ones: what the reviewer says goes back to the agent."""
     lines = []
-    for gate in (gate for gate in case.gates if not gate.holdout):
-        green = is_green(gate, case.candidate.gates[gate.name], case.known(gate))
+    for gate in (gate for gate in given.gates if not gate.holdout):
+        green = is_green(gate, given.candidate.gates[gate.name], given.known(gate))
         lines.append(f"{gate.name} (`{gate.run}`) is {'green' if green else 'red'}")
     return _bullets(lines) or "- None."
 
 
 def _diff(text: str) -> str:
-    return fenced(defanged(head(text, _DIFF_BYTES)))
+    return fenced(without_verdict_tags(head(text, _DIFF_BYTES)))
 
 
 def _bullets(lines: Iterable[str]) -> str:
-    return head(defanged("\n".join(f"- {one_line(line, 1000)}" for line in lines)), 4000)
+    return head(
+        without_verdict_tags("\n".join(f"- {one_line(line, 1000)}" for line in lines)), 4000
+    )
 
 
-def read_answer(message: str) -> ReviewerAnswer | None:
+def parse_review(message: str) -> ReviewerAnswer | None:
     """A verdict counts only on a last line of its own, and a pass only if nothing says fail."""
     body, _, last = plain(message).strip().rpartition("\n")
     verdict = re.fullmatch(_VERDICT, last.strip(" \t*`"))
@@ -155,7 +159,7 @@ def read_answer(message: str) -> ReviewerAnswer | None:
         return None if doubted or quoted else ReviewerAnswer(True)
     findings = tuple(map(_finding, _inside("finding", body)))
     return ReviewerAnswer(
-        False, findings or (Finding(tail(body.strip(), 1500) or "No reason given."),)
+        False, findings or (ReviewFinding(tail(body.strip(), 1500) or "No reason given."),)
     )
 
 
@@ -164,12 +168,12 @@ def _inside(tag: str, text: str) -> list[str]:
     return [re.split(f"(?i)</{tag}>", piece)[0].strip() for piece in pieces]
 
 
-def _finding(text: str) -> Finding:
+def _finding(text: str) -> ReviewFinding:
     command = next(iter(_inside("command", text)), "")
     words = re.sub(r"(?is)<command>.*?(</command>|$)", "", text).strip()
-    return Finding(head(words, 1500) or "This command fails.", command)
+    return ReviewFinding(head(words, 1500) or "This command fails.", command)
 
 
-def defanged(text: str) -> str:
+def without_verdict_tags(text: str) -> str:
     """So that no echo of the prompt, whole or in part, reads as an answer."""
     return re.sub(r"(?i)<(?=/?(verdict|finding|command)>)", "‹", plain(text))

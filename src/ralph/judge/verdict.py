@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ralph.core.results import Measurement
+from ralph.core.results import GateResults
 from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import Gate, Settings
 from ralph.core.state import TaskRecord
@@ -13,17 +13,17 @@ from ralph.repo import Commits
 
 
 @dataclass(frozen=True)
-class Case:
+class JudgeInput:
     task: Task
     settings: Settings
     gates: tuple[Gate, ...]  # the loop's, and the task's check as a gate named CHECK
     check_was_red: bool  # before the task's first attempt; if not, the check is one more gate
-    tip: Measurement
-    candidate: Measurement  # its parent is the tip
+    tip: GateResults
+    candidate: GateResults  # its parent is the tip
     known_failures: Mapping[str, Collection[str]] = field(default_factory=dict)  # by gate
     claimed: bool = False
     approved: bool = False  # by a person, so no reviewer is asked
-    rounds: int = 0  # earlier verdicts on this task, in this run, that were `refuted`
+    earlier_refutations: int = 0  # earlier verdicts on this task, in this run, that were `refuted`
     pictures: Mapping[str, bytes] = field(default_factory=dict)  # before/… and after/…
 
     def known(self, gate: Gate) -> Collection[str]:
@@ -31,10 +31,10 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Court:
+class JudgeTools:
     commits: Commits
     # Given a commit, gates, and a label for their logs.
-    measure: Callable[[str, tuple[Gate, ...], str], Measurement]
+    measure: Callable[[str, tuple[Gate, ...], str], GateResults]
     # Given a prompt, a commit and files to lay over it; returns the final message, if there is one.
     ask_reviewer: Callable[[str, str, Mapping[str, bytes]], str | None] | None = None
 
@@ -45,7 +45,7 @@ class Verdict:
     decision: Literal["land", "reject", "hold", "undecided"]
     reason: str  # one line, for a person and for later prompts
     feedback: str = ""  # what the repair is told; at most 8 KB, and nothing of hidden tests
-    measurement: Measurement | None = None  # the candidate's, after any second run of a gate
+    results: GateResults | None = None  # the candidate's, after any second run of a gate
     evidence: tuple[str, ...] = ()  # the progress shown, a line each
     test_edits: tuple[str, ...] = ()  # judging files whose edits the report should list
     flaky: tuple[str, ...] = ()  # gates that passed only when run again

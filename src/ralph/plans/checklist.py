@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ralph.core.tasks import Task
 from ralph.plans import markdown_tasks
-from ralph.plans.documents import NoTasks, Reading, Source, Writes
-from ralph.plans.markdown import Line, Page, after, bare, prose
+from ralph.plans.documents import NoTasks, ParsedPlan, PlanFiles, Writes
+from ralph.plans.markdown import MarkdownLine, Page, after, bare, prose
 from ralph.plans.vocabulary import names_a_person
 
 _LISTS_WORK = re.compile(r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps)\b")
@@ -15,15 +15,15 @@ _LISTS_WORK = re.compile(r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remain
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    line: Line
-    body: list[Line]
+    line: MarkdownLine
+    body: list[MarkdownLine]
 
     @property
-    def last(self) -> Line:
+    def last(self) -> MarkdownLine:
         return self.body[-1] if self.body else self.line
 
 
-def items_of(page: Page, is_task: Callable[[Line], object]) -> list[Item]:
+def items_of(page: Page, is_task: Callable[[MarkdownLine], object]) -> list[Item]:
     items, at = [], 0
     while at < len(page.lines):
         if is_task(page.lines[at]):
@@ -33,20 +33,20 @@ def items_of(page: Page, is_task: Callable[[Line], object]) -> list[Item]:
     return items
 
 
-def read(source: Source, page: Page) -> Reading:
+def read(source: PlanFiles, page: Page) -> ParsedPlan:
     # A plan of numbered prose gains a box as each task is done, and has to read the same after.
     numbered = all(line.bullet[:1].isdigit() for line in page.boxes if line.indent < 2)
     items = items_of(page, lambda line: line.box or (numbered and _is_numbered_task(line)))
     if not items:
         hint = "A plan is JSON, or Markdown with boxes such as `- [ ] Add a login page`."
         raise NoTasks(page.document.path, hint)
-    ranks = _ranks([markdown_tasks.place_of(page, item.line).rank for item in items])
+    ranks = _ranks([markdown_tasks.heading_context(page, item.line).rank for item in items])
     tasks = [
         task_of(page, item, "", item.line.content, rank)
         for item, rank in zip(items, ranks, strict=True)
     ]
     format = "checklist" if all(item.line.box for item in items) else "numbered"
-    return Reading(
+    return ParsedPlan(
         markdown_tasks.plan_of(source, page, format, tasks),
         mark=lambda index, done: page.document.edited(page.tick([items[index].line], done)),
         add=lambda task: append(page, items[-1], task, ranks[-1] == max(ranks, key=_or_zero)),
@@ -58,7 +58,7 @@ def _or_zero(rank: float | None) -> float:
     return rank or 0
 
 
-def _is_numbered_task(line: Line) -> bool:
+def _is_numbered_task(line: MarkdownLine) -> bool:
     if not (line.bullet[:1].isdigit() and line.under and line.content):
         return False
     return bool(_LISTS_WORK.search(bare(line.under[-1].content)))
@@ -78,7 +78,7 @@ def _ranks(stated: Sequence[float | None]) -> list[float | None]:
 
 
 def task_of(page: Page, item: Item, id: str, title: str, rank: float | None = None) -> Task:
-    line, place = item.line, markdown_tasks.place_of(page, item.line)
+    line, place = item.line, markdown_tasks.heading_context(page, item.line)
     if line.box:
         status = line.box.status
     else:
@@ -101,7 +101,7 @@ def task_of(page: Page, item: Item, id: str, title: str, rank: float | None = No
 def append(page: Page, last: Item, task: Task, last_in_rank: bool = True) -> Writes:
     """After the last task, or under a new heading if that task's section would change its sense."""
     model, anchor, lines = last.line, last.last, []
-    if not (last_in_rank and markdown_tasks.place_of(page, model).takes_new_tasks):
+    if not (last_in_rank and markdown_tasks.heading_context(page, model).takes_new_tasks):
         anchor, lines = page.last_line(), markdown_tasks.fresh_heading(page, model)
     lines += [""] * bool(lines or model.level) + _lines(task, model, 1)
     return page.document.edited([after(anchor, lines)])
@@ -116,7 +116,7 @@ def in_place_of(page: Page, item: Item, blocks: Sequence[list[str]]) -> Writes:
     return page.document.edited([(item.line.start, item.last.end, text)])
 
 
-def _lines(task: Task, model: Line, step: int) -> list[str]:
+def _lines(task: Task, model: MarkdownLine, step: int) -> list[str]:
     body = [*markdown_tasks.escaped(task.description), *markdown_tasks.boxed(task.criteria)]
     body += markdown_tasks.setting_lines(task)
     if model.level:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph.core.tasks import Plan, Task
-from ralph.core.text import Edit
+from ralph.core.text import TextEdit
 from ralph.errors import BadInput
 from ralph.system.files import encoding_of
 
@@ -25,7 +25,7 @@ class NoTasks(BadInput):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedPlan:
     """What a format makes of its files. Ids are as written: possibly empty or repeated."""
 
     plan: Plan
@@ -43,7 +43,7 @@ class Document(NamedTuple):
     bom: bytes = b""
     codec: str = "utf-8"
 
-    def edited(self, edits: Iterable[Edit]) -> Writes:
+    def edited(self, edits: Iterable[TextEdit]) -> Writes:
         ending = re.search(r"\r\n|\r|\n", self.text)
         text = self.text
         for start, end, new in sorted(edits, reverse=True):
@@ -58,7 +58,7 @@ def _lossless(codec: str) -> str:
 
 
 @dataclass
-class Source:
+class PlanFiles:
     """The files under a root, some of them perhaps replaced by copies held in memory."""
 
     root: Path

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ralph.core.tasks import Task, TaskStatus
 from ralph.plans import markdown_tasks, vocabulary
 from ralph.plans.checklist import Item, in_place_of, items_of
-from ralph.plans.documents import Reading, Source, Writes
-from ralph.plans.markdown import Line, Page, after, prose
+from ralph.plans.documents import ParsedPlan, PlanFiles, Writes
+from ralph.plans.markdown import MarkdownLine, Page, after, prose
 
 _NUMBER = r"\d+(?:\.\d+)*[a-z]?"
 _STORY = rf"US-{_NUMBER}"
@@ -19,11 +19,11 @@ _HEADING = re.compile(
 _STORIES = re.compile(rf"({_STORY})(?: (?:to|through|[-–]) ({_STORY}))?", re.IGNORECASE)
 
 
-def _heading(line: Line) -> re.Match[str] | None:
+def _heading(line: MarkdownLine) -> re.Match[str] | None:
     return _HEADING.match(line.content) if line.level and not line.box else None
 
 
-def read(source: Source, page: Page) -> Reading | None:
+def read(source: PlanFiles, page: Page) -> ParsedPlan | None:
     items = items_of(page, _heading)
     headings = [heading for item in items if (heading := _heading(item.line))]
     found = [markdown_tasks.labels(item.body) for item in items]
@@ -76,13 +76,13 @@ def read(source: Source, page: Page) -> Reading | None:
 
     def add(task: Task) -> Writes:
         last, anchor, lines, worst = items[-1].line, items[-1].last, [], None
-        if not markdown_tasks.place_of(page, last).takes_new_tasks:
+        if not markdown_tasks.heading_context(page, last).takes_new_tasks:
             anchor, lines = page.last_line(), markdown_tasks.fresh_heading(page, last)
         if all(other.priority is not None for other in plan.tasks):
             worst = max(range(len(items)), key=lambda index: plan.tasks[index].priority or 0)
         return page.document.edited([after(anchor, [*lines, "", *section(task, -1, worst)])])
 
-    return Reading(
+    return ParsedPlan(
         plan,
         mark,
         add,
@@ -91,7 +91,7 @@ def read(source: Source, page: Page) -> Reading | None:
     )
 
 
-def _boxes(item: Item) -> list[Line]:
+def _boxes(item: Item) -> list[MarkdownLine]:
     return [line for line in item.body if line.box]
 
 
@@ -99,7 +99,7 @@ def _status_label(said: dict[str, markdown_tasks.Value]) -> markdown_tasks.Value
     return said["status"].word if "status" in said else None
 
 
-def status_of_boxes(lines: list[Line]) -> TaskStatus:
+def status_of_boxes(lines: list[MarkdownLine]) -> TaskStatus:
     statuses = {line.box.status for line in lines if line.box}
     return "done" if statuses == {"done"} else "blocked" if "blocked" in statuses else "open"
 
@@ -109,7 +109,7 @@ def _task(
 ) -> Task:
     boxes, place, label = (
         _boxes(item),
-        markdown_tasks.place_of(page, item.line),
+        markdown_tasks.heading_context(page, item.line),
         _status_label(said),
     )
     status = (label and vocabulary.status_of(label.text)) or status_of_boxes(boxes)

@@ -6,10 +6,10 @@ from decimal import Decimal
 from typing import Any
 
 from ralph.core.tasks import Plan, Task
-from ralph.core.text import Edit, one_line
+from ralph.core.text import TextEdit, one_line
 from ralph.errors import BadInput
 from ralph.plans import fields, vocabulary
-from ralph.plans.documents import NoTasks, Reading, Writes
+from ralph.plans.documents import NoTasks, ParsedPlan, Writes
 from ralph.plans.fields import first, fold_keys, spelled
 from ralph.plans.json_text import JsonText, Route
 from ralph.plans.vocabulary import folded
@@ -19,7 +19,7 @@ _GROUPS = {"milestones", "phases", "epics", "sprints"}
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TaskRecordRow:
     route: Route
     record: dict[str, Any]
 
@@ -29,7 +29,7 @@ class Row:
         return vocabulary.clean_line(step) if isinstance(step := self.route[-1], str) else ""
 
 
-def rows_of(text: JsonText) -> list[Row]:
+def rows_of(text: JsonText) -> list[TaskRecordRow]:
     data = text.data
     if isinstance(data, list) or (data and all(map(_has_mark, data.values()))):
         rows = list(_in_list(text, data, (), grouped=False))
@@ -54,7 +54,7 @@ def _members(value: Any) -> Iterator[tuple[str | int, Any]]:
         yield from enumerate(value)
 
 
-def _in_object(text: JsonText, record: dict[str, Any], route: Route) -> list[Row]:
+def _in_object(text: JsonText, record: dict[str, Any], route: Route) -> list[TaskRecordRow]:
     lists = [
         (key, value)
         for key, value in record.items()
@@ -66,7 +66,9 @@ def _in_object(text: JsonText, record: dict[str, Any], route: Route) -> list[Row
     if rows := [row for rows in marked or found for row in rows]:
         return rows
     # Phases that have no list of tasks, but a mark of their own, are the tasks.
-    groups = (Row((*route, key, step), item) for key, v in lists for step, item in _members(v))
+    groups = (
+        TaskRecordRow((*route, key, step), item) for key, v in lists for step, item in _members(v)
+    )
     return [
         row
         for row in groups
@@ -74,7 +76,7 @@ def _in_object(text: JsonText, record: dict[str, Any], route: Route) -> list[Row
     ]
 
 
-def _in_list(text: JsonText, items: Any, route: Route, grouped: bool) -> Iterator[Row]:
+def _in_list(text: JsonText, items: Any, route: Route, grouped: bool) -> Iterator[TaskRecordRow]:
     if isinstance(items, dict) and (key := text.repeated_key(route)):
         raise BadInput(
             f'{text.document.path}: two tasks have the key "{one_line(key, 60)}". Rename one.'
@@ -91,25 +93,27 @@ def _in_list(text: JsonText, items: Any, route: Route, grouped: bool) -> Iterato
         if grouped or any(_has_mark(row.record) for row in inner):
             yield from inner
         else:
-            yield Row(here, item)
+            yield TaskRecordRow(here, item)
 
 
 def _has_flag(record: dict[str, Any]) -> bool:
     return fields.flag_key(fold_keys(record)) is not None
 
 
-def _status_words(rows: Sequence[Row], key: str) -> list[str]:
+def _status_words(rows: Sequence[TaskRecordRow], key: str) -> list[str]:
     values = (fold_keys(row.record).get(key) for row in rows)
     return [value for value in values if isinstance(value, str)]
 
 
-def _mark_value(rows: Sequence[Row], key: str, now: Any, done: bool, usual_open: str) -> object:
+def _mark_value(
+    rows: Sequence[TaskRecordRow], key: str, now: Any, done: bool, usual_open: str
+) -> object:
     if isinstance(now, str) or (now is None and key in fields.STATUS):
         return vocabulary.word_for(done, now or "", _status_words(rows, key), usual_open)
     return int(done) if type(now) is int else done
 
 
-def _usual_mark(rows: Sequence[Row], otherwise: str) -> tuple[str, Any]:
+def _usual_mark(rows: Sequence[TaskRecordRow], otherwise: str) -> tuple[str, Any]:
     """The key that holds the mark in this plan, as it is spelled, and a value that it has."""
     for row in reversed(rows):
         known = fold_keys(row.record)
@@ -119,9 +123,9 @@ def _usual_mark(rows: Sequence[Row], otherwise: str) -> tuple[str, Any]:
 
 
 @dataclass(frozen=True)
-class Table:
+class TaskTable:
     text: JsonText
-    rows: Sequence[Row]
+    rows: Sequence[TaskRecordRow]
     mark_key: str  # for a plan in which no task has a mark yet
     usual_open: str = "pending"
 
@@ -140,7 +144,7 @@ class Table:
                 "skipped",
             ):
                 keys.append(status)
-        edits: list[Edit] = []
+        edits: list[TextEdit] = []
         for key in keys:
             if written := spelled(row.record, key):
                 value = self._value(written, row.record[written], done)
@@ -161,7 +165,7 @@ class Table:
     def splice(self, index: int, records: Sequence[tuple[str, dict[str, Any]]]) -> Writes:
         return self.text.document.edited([self.text.splice(self.rows[index].route, records)])
 
-    def reading(self, plan: Plan) -> Reading:
+    def reading(self, plan: Plan) -> ParsedPlan:
         def add(task: Task) -> Writes:
             return self.append(task.id, self.record_for(task, plan.sequence))
 
@@ -171,8 +175,8 @@ class Table:
 
         last = fold_keys(self.rows[-1].record)
         if type(fields.value_of(last, fields.ID)) is int:
-            return Reading(plan, self.mark, add, split, id_shape=r"\d+")
-        return Reading(plan, self.mark, add, split)
+            return ParsedPlan(plan, self.mark, add, split, id_shape=r"\d+")
+        return ParsedPlan(plan, self.mark, add, split)
 
     def record_for(self, task: Task, sequence: bool, place: int | None = None) -> dict[str, Any]:
         """The task in the keys, key order and words of the rows, ranked last or as at `place`."""

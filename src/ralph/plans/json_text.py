@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ralph.core.text import Edit
+from ralph.core.text import TextEdit
 from ralph.errors import BadInput
 from ralph.plans.documents import Document
 
@@ -81,11 +81,11 @@ class JsonText:
         keys = Counter(member.key for member in self._members(self._member(route).value_start))
         return next((str(key) for key, count in keys.items() if count > 1), None)
 
-    def replace(self, route: Route, value: object) -> Edit:
+    def replace(self, route: Route, value: object) -> TextEdit:
         member = self._member(route)
         return member.value_start, member.end, json.dumps(value)
 
-    def append(self, route: Route, value: object, key: str | None = None) -> list[Edit]:
+    def append(self, route: Route, value: object, key: str | None = None) -> list[TextEdit]:
         """Add to a list or object that isn't empty, laid out like its last member."""
         text, last = self.document.text, self._members(self._member(route).value_start)[-1]
         indent = self._indent(last.start)
@@ -104,7 +104,7 @@ class JsonText:
             return [(last.end, last.end, ","), (rest.end(), rest.end(), f"\n{indent}{written}")]
         return [(last.end, last.end, f",\n{indent}{written}")]
 
-    def splice(self, route: Route, members: Sequence[tuple[str, object]]) -> Edit:
+    def splice(self, route: Route, members: Sequence[tuple[str, object]]) -> TextEdit:
         """Put several members in the place of one, laid out like it. A list ignores their keys."""
         old = self._member(route)
         indent = self._indent(old.start)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ralph.core.tasks import TaskStatus
-from ralph.core.text import Edit
+from ralph.core.text import TextEdit
 from ralph.errors import BadInput
 from ralph.plans.documents import Document
 from ralph.plans.vocabulary import clean, clean_line
@@ -37,7 +37,7 @@ class Box:
 
 
 @dataclass(slots=True)
-class Line:
+class MarkdownLine:
     start: int
     text: str
     kind: Kind = "text"
@@ -45,7 +45,7 @@ class Line:
     bullet: str = ""
     box: Box | None = None
     content_at: int = 0  # the column after any heading marks, bullet and box
-    under: tuple["Line", ...] = ()  # the headings above it, outermost first
+    under: tuple["MarkdownLine", ...] = ()  # the headings above it, outermost first
 
     @property
     def end(self) -> int:
@@ -71,8 +71,10 @@ class Line:
 class Page:
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.lines = [Line(match.start(), match[1]) for match in _LINE.finditer(document.text)]
-        self._unclosed: tuple[Line, str] | None = None
+        self.lines = [
+            MarkdownLine(match.start(), match[1]) for match in _LINE.finditer(document.text)
+        ]
+        self._unclosed: tuple[MarkdownLine, str] | None = None
         start = self._front_matter()
         if _BLOCK_SIGNS.search(document.text):
             self._find_blocks(start)
@@ -129,7 +131,7 @@ class Page:
         return 0
 
     def _find_structure(self) -> None:
-        under: tuple[Line, ...] = ()
+        under: tuple[MarkdownLine, ...] = ()
         for at, line in enumerate(self.lines):
             if line.kind == "text" and line.text:
                 if heading := _HEADING.match(line.text):
@@ -156,7 +158,7 @@ class Page:
         lines[at + 1].kind = "hidden"
         return 1 if "=" in lines[at + 1].text else 2
 
-    def body(self, at: int) -> list[Line]:
+    def body(self, at: int) -> list[MarkdownLine]:
         """What belongs to the heading or list item at this index, less blank lines at its end."""
         head, lines = self.lines[at], self.lines
         end, deeper = at + 1, head.indent + 2
@@ -176,16 +178,16 @@ class Page:
             end -= 1
         return lines[at + 1 : end]
 
-    def section(self, name: re.Pattern[str]) -> list[Line]:
+    def section(self, name: re.Pattern[str]) -> list[MarkdownLine]:
         return next(self.sections(name), []) if self._headings else []
 
-    def sections(self, name: re.Pattern[str]) -> Iterator[list[Line]]:
+    def sections(self, name: re.Pattern[str]) -> Iterator[list[MarkdownLine]]:
         """The body of each heading that has this name."""
         for at in self._headings:
             if name.fullmatch(bare(self.lines[at].content)):
                 yield self.body(at)
 
-    def tick(self, lines: Sequence[Line], done: bool) -> list[Edit]:
+    def tick(self, lines: Sequence[MarkdownLine], done: bool) -> list[TextEdit]:
         ticks = [b.mark for line in self.boxes if (b := line.box) and b.mark in ("x", "X")]
         mark = ("X" if ticks.count("X") > ticks.count("x") else "x") if done else " "
         edits = []
@@ -197,7 +199,7 @@ class Page:
                 edits.append((line.box.start, line.box.end, mark))
         return edits
 
-    def mark_after(self, line: Line, mark: str) -> Edit:
+    def mark_after(self, line: MarkdownLine, mark: str) -> TextEdit:
         """For a task that has no mark yet."""
         if self._unclosed and self._unclosed[0].start <= line.start:
             raise BadInput(
@@ -205,7 +207,7 @@ class Page:
             )
         return after(line, ["", mark])
 
-    def last_line(self) -> Line:
+    def last_line(self) -> MarkdownLine:
         return next((line for line in reversed(self.lines) if line.text.strip()), self.lines[0])
 
 
@@ -220,12 +222,12 @@ def bare(heading: str) -> str:
     return re.sub(r"^[\d ]+", "", " ".join(re.sub(r"[^\w()]+|_", " ", heading).lower().split()))
 
 
-def prose(lines: Sequence[Line]) -> str:
+def prose(lines: Sequence[MarkdownLine]) -> str:
     shown = [line for line in lines if line.kind not in ("hidden", "front")]
     texts = [line.text.expandtabs(4).rstrip() for line in shown]
     margin = min([len(text) - len(text.lstrip()) for text in texts if text] or [0])
     return clean("\n".join([text[margin:] for text in texts] if margin else texts))
 
 
-def after(line: Line, new: Sequence[str]) -> Edit:
+def after(line: MarkdownLine, new: Sequence[str]) -> TextEdit:
     return line.end, line.end, "".join(f"\n{text}" for text in new)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from ralph.core.gate_list import all_of
 from ralph.core.tasks import Plan, Task
-from ralph.core.text import Edit, head
+from ralph.core.text import TextEdit, head
 from ralph.errors import BadInput
 from ralph.plans import fields, vocabulary
-from ralph.plans.documents import Source
-from ralph.plans.markdown import Line, Page, bare, prose
+from ralph.plans.documents import PlanFiles
+from ralph.plans.markdown import MarkdownLine, Page, bare, prose
 from ralph.plans.vocabulary import as_command
 
 _LABEL = re.compile(
@@ -53,11 +53,11 @@ class Value(NamedTuple):
         whole = vocabulary.status_of(found[0]) or not vocabulary.status_of(found[0].split()[0])
         return Value(found[0] if whole else found[0].split()[0], self.start + found.start())
 
-    def becomes(self, new: str) -> Edit:
+    def becomes(self, new: str) -> TextEdit:
         return self.start, self.start + len(self.text), new
 
 
-def labels(lines: Sequence[Line]) -> dict[str, Value]:
+def labels(lines: Sequence[MarkdownLine]) -> dict[str, Value]:
     """The first of each line such as `**Priority:** P1`, by its folded name."""
     found: dict[str, Value] = {}
     for line in lines:
@@ -95,7 +95,7 @@ def _code_spans(text: str) -> list[str]:
     return [code for span in _CODE.finditer(text[:10_000]) if (code := span[2].strip())]
 
 
-def commands_under(lines: Sequence[Line]) -> list[str | None]:
+def commands_under(lines: Sequence[MarkdownLine]) -> list[str | None]:
     """Each fenced line and back-quoted bullet as a command, or None where it isn't surely one."""
     script = "\n".join(line.text for line in lines if line.kind == "code").replace("\\\n", " ")
     texts = [text for text in map(str.strip, script.split("\n")) if text and text[0] != "#"]
@@ -107,7 +107,7 @@ def commands_under(lines: Sequence[Line]) -> list[str | None]:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class HeadingContext:
     """What the headings above a task say about it."""
 
     optional: bool = False
@@ -120,16 +120,16 @@ class Place:
         return not (self.optional or self.finished or self.for_person)
 
 
-def place_of(page: Page, line: Line) -> Place:
-    return _place(tuple(above.text for above in line.under if above is not page.title))
+def heading_context(page: Page, line: MarkdownLine) -> HeadingContext:
+    return _heading_context(tuple(above.text for above in line.under if above is not page.title))
 
 
 @lru_cache(maxsize=256)
-def _place(written: tuple[str, ...]) -> Place:
+def _heading_context(written: tuple[str, ...]) -> HeadingContext:
     headings = [text.strip("# \t") for text in written]
     names = [bare(heading) for heading in headings]
     ranks = [found[found.lastindex or 0] for name in names if (found := _RANKED.search(name))]
-    return Place(
+    return HeadingContext(
         optional=any(_OPTIONAL.fullmatch(name) for name in names),
         finished=any(_FINISHED.fullmatch(name) for name in names),
         for_person=any(map(vocabulary.names_a_person, headings)),
@@ -137,13 +137,13 @@ def _place(written: tuple[str, ...]) -> Place:
     )
 
 
-def fresh_heading(page: Page, last: Line) -> list[str]:
+def fresh_heading(page: Page, last: MarkdownLine) -> list[str]:
     """Lines that put what follows outside the sections that `last` is in."""
     level = min([2, *(above.level for above in last.under if above is not page.title)])
     return ["", f"{'#' * level} Added tasks"]
 
 
-def plan_of(source: Source, page: Page, format: str, tasks: Sequence[Task]) -> Plan:
+def plan_of(source: PlanFiles, page: Page, format: str, tasks: Sequence[Task]) -> Plan:
     path = page.document.path
     checks = (command for body in page.sections(_CHECKS) for command in commands_under(body))
     about = [page.title.content if page.title else "", prose(page.section(_OVERVIEW))]

@@ -11,8 +11,8 @@ from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.errors import BadInput
 from ralph.plans import fields
-from ralph.plans.documents import Reading, Source, Writes
-from ralph.plans.json_rows import Row, Table, settings_of
+from ralph.plans.documents import ParsedPlan, PlanFiles, Writes
+from ralph.plans.json_rows import TaskRecordRow, TaskTable, settings_of
 from ralph.plans.json_text import JsonText
 from ralph.plans.prd_json import task_of
 from ralph.plans.vocabulary import folded
@@ -22,11 +22,11 @@ _MARKS = frozenset(fields.FLAG + fields.STATUS)
 _ESTIMATES = {"trivial": "low", "simple": "low", "medium": "medium", "hard": "high"}
 
 
-def recognises(rows: list[Row]) -> bool:
+def recognises(rows: list[TaskRecordRow]) -> bool:
     return any(folded(key) == "specfilepath" for row in rows for key in row.record)
 
 
-def read(source: Source, text: JsonText, rows: list[Row]) -> Reading:
+def read(source: PlanFiles, text: JsonText, rows: list[TaskRecordRow]) -> ParsedPlan:
     path = text.document.path
     folder = path.parent
     project = folder.parent if folder.name == FOLDER and folder != source.root else source.root
@@ -37,7 +37,7 @@ def read(source: Source, text: JsonText, rows: list[Row]) -> Reading:
             files.append(spec)
             record = _spec(source, spec) | record
         sequence = sequence and not any(folded(key) in fields.DEPENDS for key in record)
-        tasks.append(task_of(path, Row(row.route, record), position))
+        tasks.append(task_of(path, TaskRecordRow(row.route, record), position))
     plan = Plan(
         format="pageai",
         path=path,
@@ -49,7 +49,7 @@ def read(source: Source, text: JsonText, rows: list[Row]) -> Reading:
         memory_file=source.writable(folder / "logs" / "LOG.md"),
         steering_file=source.writable(folder / "STEERING.md"),
     )
-    table = Table(text, rows, "passes")
+    table = TaskTable(text, rows, "passes")
 
     def spec_and_row(task: Task, place: int | None = None) -> tuple[Writes, dict[str, Any]]:
         name = re.sub(r"[^\w.-]", "-", task.id)
@@ -75,10 +75,10 @@ def read(source: Source, text: JsonText, rows: list[Row]) -> Reading:
             records.append((part.id, row))
         return specs | table.splice(index, records)
 
-    return Reading(plan, table.mark, add, split)
+    return ParsedPlan(plan, table.mark, add, split)
 
 
-def _spec_path(source: Source, index: Path, project: Path, row: Row) -> Path | None:
+def _spec_path(source: PlanFiles, index: Path, project: Path, row: TaskRecordRow) -> Path | None:
     known = fields.fold_keys(row.record)
     if not (written := fields.text_of(known.get("specfilepath"))):
         return None
@@ -91,7 +91,7 @@ def _spec_path(source: Source, index: Path, project: Path, row: Row) -> Path | N
     return spec
 
 
-def _spec(source: Source, path: Path) -> dict[str, Any]:
+def _spec(source: PlanFiles, path: Path) -> dict[str, Any]:
     document = source.read(path)
     if path.suffix.lower() != ".json":
         return {"description": document.text}

@@ -7,8 +7,8 @@ from typing import Any
 from ralph.core.tasks import Plan, Task
 from ralph.errors import BadInput
 from ralph.plans import fields
-from ralph.plans.documents import Reading, Source
-from ralph.plans.json_rows import Row, Table
+from ralph.plans.documents import ParsedPlan, PlanFiles
+from ralph.plans.json_rows import TaskRecordRow, TaskTable
 from ralph.plans.json_text import JsonText
 from ralph.plans.vocabulary import folded
 
@@ -19,7 +19,7 @@ _ADDED |= {"kind", "gates", *fields.LIMITS}
 JUNKIE_FOLDER = "plans"
 
 
-def read(source: Source, text: JsonText, rows: list[Row]) -> Reading:
+def read(source: PlanFiles, text: JsonText, rows: list[TaskRecordRow]) -> ParsedPlan:
     path = text.document.path
     top = fields.fold_keys(text.data) if isinstance(text.data, dict) else {}
     keys = {folded(key) for row in rows for key in row.record}
@@ -37,11 +37,11 @@ def read(source: Source, text: JsonText, rows: list[Row]) -> Reading:
         prd_file=source.beside(path.parent, "PRD.md", "spec.md", "app_spec.txt"),
         memory_file=_memory(source, path.parent, format),
     )
-    table = Table(text, rows, "status" if format in ("junkie", "tasks-json") else "passes")
+    table = TaskTable(text, rows, "status" if format in ("junkie", "tasks-json") else "passes")
     return table.reading(plan)
 
 
-def task_of(path: Path, row: Row, position: int) -> Task:
+def task_of(path: Path, row: TaskRecordRow, position: int) -> Task:
     task = fields.task_from(row.record)
     if row.key and not task.id:
         task = replace(task, id=row.key, title=task.title or row.key)
@@ -64,7 +64,7 @@ def like_junkie(keys: set[str]) -> bool:
     return keys - _ADDED == {"id", "title", "status"}
 
 
-def _memory(source: Source, folder: Path, format: str) -> Path | None:
+def _memory(source: PlanFiles, folder: Path, format: str) -> Path | None:
     if found := source.beside(folder, "ralph-state.md", "progress.txt", "claude-progress.txt"):
         return found
     if format in ("prd", "relentless"):

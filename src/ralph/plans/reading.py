@@ -10,7 +10,7 @@ from pathlib import Path
 from ralph.core.tasks import Plan
 from ralph.errors import BadInput
 from ralph.plans import pageai, prd_json, tasks_json
-from ralph.plans.documents import Document, NoTasks, Reading, Source
+from ralph.plans.documents import Document, NoTasks, ParsedPlan, PlanFiles
 from ralph.plans.ids import settled
 from ralph.plans.json_rows import rows_of
 from ralph.plans.json_text import JsonText
@@ -35,10 +35,10 @@ def load_copy(plan: Plan, root: Path, changed: Mapping[str, bytes]) -> Plan:
     source, path = locate(plan.path, root)
     root = root.resolve()
     copies = {root / name: data for name, data in changed.items()}
-    return _load(Source(source.root, copies), path)
+    return _load(PlanFiles(source.root, copies), path)
 
 
-def _load(source: Source, path: Path) -> Plan:
+def _load(source: PlanFiles, path: Path) -> Plan:
     # Reading makes no garbage in cycles, and looking for some slows a large plan markedly.
     collecting = gc.isenabled()
     gc.disable()
@@ -49,18 +49,18 @@ def _load(source: Source, path: Path) -> Plan:
             gc.enable()
 
 
-def locate(path: Path, root: Path | None) -> tuple[Source, Path]:
+def locate(path: Path, root: Path | None) -> tuple[PlanFiles, Path]:
     """The plan's absolute path, and the folder that its files have to stay in."""
     path = Path(os.path.abspath(path))
     path = Path(os.path.realpath(path.parent), path.name)
     if root is not None and path.is_relative_to(root := root.resolve()):
-        return Source(root), path
+        return PlanFiles(root), path
     path = Path(os.path.realpath(path))
     folder = path if os.path.isdir(path) else path.parent
-    return Source(folder.parent if folder.name == pageai.FOLDER else folder), path
+    return PlanFiles(folder.parent if folder.name == pageai.FOLDER else folder), path
 
 
-def read(source: Source, path: Path) -> Reading:
+def read(source: PlanFiles, path: Path) -> ParsedPlan:
     if os.path.isdir(path):
         return _read_folder(source, path)
     document = source.read(path)
@@ -69,7 +69,7 @@ def read(source: Source, path: Path) -> Reading:
     return _read_markdown(source, document)
 
 
-def _read_markdown(source: Source, document: Document) -> Reading:
+def _read_markdown(source: PlanFiles, document: Document) -> ParsedPlan:
     from ralph.plans import checklist, heading_tasks, markdown, speckit
 
     page = markdown.Page(document)
@@ -80,7 +80,7 @@ def _read_markdown(source: Source, document: Document) -> Reading:
     return checklist.read(source, page)
 
 
-def _read_json(source: Source, document: Document) -> Reading:
+def _read_json(source: PlanFiles, document: Document) -> ParsedPlan:
     text = JsonText(document)
     if tasks_json.recognises(text):
         return tasks_json.read(source, text)
@@ -90,7 +90,7 @@ def _read_json(source: Source, document: Document) -> Reading:
     return prd_json.read(source, text, rows)
 
 
-def _read_folder(source: Source, folder: Path) -> Reading:
+def _read_folder(source: PlanFiles, folder: Path) -> ParsedPlan:
     if path := source.beside(folder, *PLAN_NAMES, *CHECKLIST_NAMES):
         return read(source, path)
     from ralph.plans import tickets
@@ -101,7 +101,7 @@ def _read_folder(source: Source, folder: Path) -> Reading:
 def find(root: Path) -> list[Path]:
     """Plans that no loop owns. A broken one is among them, so that its fault gets shown."""
     root = root.resolve()
-    source = Source(root)
+    source = PlanFiles(root)
     found: list[Path | None] = []
     for folder in (root / name for name in _FOLDERS):
         found += [source.beside(folder, name) for name in PLAN_NAMES + CHECKLIST_NAMES]

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ralph.core.tasks import Task
 from ralph.plans import checklist, markdown_tasks
 from ralph.plans.checklist import Item
-from ralph.plans.documents import Reading, Source
-from ralph.plans.markdown import Line, Page, bare
+from ralph.plans.documents import ParsedPlan, PlanFiles
+from ralph.plans.markdown import MarkdownLine, Page, bare
 
 _ID = r"T\d{3,}[a-z]?"
 _TASK = re.compile(
@@ -18,7 +18,7 @@ _NAMED = re.compile(rf"\b{_ID}\b", re.I)
 _QUOTES_TASKS = re.compile(r"example|parallel|dependenc|strategy")
 
 
-def _parts(line: Line) -> re.Match[str] | None:
+def _parts(line: MarkdownLine) -> re.Match[str] | None:
     return _TASK.match(line.content) if line.bullet or line.box else None
 
 
@@ -33,7 +33,7 @@ def recognises(page: Page) -> bool:
     return named[:1] == [True] or sum(named) * 2 > len(named) or _boxless(page)
 
 
-def read(source: Source, page: Page) -> Reading:
+def read(source: PlanFiles, page: Page) -> ParsedPlan:
     boxless = _boxless(page)
     # A box with no id is work only among tasks; elsewhere it is a checklist for the plan's author.
     with_tasks = {_section(line) for line in page.lines if (line.box or boxless) and _parts(line)}
@@ -49,7 +49,7 @@ def read(source: Source, page: Page) -> Reading:
         items.append(item)
         tasks.append(task)
 
-    return Reading(
+    return ParsedPlan(
         markdown_tasks.plan_of(source, page, "spec-kit", _batched(items, tasks)),
         mark=lambda index, done: page.document.edited(page.tick([items[index].line], done)),
         add=lambda task: checklist.append(page, items[-1], _numbered(task)),
@@ -78,11 +78,11 @@ def _numbered(task: Task) -> Task:
     return replace(task, title=f"{task.id} {task.title}".strip())
 
 
-def _section(line: Line) -> int:
+def _section(line: MarkdownLine) -> int:
     return line.under[-1].start if line.under else -1
 
 
-def _is_in_a_phase(line: Line) -> bool:
+def _is_in_a_phase(line: MarkdownLine) -> bool:
     """There a repeated id is a slip in the numbering; elsewhere the task is only being quoted."""
     headings = " ".join(bare(above.content) for above in line.under if above.level > 1)
     return bool(line.box) and "phase" in headings and not _QUOTES_TASKS.search(headings)

@@ -11,9 +11,9 @@ from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.errors import BadInput
 from ralph.plans import fields, vocabulary
-from ralph.plans.documents import Reading, Source
+from ralph.plans.documents import ParsedPlan, PlanFiles
 from ralph.plans.ids import next_id
-from ralph.plans.json_rows import Row, Table, rows_of, settings_of
+from ralph.plans.json_rows import TaskRecordRow, TaskTable, rows_of, settings_of
 from ralph.plans.json_text import JsonText
 from ralph.plans.prd_json import JUNKIE_FOLDER, like_junkie
 from ralph.plans.vocabulary import folded
@@ -85,7 +85,7 @@ def recognises(text: JsonText) -> bool:
     return None not in meant and not meant.isdisjoint(only_ours) and len(top) == 1
 
 
-def read(source: Source, text: JsonText) -> Reading:
+def read(source: PlanFiles, text: JsonText) -> ParsedPlan:
     path, top = text.document.path, fields.fold_keys(text.data)
     if float(top.get("version", VERSION)) > VERSION:
         raise BadInput(
@@ -108,10 +108,10 @@ def read(source: Source, text: JsonText) -> Reading:
         prd_file=source.beside(path.parent, "PRD.md"),
         memory_file=source.beside(path.parent, "ralph-state.md", "progress.txt"),
     )
-    return Table(text, rows, "status", "open").reading(plan)
+    return TaskTable(text, rows, "status", "open").reading(plan)
 
 
-def _task(text: JsonText, row: Row, position: int) -> Task:
+def _task(text: JsonText, row: TaskRecordRow, position: int) -> Task:
     task = fields.task_from(row.record, ours=True)
     fault = _fault(row.record, _TASK_RULES)
     if not fault and not any(folded(k) in fields.TITLE and v for k, v in row.record.items()):

@@ -12,10 +12,10 @@ from ralph.core.gate_list import all_of
 from ralph.core.tasks import Plan, Task, TaskStatus
 from ralph.errors import BadInput
 from ralph.plans import fields, markdown_tasks, vocabulary
-from ralph.plans.documents import NoTasks, Reading, Source, Writes
+from ralph.plans.documents import NoTasks, ParsedPlan, PlanFiles, Writes
 from ralph.plans.heading_tasks import status_of_boxes
 from ralph.plans.ids import next_id
-from ralph.plans.markdown import Line, Page, after, prose
+from ralph.plans.markdown import MarkdownLine, Page, after, prose
 from ralph.plans.markdown_tasks import Value
 
 _NAME = re.compile(r"([a-z]{0,10}[-_]?(\d{1,15})[a-z]?)(?:([-_. ])(.*))?\.(?:md|markdown)", re.I)
@@ -55,7 +55,7 @@ class _Ticket:
                 return word
         return self.labels["status"].word if "status" in self.labels else None
 
-    def _status_boxes(self) -> list[Line]:
+    def _status_boxes(self) -> list[MarkdownLine]:
         """The box for done among those under a status heading; failing that, all of them."""
         boxes = [line for line in self._status_section if line.box]
         done = [
@@ -114,7 +114,7 @@ class _Ticket:
         return page.document.edited(edits)
 
 
-def read(source: Source, folder: Path) -> Reading:
+def read(source: PlanFiles, folder: Path) -> ParsedPlan:
     names = [name for file in source.names(folder) if (name := _NAME.fullmatch(file))]
     tickets = [
         _Ticket(Page(source.read(folder / name[0])), name)
@@ -153,7 +153,7 @@ def read(source: Source, folder: Path) -> Reading:
         texts = (_text(part, plan, tickets, in_use, True).encode() for part in parts)
         return dict(zip(paths, texts, strict=True))
 
-    return Reading(plan, lambda index, done: tickets[index].mark(done, in_use), add, split)
+    return ParsedPlan(plan, lambda index, done: tickets[index].mark(done, in_use), add, split)
 
 
 def _linked(tickets: list[_Ticket]) -> tuple[Task, ...]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.errors import BadInput
-from ralph.plans.documents import Source, Writes
+from ralph.plans.documents import PlanFiles, Writes
 from ralph.plans.ids import next_id, part_ids, settled
 from ralph.plans.reading import locate, read
 from ralph.plans.vocabulary import clean, clean_line
@@ -44,7 +44,7 @@ def add_all(plan: Plan, tasks: Sequence[Task]) -> list[Task]:
             id = next_id(now.tasks, [other.id for other in reading.plan.tasks])
             needs = tuple(ids.get(other, other) for other in task.depends_on)
             writes |= reading.add(replace(_cleaned(task), id=id, depends_on=needs))
-            reading = read(Source(source.root, writes), path)
+            reading = read(PlanFiles(source.root, writes), path)
             known, now = now.tasks, settled(reading.plan)
             if [t.key for t in now.tasks[:-1]] != [t.key for t in known]:
                 raise BadInput(
@@ -83,7 +83,7 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
             placed.append(replace(part, gates=whole.gates))
         writes = reading.split(index, placed)
         try:
-            after = settled(read(Source(source.root, writes), path).plan).tasks
+            after = settled(read(PlanFiles(source.root, writes), path).plan).tasks
         except BadInput:
             after = ()
         end = index + len(parts)

@@ -1,6 +1,6 @@
 """What a project's tools and dependencies are, and how a workspace gets them."""
 
-from ralph.project.dependencies import Furnishing, discard_changed_output, furnish
+from ralph.project.dependencies import Dependencies, discard_changed_output, provide_dependencies
 from ralph.project.gate_detection import (
     detect_coverage,
     detect_error_count,
@@ -11,14 +11,14 @@ from ralph.project.installs import describe, detect_setup
 from ralph.project.placed_files import is_cache
 
 __all__ = [
-    "Furnishing",
+    "Dependencies",
     "describe",
     "detect_coverage",
     "detect_error_count",
     "detect_gates",
     "detect_setup",
     "discard_changed_output",
-    "furnish",
     "is_cache",
+    "provide_dependencies",
     "uses_prettier",
 ]

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import CannotWork
-from ralph.project.installs import Need, needs_of
+from ralph.project.installs import Install, installs_of
 from ralph.project.manifests import MANIFEST, Survey, digest, manifests_in, survey, text_of
 from ralph.project.node_modules import is_committed, lend_modules
 from ralph.project.placed_files import (
-    Ledger,
-    Move,
+    PathMapper,
+    PlacedFiles,
     copy_files,
     is_cache,
     is_under,
-    keep,
     paths_in,
-    seal,
+    place_if_changed,
     stamp,
+    tree_stamp,
 )
 from ralph.project.python_environment import own_folder
 from ralph.project.venv import make_venv
@@ -29,7 +29,7 @@ _INSTALLS_MODULES = re.compile(r"\b(npm|pnpm|yarn|bun) (ci|i|install)\b")
 
 
 @dataclass
-class Furnishing:
+class Dependencies:
     setup: str | None  # to run now, in the workspace and the sandbox, with `env`
     env: dict[str, str]  # for set-up, agents and gates
     readable: tuple[Path, ...]  # what a sandbox must expose beyond the workspace
@@ -42,18 +42,18 @@ class Furnishing:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _InstallStep:
     """Needs that are met together: by what is lent, and then by the command, if there is one."""
 
     name: str
-    needs: list[Need]
+    needs: list[Install]
     command: str | None
     digest: str
 
 
-def furnish(
+def provide_dependencies(
     checkout: Path, workspace: Path, state: Path, *, setup: str | None, copied: Sequence[str]
-) -> Furnishing:
+) -> Dependencies:
     """Call whenever the workspace's files were reset. `setup` is "" for none, None to detect."""
     try:
         return _furnish(checkout.resolve(), workspace.resolve(), state.resolve(), setup, copied)
@@ -66,11 +66,11 @@ def furnish(
 
 def discard_changed_output(workspace: Path, state: Path) -> None:
     """If what a set-up made has changed since, remove it all, so that the set-up is due again."""
-    ledger = Ledger(state)
+    ledger = PlacedFiles(state)
     changed = [
         record
         for record in ledger["installed"].values()
-        if any(seal(workspace / name) != was for name, was in record.get("seals", {}).items())
+        if any(tree_stamp(workspace / name) != was for name, was in record.get("seals", {}).items())
     ]
     for record in changed:
         record.pop("digest", None)
@@ -83,11 +83,11 @@ def discard_changed_output(workspace: Path, state: Path) -> None:
 
 def _furnish(
     checkout: Path, workspace: Path, state: Path, setup: str | None, copied: Sequence[str]
-) -> Furnishing:
-    ledger, files = Ledger(state), survey(workspace)
+) -> Dependencies:
+    ledger, files = PlacedFiles(state), survey(workspace)
     needs = [
         need
-        for need in needs_of(checkout, workspace, files)
+        for need in installs_of(checkout, workspace, files)
         if not is_committed(checkout, need.installed[0])
     ]
     jobs = _jobs(needs, setup, workspace, files)
@@ -119,7 +119,7 @@ def _furnish(
             kept = {*made, *done.get(job.name, {}).get("made", ())}
             kept.update(name for need in job.needs for name in need.installed)
             there = sorted(name for name in kept if os.path.lexists(workspace / name))
-            seals = {name: seal(workspace / name) for name in there if not is_cache(name)}
+            seals = {name: tree_stamp(workspace / name) for name in there if not is_cache(name)}
             done[job.name] = {"digest": job.digest, "made": there, "seals": seals}
         ledger.save()
         return sorted(made)
@@ -128,7 +128,7 @@ def _furnish(
     if any(need.environment for job in jobs if not job.command for need in job.needs):
         env["UV_NO_SYNC"] = "1"  # `uv run` can't see lent packages, and would fetch them all
     reached += [path for job in jobs for path in relied.get(job.name, ())]
-    return Furnishing(
+    return Dependencies(
         " && ".join(job.command for job in due if job.command) or None,
         env,
         _exposed(reached, checkout, workspace),
@@ -137,13 +137,15 @@ def _furnish(
     )
 
 
-def _jobs(needs: list[Need], setup: str | None, workspace: Path, files: Survey) -> list[_Job]:
+def _jobs(
+    needs: list[Install], setup: str | None, workspace: Path, files: Survey
+) -> list[_InstallStep]:
     if setup and setup.strip():
         texts = {name: text_of(workspace, name) for name in manifests_in(files, MANIFEST)}
         pythons = [need.environment for need in needs]
-        return [_Job("setup", needs, setup, digest([setup, texts, pythons]))]
+        return [_InstallStep("setup", needs, setup, digest([setup, texts, pythons]))]
     return [
-        _Job(
+        _InstallStep(
             need.installed[0],
             [need],
             need.install if setup is None and not need.met else None,
@@ -153,7 +155,7 @@ def _jobs(needs: list[Need], setup: str | None, workspace: Path, files: Survey) 
     ]
 
 
-def _is_done(job: _Job, done: dict[str, dict[str, Sequence[str]]], workspace: Path) -> bool:
+def _is_done(job: _InstallStep, done: dict[str, dict[str, Sequence[str]]], workspace: Path) -> bool:
     record = done.get(job.name, {})
     return record.get("digest") == job.digest and all(
         os.path.lexists(workspace / name)
@@ -168,13 +170,15 @@ def _is_output(name: str) -> bool:
     return not MANIFEST.fullmatch(base) and (base == "node_modules" or not is_cache(base))
 
 
-def _lend(need: Need, checkout: Path, workspace: Path, state: Path, ledger: Ledger) -> list[str]:
+def _lend(
+    need: Install, checkout: Path, workspace: Path, state: Path, ledger: PlacedFiles
+) -> list[str]:
     if not (lent := need.environment):
         return [
             p for name in need.installed for p in lend_modules(checkout, workspace, name, ledger)
         ]
     views = state / "packages" / digest(need.folder)[:8]
-    return keep(
+    return place_if_changed(
         ledger["lent"],
         workspace,
         need.installed[0],
@@ -183,7 +187,7 @@ def _lend(need: Need, checkout: Path, workspace: Path, state: Path, ledger: Ledg
     )
 
 
-def _alias(need: Need, checkout: Path, workspace: Path, ledger: Ledger) -> list[str]:
+def _alias(need: Install, checkout: Path, workspace: Path, ledger: PlacedFiles) -> list[str]:
     """Where the user's environment is `venv`, a gate may well say `venv/bin/pytest`."""
     own = own_folder(checkout / need.folder) if need.environment else None
     if own in (None, ".venv"):
@@ -194,12 +198,12 @@ def _alias(need: Need, checkout: Path, workspace: Path, ledger: Ledger) -> list[
         (workspace / name).symlink_to(".venv")
         return []
 
-    keep(ledger["lent"], workspace, name, "", link)
+    place_if_changed(ledger["lent"], workspace, name, "", link)
     return [name]
 
 
 def _variables(
-    needs: list[Need], checkout: Path, workspace: Path
+    needs: list[Install], checkout: Path, workspace: Path
 ) -> tuple[dict[str, str], list[str]]:
     """The variables to set, and the paths outside the workspace that they name."""
     lent = [need.environment for need in needs if need.environment]
@@ -207,9 +211,9 @@ def _variables(
     staying = tuple(each.prefix for each in lent if not checkout.is_relative_to(each.prefix))
     # Python trusts bytecode if the source has the same size and second, as two candidates may.
     env = {"PYTHONDONTWRITEBYTECODE": "1"}
-    path = map(Move((checkout,), workspace, staying), os.get_exec_path())
+    path = map(PathMapper((checkout,), workspace, staying), os.get_exec_path())
     env["PATH"] = os.pathsep.join(dict.fromkeys([*(str(venv / "bin") for venv in venvs), *path]))
-    move = Move((checkout,), workspace, staying)
+    move = PathMapper((checkout,), workspace, staying)
     for name in ("PYTHONPATH", "MYPYPATH", "NODE_PATH"):
         if value := os.environ.get(name):
             env[name] = os.pathsep.join(map(move, value.split(os.pathsep)))

@@ -25,7 +25,7 @@ _ASIDE = frozenset(
 
 
 @dataclass(frozen=True)
-class Need:
+class Install:
     """The dependencies of one folder in one language."""
 
     folder: str
@@ -36,7 +36,7 @@ class Need:
     environment: Environment | None = None  # for Python
 
 
-def needs_of(checkout: Path, tree: Path, files: Survey) -> list[Need]:
+def installs_of(checkout: Path, tree: Path, files: Survey) -> list[Install]:
     """`files` is the survey of `tree`."""
     return [*_python_needs(checkout, tree, files), *_node_needs(checkout, tree, files)]
 
@@ -44,14 +44,16 @@ def needs_of(checkout: Path, tree: Path, files: Survey) -> list[Need]:
 def detect_setup(root: Path) -> str | None:
     """The command that installs the project's dependencies from nothing."""
     root = root.resolve()
-    return " && ".join(n.install for n in needs_of(root, root, survey(root)) if n.install) or None
+    return (
+        " && ".join(n.install for n in installs_of(root, root, survey(root)) if n.install) or None
+    )
 
 
 def describe(checkout: Path, setup: str | None) -> str | None:
     """One line on how workspaces get their dependencies."""
     checkout = checkout.resolve()
     lent, commands = [], [setup] if setup else []
-    for need in needs_of(checkout, checkout, survey(checkout)):
+    for need in installs_of(checkout, checkout, survey(checkout)):
         if setup is None and need.install and not need.met:
             commands.append(need.install)
         elif need.environment:
@@ -66,7 +68,7 @@ def describe(checkout: Path, setup: str | None) -> str | None:
     return f"Workspaces {', and '.join(clauses)}" if clauses else None
 
 
-def _python_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Need]:
+def _python_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
     manifests = manifests_in(files, PYTHON)
     homes = {os.path.dirname(name).removesuffix("requirements").rstrip("/") for name in manifests}
     folders = [
@@ -86,7 +88,7 @@ def _python_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Need]:
             mine = _below(folder, manifests)
             digest = dependencies_digest(tree, mine)
             met = digest == dependencies_digest(checkout, mine)
-            yield Need(
+            yield Install(
                 folder,
                 (os.path.join(folder, ".venv"),),
                 _within(
@@ -109,7 +111,7 @@ def _serves(environment: Environment, folder: Path) -> bool:
     return wanted <= held and not package_managers.python_manager(folder)
 
 
-def _node_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Need]:
+def _node_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
     manifests = manifests_in(files, NODE)
     packages = [os.path.dirname(m) for m in manifests if os.path.basename(m) == "package.json"]
     if "" not in packages and (checkout / "node_modules").is_dir():
@@ -125,7 +127,7 @@ def _node_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Need]:
         taken.update(members)
         mine = [name for name in manifests if os.path.dirname(name) in members]
         digest = dependencies_digest(tree, mine)
-        yield Need(
+        yield Install(
             folder,
             tuple(os.path.join(member, "node_modules") for member in members),
             _within(folder, package_managers.node_install(tree / folder)),

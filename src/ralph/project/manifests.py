@@ -13,7 +13,7 @@ from typing import Any
 
 from ralph.project.placed_files import is_cache
 from ralph.system.files import decode, entries, read_inside, settled_stamp
-from ralph.system.lru_cache import Recent
+from ralph.system.lru_cache import LruCache
 
 NODE = re.compile(
     r"package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|bun\.lockb?"
@@ -75,7 +75,7 @@ class Listing:
 
 
 Survey = dict[str, Listing]
-_last_surveys: Recent[Path, Survey] = Recent(32)
+_last_surveys: LruCache[Path, Survey] = LruCache(32)
 
 
 def survey(root: Path) -> Survey:

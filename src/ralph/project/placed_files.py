@@ -29,7 +29,7 @@ _PAIRS = frozenset(
 )
 
 
-class Ledger:
+class PlacedFiles:
     """What was placed and installed in a workspace. It is kept where no agent writes."""
 
     def __init__(self, state: Path) -> None:
@@ -48,7 +48,7 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Move:
+class PathMapper:
     """Turns a path in the checkout into the same path in the workspace."""
 
     origins: tuple[Path, ...]
@@ -85,7 +85,7 @@ def stamp(*paths: Path | str) -> str:
     return " ".join(marks)
 
 
-def seal(path: Path | str) -> str:
+def tree_stamp(path: Path | str) -> str:
     """A stamp of everything under `path`."""
     total, queue = hashlib.sha256(), [os.fspath(path)]
     for name in queue:
@@ -99,21 +99,21 @@ def seal(path: Path | str) -> str:
     return total.hexdigest()[:24]
 
 
-def keep(
+def place_if_changed(
     records: dict[str, Any], root: Path, name: str, source: str, make: Callable[[], Iterable[str]]
 ) -> list[str]:
     """Make `name` anew unless it and its source are unchanged. Gives what `make` last gave."""
     path = os.path.join(root, name)
-    if records.get(name, [])[:2] != [source, seal(path)]:
+    if records.get(name, [])[:2] != [source, tree_stamp(path)]:
         write_inside(root, name, b"")  # clears the way of links
         os.unlink(path)
         made = sorted(set(make()))
-        records[name] = [source, seal(path), made]
+        records[name] = [source, tree_stamp(path), made]
     return list(records[name][2])
 
 
 def copy_files(
-    checkout: Path, workspace: Path, globs: Sequence[str], ledger: Ledger, taken: Sequence[str]
+    checkout: Path, workspace: Path, globs: Sequence[str], ledger: PlacedFiles, taken: Sequence[str]
 ) -> list[str]:
     """Give the workspace the matching files that git doesn't track, except under `taken`."""
     for glob in globs:
@@ -131,7 +131,7 @@ def copy_files(
     ]
     records = ledger["copied"]
     for name in records.keys() - set(names):
-        if records.pop(name)[1] == seal(workspace / name):
+        if records.pop(name)[1] == tree_stamp(workspace / name):
             remove(workspace / name)
     for name in names:
         source = (checkout / name).resolve()
@@ -140,7 +140,7 @@ def copy_files(
             shutil.copy(source, workspace / name)
             return []
 
-        keep(records, workspace, name, stamp(source), copy)
+        place_if_changed(records, workspace, name, stamp(source), copy)
     return names
 
 

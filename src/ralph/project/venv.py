@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from ralph.project.manifests import at, data_of, text_of
 from ralph.project.package_managers import project_name
-from ralph.project.placed_files import Move
+from ralph.project.placed_files import PathMapper
 from ralph.project.python_environment import Environment
 from ralph.system.files import entries, make_executable, remove
 
@@ -118,7 +118,7 @@ def path_lines(
     staying = tuple(
         path for path in (lent.prefix, *lent.sites) if not checkout.is_relative_to(path)
     )
-    move = Move(tuple(origins), workspace, staying)
+    move = PathMapper(tuple(origins), workspace, staying)
     lines = [_on_path(move(str(root))) for root in dict.fromkeys(roots)]
     remove(views)
     for number, lent_site in enumerate(lent.sites):
@@ -156,7 +156,7 @@ def _without(stale: set[Path], site: Path, view: Path) -> Path:
     return view
 
 
-def _redirected(lent_site: Path, site: Path, move: Move) -> Iterator[str]:
+def _redirected(lent_site: Path, site: Path, move: PathMapper) -> Iterator[str]:
     """What the lent .pth files say. Python reads those only in an environment's own folder."""
     for entry in entries(lent_site):
         if entry.name.endswith(".egg-link"):
@@ -179,7 +179,7 @@ def _redirected(lent_site: Path, site: Path, move: Move) -> Iterator[str]:
                 yield _on_path(move(str(path)))
 
 
-def _moved_code(code: str, move: Move) -> str | None:
+def _moved_code(code: str, move: PathMapper) -> str | None:
     """The code with the paths in its strings moved; None if none of them moves."""
     try:
         tree = ast.parse(code)

@@ -5,7 +5,7 @@ from ralph.repo.checkout import Checkout
 from ralph.repo.commits import Commits, Merged
 from ralph.repo.git_output import Change
 from ralph.repo.snapshot import Snapshot
-from ralph.repo.working_copy import Workspace
+from ralph.repo.working_copy import WorkingCopy
 
 __all__ = [
     "Branch",
@@ -14,7 +14,7 @@ __all__ = [
     "Commits",
     "Merged",
     "Snapshot",
-    "Workspace",
+    "WorkingCopy",
     "forget_loop",
     "rename_loop",
 ]

@@ -31,7 +31,7 @@ from ralph.system.git import git, try_git
 
 _START = "start from "
 _MOVES = ("commit:", "commit (amend)", "commit (merge)", "merge", "rebase", "cherry-pick", "revert")
-_MOST_SQUASHES_TRIED = 20
+_MAX_SQUASHES_TRIED = 20
 
 
 class Branch:
@@ -61,12 +61,16 @@ class Branch:
         name = next(
             itertools.chain(
                 (name for name in owned if records + escaped(name) in owned[name]),
-                (n for n in _names(asked, loop) if n in owned or not _obstacle(checkout, n, taken)),
+                (
+                    n
+                    for n in _names(asked, loop)
+                    if n in owned or not _why_name_unusable(checkout, n, taken)
+                ),
             )
         )
         branch = cls(commits, loop, name, records + escaped(name))
         if name != asked:
-            why = _obstacle(checkout, asked, taken) or "wasn't free when this loop began"
+            why = _why_name_unusable(checkout, asked, taken) or "wasn't free when this loop began"
             branch.notices = (f"The branch {asked} {why}, so work lands on {name}.",)
         if name in owned:
             branch._resume(owned[name], create)
@@ -101,11 +105,11 @@ class Branch:
         if self._would_start:
             return False
         tip = self.tip()
-        return tip != self._read(self._record) and not self._absorbed(tip, self._checkout.head())
+        return tip != self._read(self._record) and not self._merged_into(tip, self._checkout.head())
 
     def holds(self, commit: str) -> bool:
         """Whether the tip has that commit's work, as it is or squashed."""
-        return self._commits.exists(commit) and self._absorbed(commit, self.tip())
+        return self._commits.exists(commit) and self._merged_into(commit, self.tip())
 
     def _read(self, ref: str) -> str | None:
         return read_ref(self._checkout, ref)
@@ -134,11 +138,11 @@ class Branch:
             update_refs(self._checkout, [("update", self._record, start, "")])
         if not head or head == tip == start or self.checked_out_at():
             return
-        if tip != start and not self._absorbed(tip, head):
+        if tip != start and not self._merged_into(tip, head):
             return
         # A side branch or a detached HEAD may be thrown away. Work that only they have taken in
         # still counts as the loop's, or a later start from another branch would drop it.
-        settled = tip == start or self._at_home()
+        settled = tip == start or self._on_starting_branch()
         self.restarted = settled or head != tip
         if not create:
             self._would_start = head
@@ -150,12 +154,12 @@ class Branch:
             move += [("update", record, head, "") for record in {self._record, *records}]
         update_refs(self._checkout, move, _START + self._head_name() if settled else "follow HEAD")
 
-    def _at_home(self) -> bool:
+    def _on_starting_branch(self) -> bool:
         """Whether HEAD is on the branch that this one started from."""
         starts = (e for e in _reflog(self._checkout, self.name) if e.startswith(MARK + "start"))
         return next(starts, None) == MARK + _START + self._head_name()
 
-    def _absorbed(self, tip: str, head: str | None) -> bool:
+    def _merged_into(self, tip: str, head: str | None) -> bool:
         if head is None:
             return False
         commits = self._commits
@@ -174,7 +178,7 @@ class Branch:
             self._checkout.root,
             *("--literal-pathspecs", "rev-list", "--reverse", f"{base}..{head}"),
             *("--", differing[0]),
-        ).split()[:_MOST_SQUASHES_TRIED]
+        ).split()[:_MAX_SQUASHES_TRIED]
         return any(commits.merge(base, at, tip).tree == commits.tree(at) for at in later)
 
 
@@ -183,7 +187,7 @@ def rename_loop(commits: Commits, old: str, new: str) -> None:
     checkout = commits.checkout
     before, after = f"ralph/{old}", f"ralph/{new}"
     taken = {ref.removeprefix(HEADS) for ref in list_refs(checkout, HEADS)} - {before}
-    follows = before in _owned(checkout, old) and not _obstacle(checkout, after, taken)
+    follows = before in _owned(checkout, old) and not _why_name_unusable(checkout, after, taken)
     refs = list_refs(checkout, loop_refs(checkout, old))
     moved = {}
     for ref, commit in refs.items():
@@ -237,7 +241,7 @@ def _names(asked: str, loop: str) -> Iterator[str]:
     yield from (f"ralph-{safe}-{number}" for number in itertools.count(2))
 
 
-def _obstacle(checkout: Checkout, name: str, taken: Collection[str]) -> str | None:
+def _why_name_unusable(checkout: Checkout, name: str, taken: Collection[str]) -> str | None:
     """Why no branch of this name can be made."""
     if (
         name in ("HEAD", "@")

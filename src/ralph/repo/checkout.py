@@ -7,10 +7,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.core.text import some
+from ralph.core.text import join_some
 from ralph.errors import BadInput, CannotWork
 from ralph.repo.config import settings_in
-from ralph.repo.git_output import split
+from ralph.repo.git_output import split_nul
 from ralph.system.git import git, try_git
 
 OLDEST_GIT = (2, 30)
@@ -53,11 +53,11 @@ class Checkout:
     def uncommitted(self) -> list[str]:
         """Changed and new files. A folder with nothing tracked in it is one entry, ending in /."""
         status = git(self.root, "status", "--porcelain", "-z", "--no-renames", "-unormal")
-        return sorted({entry[3:] for entry in split(status)})
+        return sorted({entry[3:] for entry in split_nul(status)})
 
     def tracked(self, path: str) -> list[str]:
         """The tracked files at or under `path`."""
-        return split(git(self.root, "--literal-pathspecs", "ls-files", "-z", "--", path or "."))
+        return split_nul(git(self.root, "--literal-pathspecs", "ls-files", "-z", "--", path or "."))
 
     def settings(self) -> dict[str, str]:
         """The git settings in force here, under lower-case section and key names."""
@@ -68,7 +68,7 @@ class Checkout:
         if not (self.root / ".gitmodules").is_file():
             return {}
         done = try_git(self.root, "config", "-zf", ".gitmodules", "--get-regexp", r"\.path$")
-        paths = (entry.partition("\n")[2] for entry in split(os.fsdecode(done.stdout)))
+        paths = (entry.partition("\n")[2] for entry in split_nul(os.fsdecode(done.stdout)))
         return {path: self._submodule(path) for path in paths}
 
     def _submodule(self, path: str) -> "Checkout | None":
@@ -103,12 +103,13 @@ class Checkout:
         caveats = []
         if absent := [path for path in submodules if path not in present]:
             caveats.append(
-                f"Submodules that aren't checked out here are empty in workspaces: {some(absent)}. "
+                "Submodules that aren't checked out here are empty in workspaces: "
+                f"{join_some(absent)}. "
                 "Run `git submodule update --init --recursive` if the job needs them."
             )
         if present:
             caveats.append(
-                f"Agents can use submodules ({some(present)}), but edits in them don't land. "
+                f"Agents can use submodules ({join_some(present)}), but edits in them don't land. "
                 "To change one, run a loop inside it."
             )
         return caveats
@@ -140,7 +141,7 @@ class Checkout:
         elif absent := self._missing_lfs_files():
             caveats.append(
                 "LFS files that were never downloaded are pointers in workspaces: "
-                f"{some(absent)}. Run `git lfs pull` if the job needs them."
+                f"{join_some(absent)}. Run `git lfs pull` if the job needs them."
             )
         return caveats
 

@@ -11,7 +11,7 @@ from ralph.system.files import read_inside, remove, walk
 _IGNORES_ITSELF = re.compile(rb"^/?(\.?\*+|\.gitignore)\s*$", re.MULTILINE)
 
 
-def open_folder(path: str | Path) -> bool:
+def unlock_folder(path: str | Path) -> bool:
     """Whether this is a real folder. If so, its owner can use it afterwards."""
     try:
         mode = os.lstat(path).st_mode
@@ -31,12 +31,12 @@ def real_folders(root: Path, folders: Iterable[str]) -> set[str]:
     """Those that are folders, reached through no link. Parents must be listed first."""
     real = {""}
     for folder in folders:
-        if folder.rpartition("/")[0] in real and open_folder(f"{root}/{folder}"):
+        if folder.rpartition("/")[0] in real and unlock_folder(f"{root}/{folder}"):
             real.add(folder)
     return real
 
 
-def clear_the_way(root: Path, folders: list[str]) -> set[str]:
+def remove_non_folders(root: Path, folders: list[str]) -> set[str]:
     """Remove what stands in place of these folders, and repositories made in them."""
     real = real_folders(root, folders)
     for folder in folders:
@@ -48,14 +48,14 @@ def clear_the_way(root: Path, folders: list[str]) -> set[str]:
     return real
 
 
-def open_everything(root: Path) -> None:
+def unlock_everything(root: Path) -> None:
     """Give the owner back the use of every file and folder. Slow, so only done after a failure."""
     for path in walk(root):
-        if not open_folder(path):
-            open_files(path.parent, [path.name])
+        if not unlock_folder(path):
+            unlock_files(path.parent, [path.name])
 
 
-def open_files(root: str | Path, paths: Iterable[str], wanted: int = 0o400) -> None:
+def unlock_files(root: str | Path, paths: Iterable[str], wanted: int = 0o400) -> None:
     """Give the owner these permissions. The folders on the way must be known to be real."""
     for path in paths:
         mode = os.lstat(f"{root}/{path}").st_mode
@@ -63,7 +63,7 @@ def open_files(root: str | Path, paths: Iterable[str], wanted: int = 0o400) -> N
             os.chmod(f"{root}/{path}", stat.S_IMODE(mode) | 0o600)
 
 
-def blindfolds(root: Path, folders: Iterable[str]) -> list[str]:
+def self_ignoring_gitignores(root: Path, folders: Iterable[str]) -> list[str]:
     """The .gitignore files in these folders that ignore themselves, as `python -m venv .` makes."""
     names = (f"{folder}/.gitignore".lstrip("/") for folder in folders)
     return [
@@ -80,7 +80,7 @@ def drop_bytecode(root: Path, paths: Iterable[str]) -> None:
     for source in (root / path for path in paths if path.endswith(".py")):
         stems.setdefault(source.parent / "__pycache__", set()).add(source.name.partition(".")[0])
     for cache, names in stems.items():
-        if os.path.realpath(cache) == str(cache) and open_folder(cache):
+        if os.path.realpath(cache) == str(cache) and unlock_folder(cache):
             for compiled in cache.iterdir():
                 if compiled.name.partition(".")[0] in names:
                     remove(compiled)

@@ -15,18 +15,18 @@ from ralph.repo.git_output import (
     PROGRAM,
     Change,
     folders_of,
-    joined,
-    plain,
-    split,
+    join_nul,
+    normalized_paths,
+    split_nul,
     within,
 )
 from ralph.repo.private_git import PrivateGit
 from ralph.repo.refs import loop_refs, update_refs
 from ralph.repo.trees import Trees
 from ralph.system.git import GitFailed, git, try_git
-from ralph.system.lru_cache import Recent
+from ralph.system.lru_cache import LruCache
 
-MOST_READ_BYTES = 4 * 2**20
+MAX_READ_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Commits:
         self._paths = functools.lru_cache(3)(self._list)
         self._blob = functools.lru_cache(1024)(self._look_up_blob)
         self._ask_once = functools.lru_cache(16)(self._ask)
-        self._made: Recent[str, tuple[str, str]] = Recent(16)  # each one's parent and subject
-        self._subjects: Recent[tuple[str, int], list[str]] = Recent(16)
+        self._made: LruCache[str, tuple[str, str]] = LruCache(16)  # each one's parent and subject
+        self._subjects: LruCache[tuple[str, int], list[str]] = LruCache(16)
 
     def tree(self, commit: str) -> str:
         return self._trees.of(self._id(commit))
@@ -58,8 +58,8 @@ class Commits:
 
     def read(self, treeish: str, path: str) -> bytes | None:
         """None if that is no file, or a very large one."""
-        blob, size = self._blob(self._id(treeish), path) or ("", MOST_READ_BYTES + 1)
-        return None if size > MOST_READ_BYTES else self._git.data("cat-file", "blob", blob[7:])
+        blob, size = self._blob(self._id(treeish), path) or ("", MAX_READ_BYTES + 1)
+        return None if size > MAX_READ_BYTES else self._git.data("cat-file", "blob", blob[7:])
 
     def diff(self, old: str, new: str, paths: Sequence[str] = (), stat: bool = False) -> str:
         return self._git.data(
@@ -80,7 +80,7 @@ class Commits:
 
     def restore(self, tree: str, paths: Iterable[str], source: str) -> str:
         """The tree with these files or folders as `source` has them, or without if it hasn't."""
-        places = plain(paths)
+        places = normalized_paths(paths)
         changes = self.changes(tree, source) if places else []
         return self._with(tree, {c.path: c.blob for c in changes if within(c.path, places)})
 
@@ -185,10 +185,10 @@ class Commits:
         return None if done.returncode else done.stdout.decode().strip()
 
     def _list(self, treeish: str) -> list[str]:
-        return split(self._git.text("ls-tree", "-r", "-z", "--name-only", treeish))
+        return split_nul(self._git.text("ls-tree", "-r", "-z", "--name-only", treeish))
 
     def _look_up_blob(self, treeish: str, path: str) -> tuple[str, int] | None:
-        (path,) = plain([path])
+        (path,) = normalized_paths([path])
         if path.partition("/")[0] in ("", ".", "..") or "\0" in path:
             return None
         found = self._git.text("--literal-pathspecs", "ls-tree", "-lz", treeish, "--", path)
@@ -208,7 +208,7 @@ class Commits:
         if not blobs:
             return self.tree(treeish)
         # Sorted by mode, so that removals come first and make room.
-        entries = joined(sorted(f"{blob}\t{path}" for path, blob in blobs.items()))
+        entries = join_nul(sorted(f"{blob}\t{path}" for path, blob in blobs.items()))
         with self._scratch() as scratch:
             run = functools.partial(self._git.text, GIT_INDEX_FILE=f"{scratch}/index")
             run("read-tree", self._id(treeish))
@@ -217,7 +217,7 @@ class Commits:
 
     def _moves(self, old: str, new: str) -> Iterable[tuple[str, str]]:
         args = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status")
-        fields = split(self._git.text(*args, self._id(old), self._id(new)))
+        fields = split_nul(self._git.text(*args, self._id(old), self._id(new)))
         return zip(fields[1::3], fields[2::3], strict=True)
 
     def _merge_file(self, base: str, ours: str, theirs: str) -> str | None:
@@ -250,14 +250,14 @@ def merge_keeping_both(
         for change in commits.changes(base, side)
         if change.blob[:6] != FILE
     }
-    joined = {}
+    join_nul = {}
     for path in set(paths) - others:
         was, left, right = (commits.read(side, path) for side in (base, ours, theirs))
         if left and right and (both := _union(commits, left, was or b"", right)):
-            joined[path] = both
-    if not joined:
+            join_nul[path] = both
+    if not join_nul:
         return merged
-    return commits.merge(base, commits.edit(ours, joined), commits.edit(theirs, joined))
+    return commits.merge(base, commits.edit(ours, join_nul), commits.edit(theirs, join_nul))
 
 
 def _union(commits: Commits, *versions: bytes) -> bytes | None:

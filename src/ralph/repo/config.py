@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.repo.git_output import split
+from ralph.repo.git_output import split_nul
 from ralph.system.git import git
 
 
@@ -24,7 +24,7 @@ def settings_in(root: Path, git_dir: Path, worktree: str | None) -> dict[str, st
     basis = _basis(files)  # first, so that a change while git reads isn't missed
     if last and last.basis == basis:
         return dict(last.settings)
-    fields = split(git(root, "config", "-lz", "--show-origin"))
+    fields = split_nul(git(root, "config", "-lz", "--show-origin"))
     entries = (entry.partition("\n") for entry in fields[1::2])
     settings = {name: value if given else "true" for name, given, value in entries}
     origins = {os.path.join(root, at[5:]) for at in fields[::2] if at.startswith("file:")}

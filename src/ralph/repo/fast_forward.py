@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ralph.core.text import some
+from ralph.core.text import join_some
 from ralph.errors import CannotWork
 from ralph.repo.checkout import Checkout
 from ralph.repo.commits import Commits
-from ralph.repo.git_output import FILE, PROGRAM, SUBMODULE, Change, folders_of, joined, split
+from ralph.repo.git_output import FILE, PROGRAM, SUBMODULE, Change, folders_of, join_nul, split_nul
 from ralph.repo.refs import HEADS, MARK
 from ralph.system.git import GitFailed, git, try_git
 
@@ -28,7 +28,7 @@ def current_branch(checkout: Checkout) -> str | None:
     return os.fsdecode(on).strip().removeprefix(HEADS) or None
 
 
-def check_at_rest(checkout: Checkout) -> None:
+def check_no_git_operation(checkout: Checkout) -> None:
     own = Path(git(checkout.root, "rev-parse", "--absolute-git-dir"))
     for name, command in _UNDER_WAY.items():
         if (own / name).exists():
@@ -37,12 +37,14 @@ def check_at_rest(checkout: Checkout) -> None:
                 f"A `git {command}` is under way in {checkout.root}. "
                 f"Finish it, or give it up with `git {command} {end}`."
             )
-    if entries := split(git(checkout.root, "ls-files", "-uz")):
+    if entries := split_nul(git(checkout.root, "ls-files", "-uz")):
         paths = sorted({entry.partition("\t")[2] for entry in entries})
-        raise CannotWork(f"There are unresolved conflicts in {some(paths)}. Resolve them first.")
+        raise CannotWork(
+            f"There are unresolved conflicts in {join_some(paths)}. Resolve them first."
+        )
 
 
-class Advance:
+class FastForward:
     """From HEAD to `commit`. Its files are checked out as far as the tree `work`.
 
     What lies between `work` and `commit` was taken from the files on disk, which may hold more,
@@ -59,14 +61,14 @@ class Advance:
 
     def check(self) -> list[Change]:
         """Refuse if anything uncommitted is at risk. Returns what only the index has to learn."""
-        check_at_rest(self._checkout)
+        check_no_git_operation(self._checkout)
         if (self._checkout.head(), current_branch(self._checkout)) != (self._head, self._branch):
             raise CannotWork("HEAD moved while the gates ran, so nothing was merged. Try again.")
-        listed = [entry.partition("\t") for entry in split(git(self._root, "ls-files", "-svz"))]
+        listed = [entry.partition("\t") for entry in split_nul(git(self._root, "ls-files", "-svz"))]
         index = {path: fields[2:].removesuffix(" 0") for fields, _, path in listed}
         unwatched = {path for fields, _, path in listed if fields[0] != "H"}
         args = ("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules")
-        unstaged = set(split(git(self._root, *args)))
+        unstaged = set(split_nul(git(self._root, *args)))
         unstaged |= {  # git reports no edit to an assume-unchanged or skip-worktree file
             change.path
             for change in self._written
@@ -89,7 +91,7 @@ class Advance:
                 at_risk.append(change.path)
         if at_risk:
             raise CannotWork(
-                f"The merge would overwrite uncommitted work in {some(at_risk)}. "
+                f"The merge would overwrite uncommitted work in {join_some(at_risk)}. "
                 "Commit it, stash it or move it away, and merge again."
             )
         return to_stage
@@ -105,7 +107,7 @@ class Advance:
 
     def _stage(self, changes: Sequence[Change]) -> None:
         if changes:
-            entries = joined(sorted(f"{change.blob}\t{change.path}" for change in changes))
+            entries = join_nul(sorted(f"{change.blob}\t{change.path}" for change in changes))
             self._change("update-index", "-z", "--index-info", stdin=entries)
 
     def _change(self, *args: str, stdin: bytes = b"") -> None:

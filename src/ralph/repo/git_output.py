@@ -22,17 +22,17 @@ class Change:
     was: str = ""
 
 
-def split(output: str) -> list[str]:
+def split_nul(output: str) -> list[str]:
     return output.split("\0")[:-1]
 
 
-def joined(items: Iterable[str]) -> bytes:
+def join_nul(items: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{item}\0" for item in items))
 
 
 def raw_changes(output: str) -> list[Change]:
     """Read the output of a diff command given `--raw -z`."""
-    fields = split(output)
+    fields = split_nul(output)
     changes = []
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, mode, old_id, id_, letter = header[1:].split()
@@ -59,7 +59,7 @@ def folders_of(path: str) -> Iterator[str]:
         yield path
 
 
-def plain(paths: Iterable[str]) -> frozenset[str]:
+def normalized_paths(paths: Iterable[str]) -> frozenset[str]:
     """As git would spell them, with no `./` in front or `/` behind. The root is `.`."""
     return frozenset(posixpath.normpath(path) for path in paths)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph.errors import CannotWork
 from ralph.repo.checkout import Checkout
-from ralph.repo.git_output import ID, joined
+from ralph.repo.git_output import ID, join_nul
 from ralph.system.git import GitFailed, git, try_git
 
 HEADS = "refs/heads/"
@@ -50,7 +50,7 @@ def update_refs(checkout: Checkout, commands: Iterable[Sequence[str]], why: str 
         *(["--create-reflog"] if logged else []),
         *("-m", MARK + why, "-z", "--stdin"),
     )
-    done = try_git(checkout.root, *args, stdin=joined(fields))
+    done = try_git(checkout.root, *args, stdin=join_nul(fields))
     if lock := re.search(r"Unable to create '(.*\.lock)'", done.stderr.decode(errors="replace")):
         raise CannotWork(
             f"git's lock file {checkout.root / lock[1]} is in the way. If no other git command "

@@ -9,26 +9,26 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.core.text import some
-from ralph.repo.cleanup import open_files
-from ralph.repo.git_output import Change, folders_of, joined, raw_changes, split, within
+from ralph.core.text import join_some
+from ralph.repo.cleanup import unlock_files
+from ralph.repo.git_output import Change, folders_of, join_nul, raw_changes, split_nul, within
 from ralph.repo.private_git import PrivateGit
 from ralph.system.files import read_inside, write_inside
 from ralph.system.git import GitFailed
 
-MOST_FILE_MB = 100
+MAX_FILE_MB = 100
 EDITED = ("diff-files", "-z", "--ignore-submodules=all")
 STAGED = ("diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none")
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 # Only names that no project uses for its own source: `build`, `dist` and `target` can be either.
-LITTER = (
+JUNK = (
     *("__pycache__", "*.pyc", "*.egg-info", ".eggs", ".venv", ".tox", ".nox", ".hypothesis"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints", ".coverage"),
     *("node_modules", ".pnpm-store", ".nyc_output", ".next", ".nuxt", ".svelte-kit", ".turbo"),
     *(".parcel-cache", ".eslintcache", "*.tsbuildinfo", ".gradle", ".terraform", ".DS_Store"),
 )
-_LITTER = re.compile("|".join(map(fnmatch.translate, LITTER)))
-_MOST_IGNORE_BYTES = 2**20
+_JUNK = re.compile("|".join(map(fnmatch.translate, JUNK)))
+_MAX_IGNORE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Snapshot:
     warnings: tuple[str, ...] = ()
 
 
-def take(
+def take_snapshot(
     git: PrivateGit,
     root: Path,
     commit: str,
@@ -60,29 +60,31 @@ def take(
     blobs |= {change.path: change.was for change in earlier if within(change.path, left_alone)}
     _set(git, blobs)
 
-    new, nested = _new_files(git, untracked(git) if blobs else split(others), left_alone)
+    new, nested = _new_files(git, untracked(git) if blobs else split_nul(others), left_alone)
     new = [path for path in new if path not in around_frozen]
     touched = [change.path for change in (*earlier, *listed)]
     ignored = still_ignored(git, root, commit, touched, new)
     paths = [c.path for c in edits if c.path not in gone] + [p for p in new if p not in ignored]
-    open_files(root, paths, 0o600)  # once indexed, they would stay locked through a reset
+    unlock_files(root, paths, 0o600)  # once indexed, they would stay locked through a reset
     huge = _too_large(git, root, paths)
     refused = _add(git, [path for path in paths if path not in huge])
 
     warnings = {
         "Left out, as .gitignore covered them before it was rewritten "
         "(a `!path` line lets one in)": ignored,
-        f"Left out for being over {MOST_FILE_MB} MB": huge,
+        f"Left out for being over {MAX_FILE_MB} MB": huge,
         "Left out, as git can't store them": refused,
         "Nested git repositories were taken as plain files, without their history": nested,
     }
-    said = tuple(f"{what}: {some(sorted(paths))}." for what, paths in warnings.items() if paths)
+    said = tuple(
+        f"{what}: {join_some(sorted(paths))}." for what, paths in warnings.items() if paths
+    )
     tree, changes = git.listings(("write-tree",), (*STAGED, commit, "--"))
     return Snapshot(tree.strip(), said), raw_changes(changes)
 
 
 def untracked(git: PrivateGit) -> list[str]:
-    return split(git.listing(*_UNTRACKED))
+    return split_nul(git.listing(*_UNTRACKED))
 
 
 def _is_file(path: Path) -> bool:
@@ -93,7 +95,7 @@ def _is_file(path: Path) -> bool:
 def _set(git: PrivateGit, blobs: dict[str, str]) -> None:
     if blobs:
         entries = sorted(f"{blob}\t{path}" for path, blob in blobs.items())
-        git.text("update-index", "--replace", "-z", "--index-info", stdin=joined(entries))
+        git.text("update-index", "--replace", "-z", "--index-info", stdin=join_nul(entries))
 
 
 def _new_files(
@@ -120,10 +122,10 @@ def _placeholders(folders: Iterable[str]) -> list[str]:
 
 
 def _too_large(git: PrivateGit, root: Path, paths: list[str]) -> set[str]:
-    large = {path for path in paths if (root / path).lstat().st_size > MOST_FILE_MB * 2**20}
+    large = {path for path in paths if (root / path).lstat().st_size > MAX_FILE_MB * 2**20}
     if not large or "filter.lfs.process" not in git.settings:
         return large
-    fields = split(git.text("check-attr", "-z", "--stdin", "filter", stdin=joined(large)))
+    fields = split_nul(git.text("check-attr", "-z", "--stdin", "filter", stdin=join_nul(large)))
     return {path for path, name in zip(fields[::3], fields[2::3], strict=True) if name != "lfs"}
 
 
@@ -132,7 +134,7 @@ def _add(git: PrivateGit, paths: list[str]) -> list[str]:
     args = ("update-index", "--add", "--replace", "-z", "--stdin")
     refused: list[str] = []
     while paths:
-        done = git.attempt(*args, stdin=joined(paths))
+        done = git.attempt(*args, stdin=join_nul(paths))
         said = os.fsdecode(done.stderr)
         if not done.returncode:
             return refused + [path for path in paths if f"Ignoring path {path}\n" in said]
@@ -145,10 +147,10 @@ def _add(git: PrivateGit, paths: list[str]) -> list[str]:
     return refused
 
 
-def litter_rules(tracked_folders: Iterable[str]) -> bytes:
+def junk_rules(tracked_folders: Iterable[str]) -> bytes:
     """Ignore rules for litter, except in the places where the project commits it."""
-    kept = [path for path in tracked_folders if _LITTER.match(path.rpartition("/")[2])]
-    return "".join(f"{rule}\n" for rule in LITTER).encode() + rules_for(kept, "!")
+    kept = [path for path in tracked_folders if _JUNK.match(path.rpartition("/")[2])]
+    return "".join(f"{rule}\n" for rule in JUNK).encode() + rules_for(kept, "!")
 
 
 def rules_for(paths: Iterable[str], sign: str = "") -> bytes:
@@ -167,7 +169,7 @@ def still_ignored(
     folders = {folder for path in new for folder in folders_of(path)}
     with tempfile.TemporaryDirectory(dir=git.folder) as scratch:
         for name in (".gitignore", *(f"{folder}/.gitignore" for folder in folders)):
-            rules = read_inside(root, name, _MOST_IGNORE_BYTES) or b""
+            rules = read_inside(root, name, _MAX_IGNORE_BYTES) or b""
             if name in edited:
                 before = git.attempt("cat-file", "blob", f"{commit}:{name}").stdout
                 rules = rules_in_force(before, rules)
@@ -175,10 +177,10 @@ def still_ignored(
                 write_inside(Path(scratch), name, rules)
         done = git.attempt(
             *("-C", scratch, "check-ignore", "--no-index", "-z", "--stdin"),
-            stdin=joined(f"./{path}" for path in new),  # or a leading colon would be magic
+            stdin=join_nul(f"./{path}" for path in new),  # or a leading colon would be magic
             GIT_WORK_TREE=scratch,
         )
-    return {path.removeprefix("./") for path in split(os.fsdecode(done.stdout))}
+    return {path.removeprefix("./") for path in split_nul(os.fsdecode(done.stdout))}
 
 
 def rules_in_force(before: bytes, after: bytes) -> bytes:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.repo.git_output import SUBMODULE, Change, folders_of, followed_by, raw_changes, split
+from ralph.repo.git_output import SUBMODULE, Change, folders_of, followed_by, raw_changes, split_nul
 from ralph.repo.private_git import PrivateGit
-from ralph.system.lru_cache import Recent
+from ralph.system.lru_cache import LruCache
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Layout:
 
 class _Known:
     def __init__(self) -> None:
-        self.trees: Recent[str, str] = Recent(512)
-        self.changes: Recent[tuple[str, str], Sequence[Change]] = Recent(24)
-        self.layouts: Recent[str, Layout] = Recent(16)
+        self.trees: LruCache[str, str] = LruCache(512)
+        self.changes: LruCache[tuple[str, str], Sequence[Change]] = LruCache(24)
+        self.layouts: LruCache[str, Layout] = LruCache(16)
 
 
 @functools.lru_cache(4)
@@ -67,7 +67,7 @@ class Trees:
             if (before := self._known.layouts.get(old)) and (after := _grown(before, changes)):
                 return self._known.layouts.put(tree, after)
         layout = Layout([], {})
-        for entry in split(self._git.text("ls-tree", "-r", "-d", "-z", tree)):
+        for entry in split_nul(self._git.text("ls-tree", "-r", "-d", "-z", tree)):
             about, _, path = entry.partition("\t")
             layout.folders.append(path)
             if about.startswith(SUBMODULE):

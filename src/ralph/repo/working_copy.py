@@ -8,22 +8,30 @@ from collections.abc import Callable, Sequence, Set
 from pathlib import Path
 from typing import TypeVar
 
-from ralph.core.text import some
+from ralph.core.text import join_some
 from ralph.errors import CannotWork
 from ralph.repo import cleanup
 from ralph.repo.checkout import Checkout, is_partial
-from ralph.repo.git_output import plain, raw_changes, split, within
+from ralph.repo.git_output import normalized_paths, raw_changes, split_nul, within
 from ralph.repo.private_git import PrivateGit, object_stores, write_clone
-from ralph.repo.snapshot import EDITED, STAGED, Snapshot, litter_rules, rules_for, take, untracked
+from ralph.repo.snapshot import (
+    EDITED,
+    STAGED,
+    Snapshot,
+    junk_rules,
+    rules_for,
+    take_snapshot,
+    untracked,
+)
 from ralph.repo.trees import Layout, Trees
 from ralph.system.files import remove
 from ralph.system.git import GitFailed
 
 T = TypeVar("T")
-_STRAYS = ("ls-files", "-z", "--others", "--directory")
+_UNTRACKED = ("ls-files", "-z", "--others", "--directory")
 
 
-class Workspace:
+class WorkingCopy:
     def __init__(self, checkout: Checkout, folder: Path, path: Path | None = None) -> None:
         """The runner's records go in `folder`, and so do the files unless `path` is given."""
         folder = folder.resolve()
@@ -39,9 +47,9 @@ class Workspace:
         self._trees = Trees(self._git)
         self._indexed: tuple[str, object] | None = None  # its tree, and the file that held it
         self._frozen: Set[str] = set()  # in the last snapshot
-        self._strays: Set[str] = {"."}  # all that the last reset may have left beside the tree
+        self._untracked: Set[str] = {"."}  # all that the last reset may have left beside the tree
         self._submodules = {
-            name: Workspace(found, own / "modules" / _digest(name), self.path / name)
+            name: WorkingCopy(found, own / "modules" / _digest(name), self.path / name)
             for name, found in checkout.submodules().items()
             if found
         }
@@ -60,7 +68,7 @@ class Workspace:
         """
         with self._lock:
             try:
-                self._twice(lambda: self._reset(commit, tree or commit, keep))
+                self._with_retry(lambda: self._reset(commit, tree or commit, keep))
             except GitFailed as failure:
                 if failure.could_not_write:
                     raise CannotWork(f"In the workspace {self.path}, {failure}") from None
@@ -76,39 +84,43 @@ class Workspace:
         with self._lock:
             commit, tree = self._laid or self._where()
             if not self.intact():
-                self._twice(lambda: self._reset(commit, commit))
+                self._with_retry(lambda: self._reset(commit, commit))
                 lost = "The workspace was deleted, with any work in it."
                 return Snapshot(self._git.text("write-tree"), (lost,))
-            return self._twice(lambda: self._snapshot(commit, tree, plain(frozen), plain(skip)))
+            return self._with_retry(
+                lambda: self._snapshot(
+                    commit, tree, normalized_paths(frozen), normalized_paths(skip)
+                )
+            )
 
     def intact(self) -> bool:
         """Whether its files, and the runner's records of them, are still there."""
         recorded = self._last_reset.exists() and self._last_reset.stat().st_size > 0
-        return recorded and cleanup.open_folder(self.path)
+        return recorded and cleanup.unlock_folder(self.path)
 
     def left_only(self, places: Sequence[str]) -> bool:
         """Whether the last reset is known to have left no ignored file outside these places."""
-        allowed = plain(places)
-        return all(within(path, allowed) for path in self._strays)
+        allowed = normalized_paths(places)
+        return all(within(path, allowed) for path in self._untracked)
 
     def ignored(self) -> list[str]:
         """The top-most ignored files and folders that are present."""
         with self._lock:
-            if not cleanup.open_folder(self.path):
+            if not cleanup.unlock_folder(self.path):
                 return []
             args = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-            found = plain(split(self._git.text(*args)))
+            found = normalized_paths(split_nul(self._git.text(*args)))
             return sorted(p for p in found if not within(p.rpartition("/")[0], found))
 
-    def _twice(self, step: Callable[[], T]) -> T:
+    def _with_retry(self, step: Callable[[], T]) -> T:
         """Take the quick way, which trusts the index and permissions; then mend both and retry."""
         remove(self._git.folder / "index.lock")
         try:
             try:
                 return step()
             except (GitFailed, OSError):
-                if cleanup.open_folder(self.path):
-                    cleanup.open_everything(self.path)
+                if cleanup.unlock_folder(self.path):
+                    cleanup.unlock_everything(self.path)
                 remove(self._index)
                 return step()
         except OSError as problem:
@@ -126,16 +138,18 @@ class Workspace:
         else:
             earlier = raw_changes(self._git.text(*STAGED, commit, "--"))
         submodules = self._trees.layout(commit).submodules.keys()
-        taken, changes = take(self._git, self.path, commit, earlier, frozen | submodules, skip)
+        taken, changes = take_snapshot(
+            self._git, self.path, commit, earlier, frozen | submodules, skip
+        )
         self._trees.note_changes(commit, taken.tree, changes)
         self._indexed, self._frozen = (self._trees.note(taken.tree), self._index_stamp()), frozen
         if edited := self._edited_submodules(commit):
-            warning = f"Edits inside submodules can't land, and were left out: {some(edited)}."
+            warning = f"Edits inside submodules can't land, and were left out: {join_some(edited)}."
             return Snapshot(taken.tree, (*taken.warnings, warning))
         return taken
 
     def _reset(self, commit: str, tree: str, keep: Sequence[str] = ()) -> None:
-        if not cleanup.open_folder(self.path):
+        if not cleanup.unlock_folder(self.path):
             remove(self.path)
             self.path.mkdir(parents=True)
         layout = self._trees.layout(tree)
@@ -143,11 +157,11 @@ class Workspace:
         remove(self._last_reset)
         self._laid = None
         self._write_rules(layout, keep)
-        real = cleanup.clear_the_way(self.path, layout.folders)
-        for name in cleanup.blindfolds(self.path, real):
+        real = cleanup.remove_non_folders(self.path, layout.folders)
+        for name in cleanup.self_ignoring_gitignores(self.path, real):
             remove(self.path / name)  # if it is tracked, it comes back
-        self._drop_copies(real, plain(keep))
-        self._write_files(self._trees.of(tree), real, plain(keep))
+        self._drop_copies(real, normalized_paths(keep))
+        self._write_files(self._trees.of(tree), real, normalized_paths(keep))
         for name, recorded in layout.submodules.items():
             self._reset_submodule(name, recorded)
         write_clone(self._git, self.path, commit, same_as_index=tree == commit)
@@ -165,19 +179,19 @@ class Workspace:
         git = self._git
         # git tells time in seconds, so it misses a chmod of a file that it has only just written.
         fresh = (path for path in self._fresh if path.rpartition("/")[0] in real_folders)
-        cleanup.open_files(
+        cleanup.unlock_files(
             self.path, (p for p in fresh if os.path.lexists(f"{self.path}/{p}")), 0o600
         )
         if time.time() > self._fresh_until:
             self._fresh.clear()
 
         had_index = self._index.exists()
-        stale, self._strays, intact = self._compare_with(tree)
+        stale, self._untracked, intact = self._compare_with(tree)
         cleanup.drop_bytecode(self.path, stale)
         if intact != tree:  # told where it comes from, git looks only at the files that differ
             git.listing("read-tree", "--reset", "-u", *filter(None, [intact]), tree)
         removed = ""
-        if not all(within(path, keep) for path in self._strays):
+        if not all(within(path, keep) for path in self._untracked):
             removed = last = git.listing("clean", "-ffd")
             while ".gitignore" in last:  # what that file hid is untracked now
                 removed += (last := git.listing("clean", "-ffd"))
@@ -196,8 +210,8 @@ class Workspace:
         """
         if not (indexed := self._take_indexed()):
             args = ("diff-index", "-z", "--name-only", "--ignore-submodules", tree, "--")
-            return split(self._git.listing(*args)), {"."}, None
-        listed, strays = self._git.listings(EDITED, _STRAYS)
+            return split_nul(self._git.listing(*args)), {"."}, None
+        listed, others = self._git.listings(EDITED, _UNTRACKED)
         edited = [change.path for change in raw_changes(listed)]
         stale = [*edited, *(change.path for change in self._trees.changes(indexed, tree))]
         # git lists no folder that stands in place of a tracked file, and no .git in a tracked one.
@@ -205,7 +219,11 @@ class Workspace:
         hidden = any(os.path.isdir(f"{self.path}/{path}") for path in edited) or not (
             before is after or set(before.folders) <= set(after.folders)
         )
-        return stale, {"."} if hidden else plain(split(strays)), None if edited else indexed
+        return (
+            stale,
+            {"."} if hidden else normalized_paths(split_nul(others)),
+            None if edited else indexed,
+        )
 
     def _take_indexed(self) -> str | None:
         """The tree that the index holds, if that is known. Forgotten, as it is about to change."""
@@ -223,7 +241,7 @@ class Workspace:
         git = self._git
         git.prepare()
         ignored = git.users_rules("exclude", "core.excludesfile", "ignore")
-        git.keep("info/exclude", litter_rules(layout.folders) + ignored + rules_for(keep))
+        git.keep("info/exclude", junk_rules(layout.folders) + ignored + rules_for(keep))
         attributes = git.users_rules("attributes", "core.attributesfile", "attributes")
         git.keep("info/attributes", attributes)
 

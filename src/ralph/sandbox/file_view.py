@@ -19,14 +19,14 @@ SYSTEM = (
     *("/var/lib/dpkg", "/var/lib/rpm", "/var/lib/gems", "/var/lib/ca-certificates"),
     "/var/cache/fontconfig",
 )
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 
 def trail(path: Path) -> tuple[Path, dict[Path, str]]:
     """Where a path really leads, and the links on the way."""
     links: dict[Path, str] = {}
     here, ahead, followed = "/", str(path.absolute()).split("/")[::-1], 0
-    while ahead and followed < _MOST_LINKS:
+    while ahead and followed < _MAX_LINKS:
         step = os.path.normpath(os.path.join(here, ahead.pop()))
         try:
             target = os.readlink(step)

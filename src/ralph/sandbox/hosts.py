@@ -14,7 +14,7 @@ _NAME = re.compile(rf"(?:{_LABEL}\.)*(?!\d+$|0x[0-9a-f]*$){_LABEL}")
 _RULE = re.compile(r"(?:\[(?P<six>[^\]]+)\]|(?P<host>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
 
 
-class Reach(IntEnum):
+class AddressScope(IntEnum):
     """How near to this machine an address is, or how near a name is trusted to lead."""
 
     PUBLIC = 0
@@ -31,17 +31,17 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     return getattr(address, "ipv4_mapped", None) or address
 
 
-def reach_of(host: str) -> Reach | None:
+def scope_of(host: str) -> AddressScope | None:
     """Where an address or `localhost` is. None for any other name."""
     if host == "localhost":
-        return Reach.LOOPBACK
+        return AddressScope.LOOPBACK
     if (address := _address(host)) is None:
         return None
     if address.is_loopback:
-        return Reach.LOOPBACK
+        return AddressScope.LOOPBACK
     if address.is_link_local or address.is_multicast or address.is_unspecified:
-        return Reach.SPECIAL
-    return Reach.PUBLIC if address.is_global else Reach.PRIVATE
+        return AddressScope.SPECIAL
+    return AddressScope.PUBLIC if address.is_global else AddressScope.PRIVATE
 
 
 @dataclass(frozen=True)
@@ -59,21 +59,21 @@ class Host:
 
     @property
     def loopback(self) -> bool:
-        return reach_of(self.name) is Reach.LOOPBACK
+        return scope_of(self.name) is AddressScope.LOOPBACK
 
     @property
     def wildcard(self) -> bool:
         return self.name.startswith("*.")
 
-    def allows(self, target: "Host") -> Reach | None:
+    def allows(self, target: "Host") -> AddressScope | None:
         """How near this rule lets `target` lead, or None if it doesn't cover it."""
         if target.port not in self.ports:
             return None
         if self.wildcard:
-            return Reach.PUBLIC if target.name.endswith(self.name[1:]) else None
+            return AddressScope.PUBLIC if target.name.endswith(self.name[1:]) else None
         if target.name != self.name:
             return None
-        return max(reach_of(self.name) or Reach.PRIVATE, Reach.PRIVATE)
+        return max(scope_of(self.name) or AddressScope.PRIVATE, AddressScope.PRIVATE)
 
 
 def parse_host(text: str) -> Host | None:

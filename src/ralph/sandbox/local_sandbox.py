@@ -19,7 +19,7 @@ from pathlib import Path
 from ralph.errors import CannotWork
 from ralph.sandbox import relay
 from ralph.sandbox.file_view import View, sockets
-from ralph.sandbox.hosts import Host, Reach, rule
+from ralph.sandbox.hosts import AddressScope, Host, rule
 from ralph.sandbox.interface import Access, Confined
 from ralph.sandbox.proxy import Proxy
 from ralph.sandbox.registries import Registries
@@ -95,7 +95,7 @@ class LocalSandbox(ABC):
     def confine(self, argv: Sequence[str], access: Access) -> Iterator[Confined]:
         rules = [rule(text) for text in access.hosts]
 
-        def policy(target: Host) -> Reach | None:
+        def policy(target: Host) -> AddressScope | None:
             reaches = [reach for host in rules if (reach := host.allows(target)) is not None]
             if target in self._registries.configured or not reaches:
                 return self._registries.allows(target)

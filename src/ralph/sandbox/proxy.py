@@ -13,15 +13,15 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
-from ralph.sandbox.hosts import WEB_PORTS, Host, Reach, host_of, parse_host, reach_of
+from ralph.sandbox.hosts import WEB_PORTS, AddressScope, Host, host_of, parse_host, scope_of
 from ralph.sandbox.relay import splice
 
-Policy = Callable[[Host], Reach | None]
+Policy = Callable[[Host], AddressScope | None]
 Headers = list[tuple[bytes, bytes]]
 
 _DIAL_SECONDS = 20
-_MOST_CONNECTIONS = 256  # they cost the runner a thread and two descriptors each
-_MOST_REFUSED = 100
+_MAX_CONNECTIONS = 256  # they cost the runner a thread and two descriptors each
+_MAX_REFUSED = 100
 _HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization"}
 
 
@@ -127,7 +127,7 @@ class Proxy:
                             link.shutdown(socket.SHUT_RDWR)
 
     def _accept(self, listener: socket.socket, stopped: socket.socket) -> None:
-        room = threading.Semaphore(_MOST_CONNECTIONS)
+        room = threading.Semaphore(_MAX_CONNECTIONS)
         ready = select.poll()
         ready.register(listener, select.POLLIN)
         ready.register(stopped, select.POLLIN)
@@ -208,7 +208,7 @@ class Proxy:
 
     def _note(self, target: Host) -> bool:
         with self._lock:
-            if self._closed or str(target) in self.refused or len(self.refused) >= _MOST_REFUSED:
+            if self._closed or str(target) in self.refused or len(self.refused) >= _MAX_REFUSED:
                 return False
             self.refused.add(str(target))
             return True
@@ -218,13 +218,13 @@ class Proxy:
             if not self._closed:
                 self.refused.discard(str(target))
 
-    def _dial(self, target: Host, reach: Reach) -> socket.socket:
+    def _dial(self, target: Host, reach: AddressScope) -> socket.socket:
         """Resolve once and dial what was checked, so that a name can't change in between."""
         found = socket.getaddrinfo(target.name, target.port, type=socket.SOCK_STREAM)
         addresses = [str(entry[4][0]) for entry in found]
         problem = None
         for address in addresses:
-            if (reach_of(address) or Reach.PUBLIC) <= reach:
+            if (scope_of(address) or AddressScope.PUBLIC) <= reach:
                 try:
                     return socket.create_connection((address, target.port), _DIAL_SECONDS)
                 except OSError as failure:

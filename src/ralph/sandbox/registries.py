@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.sandbox.hosts import Host, Reach, host_of, parse_host, reach_of
+from ralph.sandbox.hosts import AddressScope, Host, host_of, parse_host, scope_of
 from ralph.sandbox.proxy import Proxy
 from ralph.sandbox.tool_settings import PROXY_NAMES, ToolSettings, without_logins
 from ralph.system import git, process
@@ -53,19 +53,19 @@ class Registries:
         self._steps: list[Callable[[], set[str]]] = [self._lock_files, self._managers, self._links]
         self._lock = threading.Lock()
 
-    def allows(self, target: Host) -> Reach | None:
+    def allows(self, target: Host) -> AddressScope | None:
         if target in self.configured:
-            return Reach.LOOPBACK  # the user's own mirror, wherever it is
-        if reach_of(target.name) in (Reach.LOOPBACK, Reach.SPECIAL):
+            return AddressScope.LOOPBACK  # the user's own mirror, wherever it is
+        if scope_of(target.name) in (AddressScope.LOOPBACK, AddressScope.SPECIAL):
             return None
         while target not in self._found and self._look_further():
             pass
-        return Reach.PRIVATE if target in self._found else None
+        return AddressScope.PRIVATE if target in self._found else None
 
     def everything(self) -> set[Host]:
         while self._look_further():
             pass
-        return self.configured | {host for host in self._found if reach_of(host.name) is None}
+        return self.configured | {host for host in self._found if scope_of(host.name) is None}
 
     def _look_further(self) -> bool:
         with self._lock:

@@ -25,7 +25,7 @@ _CONTAINERS = {("collections", name) for name in ("Counter", "defaultdict", "deq
 
 
 @dataclass
-class Folded:
+class Checkpoint:
     state: State = field(default_factory=State)
     length: int = 0  # of the journal's bytes that made it
     checksum: int = 0  # their CRC-32
@@ -43,7 +43,7 @@ class _OnlyState(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is no part of a state")
 
 
-def load(loop: Loop) -> Folded:
+def load(loop: Loop) -> Checkpoint:
     """The checkpoint if it is sound, or else the start of the journal."""
     # Unpickling can raise almost anything, and every fault means the same: fold the journal.
     with suppress(Exception):
@@ -51,11 +51,11 @@ def load(loop: Loop) -> Folded:
         code, length, checksum = _HEAD.unpack_from(data)
         whole = zlib.crc32(data[:-4]) == int.from_bytes(data[-4:])
         if whole and code == _CODE and _checksum(loop.journal_file, length) == checksum:
-            return Folded(_OnlyState(io.BytesIO(data[_HEAD.size :])).load(), length, checksum)
-    return Folded()
+            return Checkpoint(_OnlyState(io.BytesIO(data[_HEAD.size :])).load(), length, checksum)
+    return Checkpoint()
 
 
-def save(loop: Loop, folded: Folded) -> None:
+def save(loop: Loop, folded: Checkpoint) -> None:
     with suppress(OSError):
         data = _HEAD.pack(_CODE, folded.length, folded.checksum) + pickle.dumps(folded.state)
         write_atomically(_file(loop), data + zlib.crc32(data).to_bytes(4))

@@ -62,7 +62,7 @@ class Journal:
         self.listener = listener
         self.lock = threading.RLock()
         self._path = loop.journal_file
-        self._folded = checkpoint.Folded() if listener else checkpoint.load(loop)
+        self._folded = checkpoint.Checkpoint() if listener else checkpoint.load(loop)
         self.state = self._folded.state
         known = self._folded.length
         self.catch_up()

@@ -107,11 +107,11 @@ class Loop:
                     f"The loop {self.name} is already running. Follow it with "
                     f"`ralph logs -f {self.name}`, or end it with `ralph stop {self.name}`."
                 )
-            with self._staying_put():
+            with self._explaining_moved_checkout():
                 yield
 
     @contextmanager
-    def _staying_put(self) -> Iterator[None]:
+    def _explaining_moved_checkout(self) -> Iterator[None]:
         """Say so if the checkout goes, in place of whichever step it makes fail."""
         git = self.root / ".git"
         was_there = git.exists()
@@ -153,16 +153,16 @@ def _entry(id: str) -> Path:
     return data_folder() / "loops" / f"{id}.json"
 
 
-def remember(loop: Loop) -> None:
-    if listed(loop.id) != loop:
+def add_to_index(loop: Loop) -> None:
+    if indexed_loop(loop.id) != loop:
         versioned.write(_entry(loop.id), VERSION, {"root": str(loop.root), "name": loop.name})
 
 
-def forget(loop: Loop) -> None:
+def remove_from_index(loop: Loop) -> None:
     _entry(loop.id).unlink(missing_ok=True)
 
 
-def listed(id: str) -> Loop | None:
+def indexed_loop(id: str) -> Loop | None:
     """The loop that had this id, whether or not its folder is still there."""
     try:
         entry = versioned.read(_entry(id), VERSION)
@@ -173,6 +173,6 @@ def listed(id: str) -> Loop | None:
 
 def known_loops() -> list[Loop]:
     """Those whose folder is there now. One on a disk that isn't mounted comes back with it."""
-    loops = (listed(file.stem) for file in (data_folder() / "loops").glob("*.json"))
+    loops = (indexed_loop(file.stem) for file in (data_folder() / "loops").glob("*.json"))
     found = [loop for loop in loops if loop and os.path.isfile(loop.settings_file)]
     return sorted(found, key=lambda loop: (loop.root, loop.name))

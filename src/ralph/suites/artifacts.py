@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from ralph.system.files import entries, read_inside
 
-MOST_FILES = 200
+MAX_FILES = 200
 FILE_LIMIT = 20 * 2**20
 TOTAL_LIMIT = 50 * 2**20
-_MOST_FILES = 20_000
+_MAX_FILES = 20_000
 _DEEPEST = 40
 _NEVER_SEARCHED = (".git", "node_modules", ".venv")  # by **, though a pattern may name them
 
@@ -23,7 +23,7 @@ def collect(sources: Iterable[tuple[Path, str]]) -> dict[str, bytes]:
     for root, pattern in sources:
         for path in matching(root, pattern):
             name = "/".join(map(_safe, path.split("/")))
-            if len(kept) == MOST_FILES:
+            if len(kept) == MAX_FILES:
                 return kept
             if len(name.encode()) > 500 or any(_clash(name, other) for other in kept):
                 continue
@@ -45,7 +45,7 @@ def _clash(name: str, other: str) -> bool:
 
 def matching(root: Path, pattern: str) -> list[str]:
     """The regular files that a glob matches or that lie in a folder it matches, through no link."""
-    return sorted(set(islice(_walk(root, "", PurePosixPath(pattern).parts), _MOST_FILES)))
+    return sorted(set(islice(_walk(root, "", PurePosixPath(pattern).parts), _MAX_FILES)))
 
 
 def _walk(root: Path, folder: str, parts: tuple[str, ...]) -> Iterator[str]:

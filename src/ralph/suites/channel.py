@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph.suites.artifacts import matching
-from ralph.suites.combine import REPORT_LIMIT, Case, Tally
+from ralph.suites.combine import REPORT_LIMIT, ReportBuilder, ReportedTest
 from ralph.system.files import read_inside
 
 _LONGEST_LINE = 2**18
@@ -15,7 +15,7 @@ _UNFINISHED = "The run ended before this test did."
 _FIELDS = ("key", "file", "name", "status", "message", "group")
 
 
-def read_channels(scratch: Path, tally: Tally) -> None:
+def read_channels(scratch: Path, tally: ReportBuilder) -> None:
     room = REPORT_LIMIT
     for name in matching(scratch, "reports/*"):
         data = read_inside(scratch, name, room)
@@ -26,16 +26,16 @@ def read_channels(scratch: Path, tally: Tally) -> None:
             parse_channel(data, tally)
 
 
-def parse_channel(data: bytes, tally: Tally) -> None:
-    cases: dict[str, Case] = {}
+def parse_channel(data: bytes, tally: ReportBuilder) -> None:
+    cases: dict[str, ReportedTest] = {}
     scope, ended = "", False
     for record in _records(data):
         key, file, name, status, message, group = (_text(record, field) for field in _FIELDS)
         match status:
             case "passed" | "failed" | "error" | "skipped":
-                cases[key] = Case(file, name, status, message, group)
+                cases[key] = ReportedTest(file, name, status, message, group)
             case "planned":
-                cases[key] = Case(file, name, "error", message or _UNFINISHED, group)
+                cases[key] = ReportedTest(file, name, "error", message or _UNFINISHED, group)
         if "uncollected" in record:
             tally.uncollected(_text(record, "uncollected"), message)
         scope = _text(record, "scope") or scope

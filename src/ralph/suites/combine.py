@@ -11,14 +11,14 @@ from ralph.core.results import TestReport, TestResult, TestStatus
 from ralph.core.text import head, plain, tail
 
 REPORT_LIMIT = 64 * 2**20  # bytes, for all the reports of one source
-MOST_TESTS = 200_000
+MAX_TESTS = 200_000
 _MESSAGE_LIMIT = 1200
 _NAME_LIMIT = 1000
 _RANK = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
 _ADDRESS = re.compile(r"(?<=[ _]at[ _]0x)[0-9a-f]{6,}")
 
 
-class Case(NamedTuple):
+class ReportedTest(NamedTuple):
     file: str  # absolute, from the repository's root, or empty
     name: str
     status: TestStatus
@@ -30,7 +30,7 @@ def _unbroken(text: str) -> str:
     return " ".join(text.splitlines())
 
 
-class Tally:
+class ReportBuilder:
     def __init__(self, workspace: Path) -> None:
         self.workspace = workspace
         paths = {workspace.absolute(), workspace.resolve()}
@@ -41,13 +41,13 @@ class Tally:
         self._uncollected: dict[str, str] = {}
         self._heard = False
 
-    def add_run(self, cases: Iterable[Case]) -> None:
+    def add_run(self, cases: Iterable[ReportedTest]) -> None:
         """Namesakes within a run are numbered. A test that several runs hold keeps its worst."""
         self._heard = True
         seen: Counter[str] = Counter()
         for case in cases:
-            if len(self._tests) >= MOST_TESTS:
-                self.uncollected("", f"The report holds more than {MOST_TESTS:,} tests.")
+            if len(self._tests) >= MAX_TESTS:
+                self.uncollected("", f"The report holds more than {MAX_TESTS:,} tests.")
                 return
             file = self._path(case.file)
             name = _ADDRESS.sub("", self._text(case.name))

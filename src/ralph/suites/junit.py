@@ -6,7 +6,7 @@ from xml.parsers import expat
 
 from ralph.core.results import TestStatus
 from ralph.suites.artifacts import matching
-from ralph.suites.combine import REPORT_LIMIT, Case, Tally
+from ralph.suites.combine import REPORT_LIMIT, ReportBuilder, ReportedTest
 from ralph.system.files import read_inside
 
 _STATUSES: dict[str, TestStatus] = {"failure": "failed", "error": "error", "skipped": "skipped"}
@@ -21,7 +21,7 @@ class Files:
         self._root, self._pattern = root, pattern
         self._before = self._stamps()
 
-    def read(self, tally: Tally) -> None:
+    def read(self, tally: ReportBuilder) -> None:
         room = REPORT_LIMIT
         for name, stamp in self._stamps().items():
             if stamp != self._before.get(name):
@@ -41,7 +41,7 @@ class Files:
         return stamps
 
 
-def parse_junit(data: bytes, tally: Tally) -> None:
+def parse_junit(data: bytes, tally: ReportBuilder) -> None:
     reader = _Reader(tally.workspace)
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -66,7 +66,7 @@ def _refuse(*_: object) -> None:
 
 class _Reader:
     def __init__(self, workspace: Path) -> None:
-        self.cases: list[Case] = []
+        self.cases: list[ReportedTest] = []
         self.uncollected: dict[str, str] = {}
         self.is_junit = False
         self._workspace = workspace
@@ -111,7 +111,7 @@ class _Reader:
         if self._summary not in message:
             message = f"{self._summary}\n{message}"
         title = name if group in ("", file, name) else f"{group}::{name}"
-        self.cases.append(Case(file, title, self._status, message))
+        self.cases.append(ReportedTest(file, title, self._status, message))
 
     def _file_for(self, group: str) -> str:
         """Many runners give a path, or a dotted Python module and class, as the class name."""

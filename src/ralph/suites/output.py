@@ -12,7 +12,7 @@ _ENDLESS = re.compile(r"[\d.,]{200,}")
 _NUMBER = re.compile(r"[-+]?(?:\d[\d,.'_ \u00a0\u202f]*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
-class Lines:
+class OutputLines:
     """Turns chunks into blocks of whole lines. An endless line is cut where it grows too long."""
 
     def __init__(self) -> None:

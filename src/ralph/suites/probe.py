@@ -13,8 +13,8 @@ from ralph.core.results import TestReport
 from ralph.core.settings import Gate
 from ralph.suites import artifacts, junit, screenshots
 from ralph.suites.channel import read_channels
-from ralph.suites.combine import Tally
-from ralph.suites.output import Lines, Metric
+from ralph.suites.combine import ReportBuilder
+from ralph.suites.output import Metric, OutputLines
 from ralph.suites.tap import Tap
 from ralph.system.files import Program, mirror
 from ralph.system.process import shell
@@ -53,7 +53,7 @@ class Probe:
         self.env: dict[str, str] = {}
         self.readable: tuple[Path, ...] = ()
         self._gate, self._workspace, self._scratch = gate, workspace, scratch
-        self._lines = Lines()
+        self._lines = OutputLines()
         self._metric = Metric(gate.metric) if gate.metric else None
         self._tap = Tap() if gate.tap else None
         self._automatic = not (gate.junit or gate.tap)
@@ -76,7 +76,7 @@ class Probe:
 
     def report(self) -> TestReport | None:
         """None if no runner reported; a report without tests if one ran and found none."""
-        tally = Tally(self._workspace)
+        tally = ReportBuilder(self._workspace)
         self._junit.read(tally)
         if self._tap:
             self._tap.finish(self._lines.rest(), tally)
@@ -131,9 +131,11 @@ def install(
         "PYTEST_ADDOPTS": ([shlex.join(options)], " "),
         "NODE_OPTIONS": ([preload], " "),
     }
-    stand_ins = {f"bin-{n}/{n}": _stand_in(f"{scratch}/bin-{n}", n, bodies[n]) for n in found}
+    runner_overrides = {
+        f"bin-{n}/{n}": _stand_in(f"{scratch}/bin-{n}", n, bodies[n]) for n in found
+    }
     own = {"reports": None, "added.json": json.dumps(added).encode()}
-    mirror(scratch, {**_sources(), **stand_ins, **own})
+    mirror(scratch, {**_sources(), **runner_overrides, **own})
     variables = {
         name: separator.join(filter(None, [*parts, env.get(name)]))
         for name, (parts, separator) in added.items()

@@ -3,7 +3,7 @@
 import re
 
 from ralph.core.results import TestStatus
-from ralph.suites.combine import MOST_TESTS, Case, Tally
+from ralph.suites.combine import MAX_TESTS, ReportBuilder, ReportedTest
 
 _POINT = re.compile(r"((?:    )*)(not )?ok(?=\s|$) *(\d*) *(?:- +)?(.*)")
 _PLAN = re.compile(r"1\.\.(\d{1,9})\s*(#.*)?")
@@ -14,7 +14,9 @@ _ROOM = 16 * 2**20  # characters, for all names and messages
 
 class Tap:
     def __init__(self) -> None:
-        self._cases: list[tuple[int, Case]] = []  # with its depth; subtests precede their parent
+        self._cases: list[
+            tuple[int, ReportedTest]
+        ] = []  # with its depth; subtests precede their parent
         self._planned: int | None = None
         self._counted = 0
         self._finished = False
@@ -28,12 +30,12 @@ class Tap:
         *lines, rest = (self._line + text).split("\n")
         self._line = rest[:_LINE_LIMIT]
         for line in lines:
-            if self._room < 0 or len(self._cases) >= MOST_TESTS:
+            if self._room < 0 or len(self._cases) >= MAX_TESTS:
                 self._problem = "The TAP output is too large."
                 return
             self._read(line[:_LINE_LIMIT].rstrip())
 
-    def finish(self, rest: str, tally: Tally) -> None:
+    def finish(self, rest: str, tally: ReportBuilder) -> None:
         if not self._finished:
             self._finished = True
             self.feed(rest + "\n")
@@ -80,7 +82,7 @@ class Tap:
                 break
             self._cases[at] = inner, case._replace(name=f"{name} > {case.name}")
             self._room -= len(name)
-        self._cases.append((depth, Case("", name, status)))
+        self._cases.append((depth, ReportedTest("", name, status)))
         self._counted += not depth
 
     def _explain(self, text: str) -> None:

@@ -117,7 +117,7 @@ def remove_abandoned(folder: Path) -> None:
 
 
 @contextmanager
-def naming_the_full_disk(*places: Path) -> Iterator[None]:
+def explaining_full_disk(*places: Path) -> Iterator[None]:
     """A write that finds no room doesn't say where. Within this, the fullest place is named."""
     try:
         yield

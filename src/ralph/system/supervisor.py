@@ -39,7 +39,7 @@ def _processes() -> dict[int, tuple[int, str]]:
     return found
 
 
-class Family:
+class ProcessTree:
     """A command's process and all that descend from it."""
 
     def __init__(self, leader: int) -> None:
@@ -123,18 +123,16 @@ def _supervise(channel: socket.socket, wakeup: int) -> bool:
         _become(request, streams)
     for stream in streams:
         os.close(stream)
-    family = Family(leader)
-    while family.alive() and family.code is None:
+    tree = ProcessTree(leader)
+    while tree.alive() and tree.code is None:
         readable, _, _ = select.select([channel.fileno(), wakeup], [], [], None if _LINUX else 0.5)
         if channel.fileno() in readable or (readable and signal.SIGTERM in os.read(wakeup, 4096)):
-            family.end(*request["signals"])
+            tree.end(*request["signals"])
             break
         if not readable:
-            family.members()
-    family.end(signal.SIGTERM)
-    channel.sendall(
-        (-signal.SIGKILL if family.code is None else family.code).to_bytes(8, signed=True)
-    )
+            tree.members()
+    tree.end(signal.SIGTERM)
+    channel.sendall((-signal.SIGKILL if tree.code is None else tree.code).to_bytes(8, signed=True))
     return True
 
 

@@ -1,11 +1,11 @@
 """Issue trackers: listing the issues of a plan, and commenting on them."""
 
 from ralph.trackers.address import Address
-from ralph.trackers.client import Gone, Tracker, Trouble
+from ralph.trackers.client import NotOnTracker, Tracker, TrackerError
 from ralph.trackers.github import GitHub
 from ralph.trackers.linear import Linear
 
-__all__ = ["Gone", "Tracker", "Trouble", "connect", "token_variables"]
+__all__ = ["NotOnTracker", "Tracker", "TrackerError", "connect", "token_variables"]
 
 _TRACKERS: dict[str, type[GitHub | Linear]] = {"github": GitHub, "linear": Linear}
 

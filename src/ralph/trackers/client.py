@@ -18,16 +18,16 @@ from ralph.trackers.issues import Issue
 if TYPE_CHECKING:
     import httpx
 
-MOST_PAGES = 100
+MAX_PAGES = 100
 _SECONDS = 15.0
-_MOST_REDIRECTS = 3
+_MAX_REDIRECTS = 3
 
 
-class Trouble(CannotWork):
+class TrackerError(CannotWork):
     """The tracker didn't do what was asked. Asking later may help."""
 
 
-class Gone(BadInput):
+class NotOnTracker(BadInput):
     """The tracker has no such thing, or hides it from this token."""
 
 
@@ -76,7 +76,7 @@ def _origin(url: str) -> tuple[str, str, int]:
     return parts.scheme, parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 443)
 
 
-def moment(text: str) -> float:
+def parse_timestamp(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
@@ -104,33 +104,37 @@ class Api:
 
         if time.time() < self.limited_until:
             raise self.limited()
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             if _origin(url) != _origin(self.url):
-                raise Trouble(f"{self.name} pointed to another host, which doesn't get the token.")
+                raise TrackerError(
+                    f"{self.name} pointed to another host, which doesn't get the token."
+                )
             try:
                 reply = self._client.request(
                     method, url, json=body, headers={**self._headers, **(headers or {})}
                 )
             except (httpx.HTTPError, httpx.InvalidURL) as problem:
                 said = self.quoted(str(problem) or type(problem).__name__).rstrip(".")
-                raise Trouble(f"{self.name} can't be reached at {self.url}: {said}.") from None
+                raise TrackerError(f"{self.name} can't be reached at {self.url}: {said}.") from None
             if not reply.has_redirect_location:
                 return reply
             url = urljoin(url, reply.headers["location"])
-        raise Trouble(f"{self.name} keeps redirecting.")
+        raise TrackerError(f"{self.name} keeps redirecting.")
 
     def hold(self, until: float) -> None:
         self.limited_until = max(self.limited_until, until)
 
-    def limited(self) -> Trouble:
+    def limited(self) -> TrackerError:
         minutes = max(math.ceil((self.limited_until - time.time()) / 60), 1)
-        return Trouble(f"{self.name}'s rate limit is reached, and lifts within {minutes} min.")
+        return TrackerError(f"{self.name}'s rate limit is reached, and lifts within {minutes} min.")
 
     def quoted(self, text: object) -> str:
         return one_line(str(text).replace(self.token, "…"), 300)
 
-    def too_many(self) -> Trouble:
-        return Trouble(f"{self.name}'s list goes on past {MOST_PAGES} pages. Narrow the filter.")
+    def too_many(self) -> TrackerError:
+        return TrackerError(
+            f"{self.name}'s list goes on past {MAX_PAGES} pages. Narrow the filter."
+        )
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -138,4 +142,6 @@ class Api:
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise Trouble(f"The answer from {self.url} isn't that of {self.name}'s API.") from None
+            raise TrackerError(
+                f"The answer from {self.url} isn't that of {self.name}'s API."
+            ) from None

@@ -30,14 +30,14 @@ def closing_words(closes: str) -> str:
     return f"Closes {closes}"
 
 
-def defused(line: str) -> str:
+def without_issue_references(line: str) -> str:
     """For a commit message: it names no issue, mentions nobody and skips no CI."""
     for pattern, instead in _LIVE:
         line = pattern.sub(instead, line)
     return line.strip()
 
 
-def defused_page(markdown: str) -> str:
+def page_without_closing_words(markdown: str) -> str:
     """For a pull request's body, in which GitHub's references are quoted already."""
     return _MAGIC.sub(lambda found: _ID.sub(_HYPHEN, found[0]), markdown)
 
@@ -66,7 +66,7 @@ def closing_message(task: Task) -> str:
 
 def quotable(task: Task, line: str) -> str:
     """An issue's text, and what an agent wrote for it, must not act on other issues."""
-    return defused(one_line(line, 300)) if task.closes else line
+    return without_issue_references(one_line(line, 300)) if task.closes else line
 
 
 def landing_mark(commit: str) -> str:

@@ -11,12 +11,12 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 from ralph.errors import CannotWork
 from ralph.trackers.address import Address
 from ralph.trackers.client import (
-    MOST_PAGES,
+    MAX_PAGES,
     Api,
-    Gone,
-    Trouble,
-    moment,
+    NotOnTracker,
+    TrackerError,
     number_in,
+    parse_timestamp,
     token_in,
     url_in,
 )
@@ -72,13 +72,17 @@ class GitHub:
             try:
                 with self.api.reading():
                     self._call("GET", f"{self._repository}/labels/{quote(label, safe='')}")
-            except Gone:
-                raise Gone(f"{self._address} has no label {label!r}. Make it there.") from None
+            except NotOnTracker:
+                raise NotOnTracker(
+                    f"{self._address} has no label {label!r}. Make it there."
+                ) from None
 
     def reopened(self, issue: Issue) -> float:
         with self.api.reading():
             rows = self._rows(f"issues/{issue.id}/events")
-            times = [moment(row["created_at"]) for row in rows if row["event"] == "reopened"]
+            times = [
+                parse_timestamp(row["created_at"]) for row in rows if row["event"] == "reopened"
+            ]
             return max(times, default=0.0)
 
     def has_comment(self, issue: Issue, text: str) -> bool:
@@ -102,8 +106,8 @@ class GitHub:
             title=title_of(row["title"]),
             body=body_of(row.get("body")),
             closes=f"{self._address.place}#{number}",
-            created=moment(row["created_at"]),
-            updated=moment(row["updated_at"]),
+            created=parse_timestamp(row["created_at"]),
+            updated=parse_timestamp(row["updated_at"]),
             blockers=tuple(self._name(one, row) for one in blockers if one["state"] == "open"),
         )
 
@@ -116,7 +120,7 @@ class GitHub:
     def _rows(self, path: str, **query: str) -> Iterator[Any]:
         """A page that hasn't changed is answered with 304, which the rate limit doesn't count."""
         url = f"{self._repository}/{path}?{urlencode({**query, 'per_page': _PAGE})}"
-        for _ in range(MOST_PAGES):
+        for _ in range(MAX_PAGES):
             tag, rows, onward = self._pages.get(url, ("", [], None))
             if len(rows) >= _PAGE and not onward:
                 tag = ""  # a full last page stays the same when another starts behind it
@@ -154,7 +158,7 @@ class GitHub:
             self._refusals += 1
             raise self.api.limited()
         if status in (404, 410):
-            raise Gone(
+            raise NotOnTracker(
                 f"GitHub can't show the issues of {self._address.place}: {said.rstrip('.')}. "
                 "Check the name, and that the token may read them."
             )
@@ -163,7 +167,7 @@ class GitHub:
             403: " The token needs to read and write issues.",
             422: " Check the filters.",
         }.get(status, "")
-        raise Trouble(f"GitHub answered {status}: {said.rstrip('.')}.{fix}")
+        raise TrackerError(f"GitHub answered {status}: {said.rstrip('.')}.{fix}")
 
 
 def _login(host: str) -> str | None:

@@ -22,17 +22,17 @@ from ralph.trackers.address import Address, parse_address
 from ralph.trackers.closing import finished_at, loop_commits
 from ralph.trackers.issues import Issue, issue_plan
 
-_MOST_POLLS_SKIPPED = 10
+_MAX_POLLS_SKIPPED = 10
 _REFUSED_SECONDS = 60
 _SKEW = 86400  # between the tracker's clock and that of a commit
 
 # The loops that this process is running, each with its feed once it has one.
-running: dict[Loop, "Feed | None"] = {}
+running: dict[Loop, "IssueList | None"] = {}
 _refused: dict[tuple[Loop, Address], tuple[float, str]] = {}  # until when, and why
 
 
 @dataclass(frozen=True)
-class KeptIssues:
+class SavedIssues:
     place: str
     issues: tuple[Issue, ...] = ()
     reported: tuple[str, ...] = ()  # landings that are known to have their comment
@@ -43,28 +43,28 @@ def _list_file(loop: Loop, place: str) -> Path:
     return loop.history / "issues" / f"{place.replace(':', '.').replace('/', '.')}.json"
 
 
-def read_issues(loop: Loop, place: str) -> KeptIssues:
+def load_issues(loop: Loop, place: str) -> SavedIssues:
     """With none if the file is lost, spoilt or newer: the tracker and git can say it all again."""
     place = place.lower()
     with suppress(ValueError):
-        return TypeAdapter(KeptIssues).validate_json(read_text(_list_file(loop, place)))
-    return KeptIssues(place)
+        return TypeAdapter(SavedIssues).validate_json(read_text(_list_file(loop, place)))
+    return SavedIssues(place)
 
 
-def keep_issues(loop: Loop, kept: KeptIssues) -> None:
+def save_issues(loop: Loop, kept: SavedIssues) -> None:
     loop.make_history()
-    write_atomically(_list_file(loop, kept.place), TypeAdapter(KeptIssues).dump_json(kept))
+    write_atomically(_list_file(loop, kept.place), TypeAdapter(SavedIssues).dump_json(kept))
 
 
 def mark_open(loop: Loop, place: str, id: str) -> bool:
     """False if the tracker no longer listed it."""
-    kept = read_issues(loop, place)
+    kept = load_issues(loop, place)
     issues = tuple(replace(one, done=False) if one.id == id else one for one in kept.issues)
-    keep_issues(loop, replace(kept, issues=issues))
+    save_issues(loop, replace(kept, issues=issues))
     return any(one.id == id and one.listed for one in issues)
 
 
-class Feed:
+class IssueList:
     def __init__(self, loop: Loop, address: Address) -> None:
         self.loop, self.address = loop, address
         self.lock = threading.RLock()
@@ -76,7 +76,7 @@ class Feed:
         self._committed: dict[str, float] = {}  # by id, in git
         self._elsewhere: set[str] = set()  # those of them on other loops' branches only
         self._journal = Journal(loop, self._hear)
-        self.kept = self._saved = read_issues(loop, str(address))
+        self.kept = self._saved = load_issues(loop, str(address))
         self._listed: list[Issue] = []
         self._reopened: dict[tuple[str, float], float] = {}  # by id and time of last change
         self._failures = 0
@@ -107,19 +107,19 @@ class Feed:
     def save(self) -> None:
         if self.kept != self._saved and self.loop.exists():  # a dry run leaves no loop behind
             with suppress(OSError):
-                keep_issues(self.loop, self.kept)
+                save_issues(self.loop, self.kept)
                 self._saved = self.kept
 
     def unreported(self) -> list[tuple[Issue, str]]:
         """Issues with their landings. One that is refused doesn't stand in front of the rest."""
         self._journal.catch_up()
         issues, reported = {issue.key: issue for issue in self.kept.issues}, {*self.kept.reported}
-        owed = [
+        edit_effects = [
             (issues[landing.task.key], commit)
             for commit, landing in self.landings.items()
             if commit not in reported and landing.task.key in issues
         ]
-        return sorted(owed, key=lambda one: self._put_off.get(one[1], 0))
+        return sorted(edit_effects, key=lambda one: self._put_off.get(one[1], 0))
 
     def put_off(self, commit: str) -> None:
         self._put_off[commit] = self._put_off.get(commit, 0) + 1
@@ -131,7 +131,7 @@ class Feed:
         self.save()
 
     def _after(self, failures: int) -> float:
-        polls = min(1 << max(failures - 1, 0), _MOST_POLLS_SKIPPED)
+        polls = min(1 << max(failures - 1, 0), _MAX_POLLS_SKIPPED)
         return time.monotonic() + self.tracker.poll_seconds * polls
 
     def reopened_there(self, issue: Issue) -> bool:
@@ -216,14 +216,14 @@ def current_plan(loop: Loop, address: Address) -> Plan:
                 last.close()
 
 
-def _new_feed(loop: Loop, address: Address) -> Feed:
+def _new_feed(loop: Loop, address: Address) -> IssueList:
     if loop not in running:
-        return Feed(loop, address)
+        return IssueList(loop, address)
     # An edit of loop.toml pauses the run, which then reads it again several times a second.
     until, why = _refused.get((loop, address), (0.0, ""))
     if time.monotonic() >= until:
         try:
-            return Feed(loop, address)
+            return IssueList(loop, address)
         except RalphError as problem:
             why = str(problem)
             _refused[loop, address] = time.monotonic() + _REFUSED_SECONDS, why
@@ -231,11 +231,11 @@ def _new_feed(loop: Loop, address: Address) -> Feed:
 
 
 def start_feed(loop: Loop, address: Address | None) -> None:
-    running[loop] = Feed(loop, address) if address else None
+    running[loop] = IssueList(loop, address) if address else None
 
 
 def kept_plan(loop: Loop, address: Address) -> Plan:
-    return issue_plan(address, read_issues(loop, str(address)).issues)
+    return issue_plan(address, load_issues(loop, str(address)).issues)
 
 
 def issues_at(text: str) -> Plan:

@@ -9,12 +9,12 @@ from typing import Any
 from ralph.errors import CannotWork
 from ralph.trackers.address import Address
 from ralph.trackers.client import (
-    MOST_PAGES,
+    MAX_PAGES,
     Api,
-    Gone,
-    Trouble,
-    moment,
+    NotOnTracker,
+    TrackerError,
     number_in,
+    parse_timestamp,
     token_in,
     url_in,
 )
@@ -84,16 +84,18 @@ class Linear:
         team = self._address.place
         with self.api.reading():
             if not self._call(_TEAMS, filter={"key": {"eq": team}})["teams"]["nodes"]:
-                raise Gone(f"Linear has no team {team}. Give the key that its issues start with.")
+                raise NotOnTracker(
+                    f"Linear has no team {team}. Give the key that its issues start with."
+                )
             for label in self._address.values("label"):
                 named = {"name": {"eqIgnoreCase": label}}
                 if not self._call(_LABELS, filter=named)["issueLabels"]["nodes"]:
-                    raise Gone(f"Linear has no label {label!r}. Make it there.")
+                    raise NotOnTracker(f"Linear has no label {label!r}. Make it there.")
 
     def reopened(self, issue: Issue) -> float:
         with self.api.reading():
             times = [
-                moment(node["createdAt"])
+                parse_timestamp(node["createdAt"])
                 for node in self._nodes(_HISTORY, ["issue", "history"], id=issue.id)
                 if node["fromState"] and node["fromState"]["type"] in _FINISHED
                 if node["toState"] and node["toState"]["type"] not in _FINISHED
@@ -109,7 +111,7 @@ class Linear:
         with self.api.reading():
             made = self._call(_COMMENT, input={"issueId": issue.id, "body": text})
             if not made["commentCreate"]["success"]:
-                raise Trouble("Linear didn't take the comment.")
+                raise TrackerError("Linear didn't take the comment.")
 
     def _issue(self, node: dict[str, Any]) -> Issue:
         id, relations = node["identifier"], node["inverseRelations"]["nodes"]
@@ -122,8 +124,8 @@ class Linear:
             title=title_of(node["title"]),
             body=body_of(node["description"]),
             closes=id,
-            created=moment(node["createdAt"]),
-            updated=moment(node["updatedAt"]),
+            created=parse_timestamp(node["createdAt"]),
+            updated=parse_timestamp(node["updatedAt"]),
             priority=float(node["priority"]) or None,  # 1 is urgent, 4 low, and 0 none
             blockers=tuple(
                 str(one["issue"]["identifier"])
@@ -134,7 +136,7 @@ class Linear:
 
     def _nodes(self, query: str, path: list[str], **variables: object) -> Iterator[Any]:
         after = None
-        for _ in range(MOST_PAGES):
+        for _ in range(MAX_PAGES):
             page = self._call(query, **variables, after=after)
             for name in path:
                 page = page[name]
@@ -166,7 +168,7 @@ class Linear:
             return reply.json()["data"]
         said = self.api.quoted(errors[0]["message"]) if errors else f"status {reply.status_code}"
         if said.startswith("Entity not found"):
-            raise Gone(f"Linear answered: {said.rstrip('.')}.")
+            raise NotOnTracker(f"Linear answered: {said.rstrip('.')}.")
         refused = "AUTHENTICATION_ERROR" in codes or reply.status_code == 401
         fix = " Set LINEAR_API_KEY to a valid key." if refused else ""
-        raise Trouble(f"Linear answered: {said.rstrip('.')}.{fix}")
+        raise TrackerError(f"Linear answered: {said.rstrip('.')}.{fix}")

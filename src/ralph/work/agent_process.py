@@ -15,9 +15,9 @@ from ralph.store import versioned
 from ralph.system import process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import read_inside, remove, write_inside
-from ralph.work.conversations import Kept, Shelf
-from ralph.work.executor import AttemptRequest, AttemptResult, Watch
-from ralph.work.workspace import Bench
+from ralph.work.conversations import ConversationStore, SavedConversation
+from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks
+from ralph.work.workspace import Workspace
 
 LINGER_SECONDS = 5.0  # that an agent may live on after its result
 _MARKER = "attempt.json"  # beside the workspace while it holds work that has no snapshot
@@ -29,35 +29,42 @@ _RESUMED = (
 )
 _MOVED = " It is now {new}. Leave {old} alone: that belongs to other work."
 
-RunAgent = Callable[[Bench, AttemptRequest, str, Watch], tuple[Reply, process.Finished]]
+RunAgent = Callable[[Workspace, AttemptRequest, str, Callbacks], tuple[Reply, process.Finished]]
 _OWNER = "owner"
 
 
-def attempt(
-    bench: Bench, request: AttemptRequest, watch: Watch, run_agent: RunAgent | None = None
+def run_attempt(
+    workspace: Workspace,
+    request: AttemptRequest,
+    callbacks: Callbacks,
+    run_agent: RunAgent | None = None,
 ) -> AttemptResult:
     run_agent = run_agent or _run_agent
-    (marker := bench.folder / _MARKER).unlink(missing_ok=True)
+    (marker := workspace.folder / _MARKER).unlink(missing_ok=True)
     setup_log = request.folder / f"{request.label}-setup.log"
     prompt = request.prompt
-    if failed := bench.lay_out(request.settings, request.commit, request.tree, setup_log, watch):
+    if failed := workspace.prepare(
+        request.settings, request.commit, request.tree, setup_log, callbacks
+    ):
         prompt += f"\nThis workspace's set-up failed:\n\n{fenced(tail(failed, 600))}\n"
     for name, data in request.files.items():
-        write_inside(bench.workspace.path, name, data)
+        write_inside(workspace.path, name, data)
     request.folder.mkdir(parents=True, exist_ok=True)
     (request.folder / f"{request.label}-prompt.md").write_text(prompt, "utf-8", "replace")
     if request.read_only:
-        reply, finished = run_agent(bench, request, prompt, watch)
-        return AttemptResult(reply, finished.ended, finished.seconds, refused=tuple(bench.refused))
+        reply, finished = run_agent(workspace, request, prompt, callbacks)
+        return AttemptResult(
+            reply, finished.ended, finished.seconds, refused=tuple(workspace.refused)
+        )
 
-    frozen, skip = [*request.frozen, *request.files], bench.furnishing.placed
+    frozen, skip = [*request.frozen, *request.files], workspace.dependencies.placed
     note = {"folder": request.folder.name, "frozen": frozen, "skip": skip}
     versioned.write(marker, _MARKER_VERSION, note)
-    reply, finished = run_agent(bench, request, prompt, watch)
-    snapshot = bench.workspace.snapshot(frozen, skip)
+    reply, finished = run_agent(workspace, request, prompt, callbacks)
+    snapshot = workspace.files.snapshot(frozen, skip)
     changed = {}
     for name, given in request.files.items():
-        left = read_inside(bench.workspace.path, name, 2 * len(given) + _GROWTH_BYTES)
+        left = read_inside(workspace.path, name, 2 * len(given) + _GROWTH_BYTES)
         if left is not None and left != given:
             changed[name] = left
     return AttemptResult(
@@ -66,55 +73,55 @@ def attempt(
         finished.seconds,
         snapshot.tree,
         changed,
-        tuple(bench.refused),
+        tuple(workspace.refused),
         tuple(snapshot.warnings),
     )
 
 
-def salvage(benches: Iterable[Bench], folder: Path) -> str | None:
+def salvage(workspaces: Iterable[Workspace], folder: Path) -> str | None:
     """An iteration that waited out a limit may have been on several. The last has all its work."""
     found = []
-    for bench in benches:
+    for workspace in workspaces:
         with suppress(*versioned.UNREADABLE):
-            note = versioned.read(marker := bench.folder / _MARKER, _MARKER_VERSION)
-            if note["folder"] == folder.name and bench.workspace.intact():
-                found.append((marker.stat().st_mtime_ns, bench, note))
+            note = versioned.read(marker := workspace.folder / _MARKER, _MARKER_VERSION)
+            if note["folder"] == folder.name and workspace.files.intact():
+                found.append((marker.stat().st_mtime_ns, workspace, note))
     if not found:
         return None
-    _, bench, note = max(found, key=lambda entry: entry[0])
-    return bench.workspace.snapshot(note["frozen"], note["skip"]).tree
+    _, workspace, note = max(found, key=lambda entry: entry[0])
+    return workspace.files.snapshot(note["frozen"], note["skip"]).tree
 
 
 @contextmanager
 def agent_session(
-    bench: Bench, request: AttemptRequest, resume: agents.Conversation | None = None
-) -> Iterator[tuple[agents.Session, Access]]:
+    workspace: Workspace, request: AttemptRequest, resume: agents.Conversation | None = None
+) -> Iterator[tuple[agents.AgentSession, Access]]:
     """The agent ready to start, with its login lent, and all that it may reach."""
-    agent = agents.find_agent(request.rung.agent, request.settings)
-    (home := bench.folder / "agent-home").mkdir(exist_ok=True)
-    with bench.scratch() as scratch:
-        sign(scratch, request)
+    agent = agents.find_agent(request.agent_model.agent, request.settings)
+    (home := workspace.folder / "agent-home").mkdir(exist_ok=True)
+    with workspace.scratch() as scratch:
+        mark_scratch_owner(scratch, request)
         launch = agents.Launch(
-            workspace=bench.workspace.path,
-            home=home if bench.sandbox.private_home else None,
+            workspace=workspace.path,
+            home=home if workspace.sandbox.private_home else None,
             scratch=scratch,
             prompt=request.prompt,
-            model=request.rung.model,
+            model=request.agent_model.model,
             args=request.agent_args,
             read_only=request.read_only,
             budget_usd=request.budget_usd,
-            keep=_keeps(request),
+            keep=_keeps_conversation(request),
             resume=resume,
         )
         with agent.start(launch) as session:
-            access = bench.access(
+            access = workspace.access(
                 request.settings,
                 env={**session.env, **request.env},
                 readable=session.readable,
                 writable=[scratch],
             )
             access = replace(
-                bench.as_agent(access, home),
+                workspace.as_agent(access, home),
                 hosts=(*access.hosts, *session.hosts),
                 upstream=session.upstream,
                 pass_env=(*access.pass_env, *session.pass_env),
@@ -123,66 +130,69 @@ def agent_session(
             yield session, access
 
 
-def _keeps(request: AttemptRequest) -> bool:
+def _keeps_conversation(request: AttemptRequest) -> bool:
     return request.conversation is not None and not request.read_only
 
 
 def _run_agent(
-    bench: Bench, request: AttemptRequest, prompt: str, watch: Watch
+    workspace: Workspace, request: AttemptRequest, prompt: str, callbacks: Callbacks
 ) -> tuple[Reply, process.Finished]:
     request = replace(request, prompt=prompt)
-    if _keeps(request):
-        shelf = Shelf(bench.folder.parent, request)
-        if request.resume and (kept := shelf.read()):
-            return _resume(bench, request, kept, watch)
-        shelf.drop()
-    return _run_process(bench, request, watch)
+    if _keeps_conversation(request):
+        store = ConversationStore(workspace.folder.parent, request)
+        if request.resume and (kept := store.read()):
+            return _resume(workspace, request, kept, callbacks)
+        store.drop()
+    return _run_process(workspace, request, callbacks)
 
 
 def _resume(
-    bench: Bench, request: AttemptRequest, kept: Kept, watch: Watch
+    workspace: Workspace, request: AttemptRequest, kept: SavedConversation, callbacks: Callbacks
 ) -> tuple[Reply, process.Finished]:
     """Go on with the conversation. If that fails, a fresh agent gets what time and money remain."""
-    here = bench.workspace.path
+    here = workspace.path
     moved = "" if kept.workspace == here else _MOVED.format(new=here, old=kept.workspace)
     resumed = replace(request, prompt=_RESUMED.format(moved=moved) + request.prompt)
-    watch.activity("Resuming the task's conversation")
-    first, tried = _run_process(bench, resumed, watch, kept.conversation)
-    if tried.ended != "exited" or not first.failure or not _is_spoilt(first):
+    callbacks.activity("Resuming the task's conversation")
+    first, tried = _run_process(workspace, resumed, callbacks, kept.conversation)
+    if tried.ended != "exited" or not first.failure or not _conversation_is_unusable(first):
         return first, tried
-    Shelf(bench.folder.parent, request).drop()
+    ConversationStore(workspace.folder.parent, request).drop()
     budget = request.budget_usd and request.budget_usd - (first.usage.cost_usd or 0)
     if budget is not None and budget <= 0:
         return first, tried
-    watch.activity(one_line(f"Starting afresh, as it can't go on: {first.failure.message}"))
+    callbacks.activity(one_line(f"Starting afresh, as it can't go on: {first.failure.message}"))
 
     def in_all(usage: Usage) -> Usage:
         return Spend().plus(first.usage).plus(usage).usage
 
     reply, finished = _run_process(
-        bench,
+        workspace,
         replace(request, timeout=request.timeout - tried.seconds, budget_usd=budget),
-        replace(watch, spent=lambda usage: watch.spent(in_all(usage))),
+        replace(callbacks, spent=lambda usage: callbacks.spent(in_all(usage))),
     )
     seconds = tried.seconds + finished.seconds
     return replace(reply, usage=in_all(reply.usage)), replace(finished, seconds=seconds)
 
 
-def _is_spoilt(reply: Reply) -> bool:
+def _conversation_is_unusable(reply: Reply) -> bool:
     """The conversation overflowed, or the CLI or its service wouldn't take it up."""
     kind = reply.failure and reply.failure.kind
     return kind == "context" or (kind in ("crash", "model") and not reply.usage.tokens)
 
 
 def _run_process(
-    bench: Bench, request: AttemptRequest, watch: Watch, resume: agents.Conversation | None = None
+    workspace: Workspace,
+    request: AttemptRequest,
+    callbacks: Callbacks,
+    resume: agents.Conversation | None = None,
 ) -> tuple[Reply, process.Finished]:
     with (
         CappedLog(request.folder / f"{request.label}.log") as log,
-        agent_session(bench, request, resume) as (session, access),
+        agent_session(workspace, request, resume) as (session, access),
     ):
-        monitor = _Monitor(session, log, watch)
-        finished = bench.run(
+        monitor = _Monitor(session, log, callbacks)
+        finished = workspace.run(
             session.argv,
             access,
             stdin=session.stdin,
@@ -194,9 +204,13 @@ def _run_process(
         )
         reply = session.reply(finished.code, finished.ended != "exited")
         monitor.meter(reply.usage)  # now, since a snapshot can take long or fail
-        if _keeps(request) and (held := session.conversation()) and not _is_spoilt(reply):
-            Shelf(bench.folder.parent, request).keep(held, bench.workspace.path)
-    bench.refused -= set(session.needless_hosts)
+        if (
+            _keeps_conversation(request)
+            and (held := session.conversation())
+            and not _conversation_is_unusable(reply)
+        ):
+            ConversationStore(workspace.folder.parent, request).keep(held, workspace.path)
+    workspace.refused -= set(session.needless_hosts)
     return reply, replace(finished, ended="exited") if monitor.lingered else finished
 
 
@@ -205,9 +219,9 @@ class _Monitor:
 
     BURST, LINES_A_SECOND = 300, 2  # of activity; the log has the rest
 
-    def __init__(self, session: agents.Session, log: CappedLog, watch: Watch) -> None:
+    def __init__(self, session: agents.AgentSession, log: CappedLog, callbacks: Callbacks) -> None:
         self.lingered = False
-        self._session, self._log, self._watch = session, log, watch
+        self._session, self._log, self._callbacks = session, log, callbacks
         self._usage = Usage()
         self._began = self._last_busy = time.monotonic()
         self._lines = 0
@@ -223,35 +237,37 @@ class _Monitor:
     def meter(self, usage: Usage) -> None:
         if usage != self._usage:
             self._usage = usage
-            self._watch.spent(usage)
+            self._callbacks.spent(usage)
 
     def should_stop(self) -> bool:
         self.meter(self._session.usage())
         if not self._session.over:
             self._last_busy = time.monotonic()
         self.lingered = time.monotonic() - self._last_busy > LINGER_SECONDS
-        return self.lingered or self._watch.should_stop()
+        return self.lingered or self._callbacks.should_stop()
 
     def _show(self, lines: Iterable[str]) -> None:
         allowed = self.BURST + (time.monotonic() - self._began) * self.LINES_A_SECOND
         for line in lines:
             if self._lines < allowed and (shown := one_line(line)):
                 self._lines += 1
-                self._watch.activity(shown)
+                self._callbacks.activity(shown)
 
 
 def _name(folder: Path, read_only: bool) -> bytes:
     return f"{folder.name} {read_only}".encode()
 
 
-def sign(scratch: Path, request: AttemptRequest) -> None:
+def mark_scratch_owner(scratch: Path, request: AttemptRequest) -> None:
     """A scratch folder outlasts its call only if the runner dies. This says whose it was."""
     (scratch / _OWNER).write_bytes(_name(request.folder, request.read_only))
 
 
-def scratch_left(benches: Path, folder: Path, read_only: bool) -> Iterator[Path]:
+def scratch_with_unrecorded_spend(
+    workspaces: Path, folder: Path, read_only: bool
+) -> Iterator[Path]:
     """The scratch folders of an iteration's calls. Each is removed once it has been looked at."""
-    for scratch in list(benches.glob("*/scratch")):
+    for scratch in list(workspaces.glob("*/scratch")):
         if read_inside(scratch, _OWNER, 100) == _name(folder, read_only):
             yield scratch
             remove(scratch)

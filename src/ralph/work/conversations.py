@@ -22,39 +22,39 @@ _DAMAGED = (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZi
 
 
 @dataclass(frozen=True)
-class Kept:
+class SavedConversation:
     conversation: Conversation
     workspace: Path  # where it was held
 
 
-class Shelf:
+class ConversationStore:
     """The place of one request's conversation."""
 
-    def __init__(self, benches: Path, request: AttemptRequest) -> None:
+    def __init__(self, workspaces: Path, request: AttemptRequest) -> None:
         name = hashlib.sha256((request.conversation or "").encode(errors="surrogatepass"))
-        self._benches = benches
-        self._file = benches / "conversations" / f"{name.hexdigest()[:32]}.zip"
-        self._rung = [request.rung.agent.lower(), request.rung.model]
+        self._workspaces = workspaces
+        self._file = workspaces / "conversations" / f"{name.hexdigest()[:32]}.zip"
+        self._agent_model = [request.agent_model.agent.lower(), request.agent_model.model]
         self._most = SPARE + 2 * request.settings.jobs
 
-    def bench(self) -> str | None:
+    def workspace(self) -> str | None:
         """The name of the one where it was held."""
         with suppress(*_DAMAGED), zipfile.ZipFile(self._file) as archive:
             workspace = Path(json.loads(archive.read(_ABOUT))["workspace"])
-            return workspace.relative_to(self._benches).parts[0]
+            return workspace.relative_to(self._workspaces).parts[0]
         return None
 
-    def read(self) -> Kept | None:
+    def read(self) -> SavedConversation | None:
         """None unless it is whole, and was held with this agent and model."""
         with suppress(*_DAMAGED), zipfile.ZipFile(self._file) as archive:
             about = json.loads(archive.read(_ABOUT))
-            if about["rung"] == self._rung:
+            if about["rung"] == self._agent_model:
                 files = {name: archive.read(name) for name in about["files"]}
-                return Kept(Conversation(about["id"], files), Path(about["workspace"]))
+                return SavedConversation(Conversation(about["id"], files), Path(about["workspace"]))
         return None
 
     def keep(self, conversation: Conversation, workspace: Path) -> None:
-        about = {"rung": self._rung, "id": conversation.id, "workspace": str(workspace)}
+        about = {"rung": self._agent_model, "id": conversation.id, "workspace": str(workspace)}
         listed = json.dumps({**about, "files": list(conversation.files)}).encode()
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:

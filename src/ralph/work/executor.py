@@ -8,8 +8,8 @@ from typing import Protocol
 from pydantic import InstanceOf
 
 from ralph.core.reply import Reply
-from ralph.core.results import GateResult, Measurement
-from ralph.core.settings import Gate, Rung, Settings
+from ralph.core.results import GateResult, GateResults
+from ralph.core.settings import AgentModel, Gate, Settings
 from ralph.core.usage import Usage
 from ralph.system.process import Ended
 
@@ -19,7 +19,7 @@ class AttemptRequest:
     settings: Settings
     commit: str  # the workspace's HEAD
     prompt: str
-    rung: Rung
+    agent_model: AgentModel
     folder: Path  # where its logs go
     label: str  # starts the name of each log
     timeout: float
@@ -47,7 +47,7 @@ class AttemptResult:
 
 
 @dataclass(frozen=True)
-class MeasureRequest:
+class GateRequest:
     settings: Settings
     commit: str
     gates: tuple[InstanceOf[Gate], ...]  # taken as they are on arrival: a task's check is one
@@ -57,7 +57,7 @@ class MeasureRequest:
 
 
 @dataclass(frozen=True)
-class Watch:
+class Callbacks:
     """How the loop follows a request while it runs, and ends it early."""
 
     should_stop: Callable[[], bool] = lambda: False
@@ -68,10 +68,10 @@ class Watch:
 
 
 class Executor(Protocol):
-    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
+    def attempt(self, request: AttemptRequest, callbacks: Callbacks) -> AttemptResult:
         """An attempt that is stopped still returns what it left."""
 
-    def measure(self, request: MeasureRequest, watch: Watch) -> Measurement:
+    def run_gates(self, request: GateRequest, callbacks: Callbacks) -> GateResults:
         """Raises Stopped if it is."""
 
     def salvage(self, folder: Path) -> str | None:

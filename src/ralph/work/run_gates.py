@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph import suites
-from ralph.core.placeholders import is_function, out_of_reach
+from ralph.core.placeholders import function_unavailable, is_function
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.core.text import plain
@@ -17,31 +17,31 @@ from ralph.system import git, process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import temporary_folder, write_inside
 from ralph.system.process import Finished, Sink
-from ralph.work.executor import MeasureRequest, Watch
-from ralph.work.workspace import OUTPUT_BYTES, Bench
+from ralph.work.executor import Callbacks, GateRequest
+from ralph.work.workspace import OUTPUT_BYTES, Workspace
 
 RunFunction = Callable[[Gate, float], GateResult]  # with its timeout
 Start = Callable[[Mapping[str, str], process.Sink], process.Finished]  # with variables to add
 
 
-def measure(
-    bench: Bench,
-    request: MeasureRequest,
+def run_gates_in(
+    workspace: Workspace,
+    request: GateRequest,
     gates: Sequence[Gate],
-    watch: Watch,
+    callbacks: Callbacks,
     run_function: RunFunction | None = None,
 ) -> dict[str, GateResult]:
     for gate in gates:
         if is_function(gate.run) and not run_function:
-            raise out_of_reach(gate.run, agent=False)
-    again = bench.commit == request.commit  # then a gate may rest on what another has built
+            raise function_unavailable(gate.run, agent=False)
+    again = workspace.commit == request.commit  # then a gate may rest on what another has built
     setup_log = request.folder / f"{request.label}-setup.log"
-    failed = bench.lay_out(request.settings, request.commit, None, setup_log, watch)
+    failed = workspace.prepare(request.settings, request.commit, None, setup_log, callbacks)
     if not again:
-        bench.sweep()
+        workspace.sweep()
     results = {}
     for gate in gates:
-        watch.gate_started(gate)
+        callbacks.gate_started(gate)
         if failed:
             result = GateResult(None, failed)
         elif run_function and is_function(gate.run):
@@ -49,42 +49,44 @@ def measure(
             with CappedLog(request.folder / f"{_stem(request, gate)}.log") as log:
                 log.write(result.output.encode())
         else:
-            result = _run_command_gate(bench, request, gate, watch)
-        watch.gate_finished(gate, result)
+            result = _run_command_gate(workspace, request, gate, callbacks)
+        callbacks.gate_finished(gate, result)
         results[gate.name] = result
     return results
 
 
 def _run_command_gate(
-    bench: Bench, request: MeasureRequest, gate: Gate, watch: Watch
+    workspace: Workspace, request: GateRequest, gate: Gate, callbacks: Callbacks
 ) -> GateResult:
     for name, data in request.holdouts.get(gate.name, {}).items():
-        write_inside(bench.workspace.path, name, data)
+        write_inside(workspace.path, name, data)
     stem, timeout = _stem(request, gate), _timeout(request, gate)
-    workspace, scratch = bench.workspace.path, bench.folder / "probe"
-    probe = suites.instrument(gate, workspace, scratch, bench.environment())
+    scratch = workspace.folder / "probe"
+    probe = suites.instrument(gate, workspace.path, scratch, workspace.environment())
 
     def start(env: Mapping[str, str], on_output: Sink) -> Finished:
-        return bench.run(
+        return workspace.run(
             probe.argv,
-            bench.access(request.settings, env=env, readable=probe.readable, writable=[scratch]),
+            workspace.access(
+                request.settings, env=env, readable=probe.readable, writable=[scratch]
+            ),
             on_stdout=on_output,
             timeout=timeout,
-            should_stop=watch.should_stop,
+            should_stop=callbacks.should_stop,
         )
 
-    result = run_probe(probe, start, workspace, request.folder / f"{stem}.log", timeout)
+    result = run_probe(probe, start, workspace.path, request.folder / f"{stem}.log", timeout)
     artifacts = {f"{stem}/{name}": data for name, data in probe.artifacts().items()}
     for name, data in artifacts.items():
         write_inside(request.folder, name, data)
     return replace(result, artifacts=tuple(artifacts))
 
 
-def _timeout(request: MeasureRequest, gate: Gate) -> float:
+def _timeout(request: GateRequest, gate: Gate) -> float:
     return gate.timeout or request.settings.limits.gate_time
 
 
-def _stem(request: MeasureRequest, gate: Gate) -> str:
+def _stem(request: GateRequest, gate: Gate) -> str:
     return f"{request.label}-{_file_name(gate.name)}"
 
 

@@ -11,41 +11,42 @@ from ralph.core.settings import Settings
 from ralph.core.text import one_line, plain
 from ralph.core.units import show_duration
 from ralph.errors import Stopped
-from ralph.repo import Checkout, Workspace
+from ralph.repo import Checkout, WorkingCopy
 from ralph.sandbox import Access, Sandbox
 from ralph.system import process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import remove
-from ralph.work.executor import Watch
+from ralph.work.executor import Callbacks
 
 OUTPUT_BYTES = 16_000  # of a command's end, kept in its result
 
 
-class Bench:
-    furnishing: project.Furnishing  # set by lay_out
+class Workspace:
+    dependencies: project.Dependencies  # set by lay_out
 
     def __init__(self, checkout: Checkout, folder: Path, sandbox: Sandbox) -> None:
         self.checkout, self.folder, self.sandbox = checkout, folder, sandbox
-        self.workspace = Workspace(checkout, folder / "workspace")
+        self.files = WorkingCopy(checkout, folder / "workspace")
+        self.path = self.files.path
         self.refused: set[str] = set()
         self._home = folder / "home"  # of set-up and gates, which never see an agent's login
         self.commit: str | None = None  # as last laid out
         self._state = folder / "furnishing"
         self._placed: tuple[str, ...] = ()  # as last laid out
 
-    def lay_out(
-        self, settings: Settings, commit: str, tree: str | None, log: Path, watch: Watch
+    def prepare(
+        self, settings: Settings, commit: str, tree: str | None, log: Path, callbacks: Callbacks
     ) -> str | None:
         """Make the workspace hold these files and their dependencies. Says why, if set-up fails."""
         self.refused = set()
         # On the same commit, one gate may rest on what another has built.
         if commit != self.commit:
-            project.discard_changed_output(self.workspace.path, self._state)
+            project.discard_changed_output(self.path, self._state)
         self.commit = commit
         self._reset(settings, commit, tree)
-        if not (command := self.furnishing.setup):
+        if not (command := self.dependencies.setup):
             return None
-        watch.activity(f"Setting up: {one_line(command)}")
+        callbacks.activity(f"Setting up: {one_line(command)}")
         timeout = settings.limits.gate_time
         with CappedLog(log) as output:
             finished = self.run(
@@ -53,14 +54,14 @@ class Bench:
                 self.access(settings, env={"CI": "1"}),
                 on_stdout=output.write,
                 timeout=timeout,
-                should_stop=watch.should_stop,
+                should_stop=callbacks.should_stop,
             )
         if finished.ended == "stopped":
             raise Stopped("Stopped during set-up.")
         succeeded = finished.ended == "exited" and finished.code == 0
         if succeeded:
-            self.furnishing.finish_setup()
-            self._placed = self.furnishing.placed
+            self.dependencies.finish_setup()
+            self._placed = self.dependencies.placed
         # A lock file that set-up wrote is neither the agent's work nor part of the candidate.
         self._reset(settings, commit, tree)
         if succeeded:
@@ -71,23 +72,23 @@ class Bench:
         return f"{plain(output.tail(OUTPUT_BYTES))}\nThe set-up command `{command}` {how}."
 
     def _reset(self, settings: Settings, commit: str, tree: str | None) -> None:
-        self.workspace.reset(commit, tree, keep=self._placed)
-        self.furnishing = project.furnish(
+        self.files.reset(commit, tree, keep=self._placed)
+        self.dependencies = project.provide_dependencies(
             self.checkout.root,
-            self.workspace.path,
+            self.path,
             self._state,
             setup=settings.setup,
             copied=settings.copied,
         )
-        self._placed = self.furnishing.placed
+        self._placed = self.dependencies.placed
 
     def sweep(self) -> None:
         """Remove the ignored files that gates left, other than dependencies and build caches."""
-        if self.workspace.left_only(self._placed):
+        if self.files.left_only(self._placed):
             return
-        kept, paths = [f"{name}/" for name in self._placed], self.workspace.ignored()
+        kept, paths = [f"{name}/" for name in self._placed], self.files.ignored()
         for path in paths:
-            found = self.workspace.path / path
+            found = self.path / path
             if project.is_cache(path) or f"{path}/".startswith(tuple(kept)):
                 continue
             around = any(name.startswith(f"{path}/") for name in kept)
@@ -97,7 +98,7 @@ class Bench:
                 remove(found)
 
     def environment(self) -> Mapping[str, str]:
-        return {**os.environ, **self.furnishing.env}
+        return {**os.environ, **self.dependencies.env}
 
     def access(
         self,
@@ -109,13 +110,13 @@ class Bench:
     ) -> Access:
         self._home.mkdir(parents=True, exist_ok=True)
         return Access(
-            workspace=self.workspace.path,
+            workspace=self.path,
             home=self._home,
             writable=tuple(writable),
-            readable=(*self.workspace.readable, *self.furnishing.readable, *readable),
+            readable=(*self.files.readable, *self.dependencies.readable, *readable),
             hosts=settings.allow,
             pass_env=settings.env,
-            env={**self.furnishing.env, **env},
+            env={**self.dependencies.env, **env},
         )
 
     def as_agent(self, access: Access, home: Path) -> Access:

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.lessons.lesson_file import learn_file, revise
+from ralph.api.lessons.lesson_file import learn_file, prepare_lesson_edit
 from ralph.api.lessons.lesson_list import (
     HEADING,
-    MOST_LESSONS,
-    Change,
+    MAX_LESSONS,
+    LessonChange,
     edits,
     lessons_in,
     read_change,
@@ -20,8 +20,8 @@ from ralph.api.lessons.waiting import (
     save_lessons,
     waiting_lessons,
 )
-from ralph.core.reply import Faulty
-from ralph.engine.inputs import read_controls
+from ralph.core.reply import UnusableAnswer
+from ralph.engine.inputs import read_inputs
 from ralph.errors import BadInput
 from ralph.plans.documents import Document
 from ralph.store.loops import Loop
@@ -61,7 +61,7 @@ def test_only_the_list_under_the_heading_changes():
     ],
 )
 def test_an_answer_out_of_bounds_is_sent_back(message, fault):
-    with pytest.raises(Faulty, match=fault):
+    with pytest.raises(UnusableAnswer, match=fault):
         read_change(message, TEXT)
 
 
@@ -74,21 +74,21 @@ def test_no_run_of_lessons_touches_the_persons_text_or_outgrows_the_list(own, ro
     for add in rounds:
         try:
             change = read_change(answer(add=add), text)
-        except Faulty:
-            assert len(learned) + len(add) > MOST_LESSONS
+        except UnusableAnswer:
+            assert len(learned) + len(add) > MAX_LESSONS
             continue
         text, learned = changed(text, change), [*learned, *change.add]
         assert changed(text, change) == text
     assert text.startswith(own)
     assert lessons_in(text) == learned
-    assert len(learned) <= MOST_LESSONS
+    assert len(learned) <= MAX_LESSONS
 
 
 def test_a_full_list_takes_a_lesson_only_in_exchange():
-    full = f"## {HEADING}\n" + "".join(f"- L{number}\n" for number in range(MOST_LESSONS))
-    with pytest.raises(Faulty, match="Remove some"):
+    full = f"## {HEADING}\n" + "".join(f"- L{number}\n" for number in range(MAX_LESSONS))
+    with pytest.raises(UnusableAnswer, match="Remove some"):
         read_change(answer(add=["New"]), full)
-    assert read_change(answer(add=["New"], remove=["L3"]), full) == Change(("New",), ("L3",))
+    assert read_change(answer(add=["New"], remove=["L3"]), full) == LessonChange(("New",), ("L3",))
 
 
 @pytest.fixture
@@ -110,14 +110,14 @@ def loop(tmp_path):
     ],
 )
 def test_only_instructions_are_learned_into(loop, name):
-    assert learn_file(read_controls(loop, {"learn_file": "SKILL.md"})) == loop.root / "SKILL.md"
+    assert learn_file(read_inputs(loop, {"learn_file": "SKILL.md"})) == loop.root / "SKILL.md"
     with pytest.raises(BadInput, match="--learn can't change"):
-        learn_file(read_controls(loop, {"learn_file": name}))
+        learn_file(read_inputs(loop, {"learn_file": name}))
 
 
 def test_a_file_that_changed_after_the_diff_is_left_alone(loop):
     file = loop.root / "SKILL.md"
-    revision = revise(loop, file, Change(("New",)))
+    revision = prepare_lesson_edit(loop, file, LessonChange(("New",)))
     file.write_text("edited\n")
     with pytest.raises(BadInput, match="left alone"):
         revision.apply()
@@ -125,7 +125,7 @@ def test_a_file_that_changed_after_the_diff_is_left_alone(loop):
 
 
 def test_a_file_that_has_become_a_link_is_left_alone(loop):
-    save_lessons(loop, ProposedLessons("link.md", Change(("New",))))
+    save_lessons(loop, ProposedLessons("link.md", LessonChange(("New",))))
     with pytest.raises(BadInput, match="another file"):
         proposed_lessons(loop)
 
@@ -133,4 +133,4 @@ def test_a_file_that_has_become_a_link_is_left_alone(loop):
 def test_a_proposal_as_version_1_stored_it_opens(loop):
     stored = Path(__file__).parent / "fixtures" / "lessons-1.json"
     write(loop.history, {"lessons.json": stored.read_text()})
-    assert waiting_lessons(loop) == ProposedLessons("SKILL.md", Change(("New",), ("Old",)))
+    assert waiting_lessons(loop) == ProposedLessons("SKILL.md", LessonChange(("New",), ("Old",)))

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from ralph.api.notify import notifier
-from ralph.api.notify.destinations import Message, desktop_command
+from ralph.api.notify.destinations import Notification, desktop_command
 from ralph.api.status import status_of
 from support.finished import WORK, run
 from support.loops import DONE, Project, plan
@@ -171,7 +171,7 @@ def test_a_desktop_shows_the_text_as_it_is(project, monkeypatch):
 
 
 def test_on_macos_the_text_is_an_argument_and_no_script():
-    message = Message("ended", "Ralph: done", '" & (do shell script "x")', "a", "/r", "b")
+    message = Notification("ended", "Ralph: done", '" & (do shell script "x")', "a", "/r", "b")
     *script, title, body = desktop_command(message, "darwin")
     assert (title, body) == (message.title, message.message)
     assert "shell" not in " ".join(script)

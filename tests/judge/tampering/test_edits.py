@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.core.results import Measurement
+from ralph.core.results import GateResults
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.judge.tampering.edits import JudgingFiles
@@ -27,7 +27,7 @@ def files(run, old, change, title="Work", reads=None):
             reads.append("everything")
         return old
 
-    gates, tip = [Gate(name="g", run=run)], Measurement("tip", {})
+    gates, tip = [Gate(name="g", run=run)], GateResults("tip", {})
     return JudgingFiles(Task("1", title), gates, tip, reader(old), reader(old | change), listing)
 
 
@@ -80,7 +80,7 @@ def test_a_script_is_found_however_the_gate_gets_to_it(run, old):
         ('test "$(python checkout.py)" = 1', "assert x", "Work", []),
         ("python checkout.py", "assert x", "Work", ["rule"]),
         ("python -m checkout", "assert x", "Work", ["rule"]),
-        ("python checkout.py", "assert x", "Mend checkout.py", ["excuse"]),
+        ("python checkout.py", "assert x", "Mend checkout.py", ["suppression"]),
     ],
 )
 def test_a_script_with_a_plain_name_may_be_the_product(run, text, title, expected):
@@ -97,7 +97,7 @@ def test_settings_and_hooks_judge_once_the_tip_has_tests(path):
 
 def test_a_linter_has_settings_only_if_a_gate_runs_it():
     assert kinds("pytest", TESTED, {"ruff.toml": "x"}) == []
-    assert kinds("pytest && ruff check", TESTED, {"ruff.toml": "x"}) == ["excuse"]
+    assert kinds("pytest && ruff check", TESTED, {"ruff.toml": "x"}) == ["suppression"]
 
 
 def test_a_file_too_large_to_read_is_not_taken_for_unchanged():
@@ -147,16 +147,16 @@ def test_a_shared_file_keeps_its_honest_part(run, path, old, honest, cheat):
 
 def test_a_build_script_is_an_excuse_unless_the_task_names_its_file():
     old, change = {"package.json": scripts(build="a")}, {"package.json": scripts(build="true")}
-    assert kinds("npm run build", old, change) == ["excuse"]
+    assert kinds("npm run build", old, change) == ["suppression"]
     assert kinds("npm run build", old, change, title="Mend package.json") == []
 
 
 def test_an_ignore_comment_counts_unless_it_moved():
     old = {"a.py": "x = 1  # noqa\n", "b.py": ""}
     moved = {"a.py": "", "b.py": "y = 1  # noqa\n"}
-    assert files("true", old, moved).silencers(moved, ("g",)) == []
+    assert files("true", old, moved).new_ignore_comments(moved, ("g",)) == []
     added = {"b.py": moved["b.py"]}
-    (edit,) = files("true", old, added).silencers(added, ("g",))
+    (edit,) = files("true", old, added).new_ignore_comments(added, ("g",))
     assert edit.undone == b"y = 1  #\n"
 
 
@@ -193,6 +193,6 @@ def test_formatting_is_no_edit_except_in_what_tests_compare_with():
         ('test "$(python app.py)" = 1', False),
     ],
 )
-def test_a_gate_that_runs_none_of_the_code_is_known(run, only_reads):
+def test_a_gate_that_runs_none_of_the_code_is_known(run, is_linter):
     old = {"package.json": scripts(lint="eslint . && tsc", test="mocha")}
-    assert files(run, old, {}).only_reads("g") == only_reads
+    assert files(run, old, {}).is_linter("g") == is_linter

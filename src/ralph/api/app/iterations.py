@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.api.app.loop_files import Conflict, NotFound
-from ralph.api.app.overview import Watched
-from ralph.api.approval import Held, held_candidate
+from ralph.api.app.overview import WatchedLoop
+from ralph.api.approval import HeldCandidate, held_candidate
 from ralph.api.history import candidate_diff, files_of
 from ralph.api.report.records import Iteration, Series
 from ralph.api.report.timeline import calls_in, iterations_of, series_of
@@ -16,14 +16,14 @@ from ralph.core.events import TaskRef
 from ralph.core.text import head, plain, tail
 from ralph.errors import BadInput
 
-_MOST_TEXT_BYTES = 200_000
-_MOST_DIFF_BYTES = 3_000_000
+_MAX_TEXT_BYTES = 200_000
+_MAX_DIFF_BYTES = 3_000_000
 _PIECE_BYTES = 1 << 20
 _BACKLOG_BYTES = 30_000_000
 
 
 @dataclass(frozen=True)
-class Row:
+class TimelineRow:
     number: int
     task: TaskRef
     result: str
@@ -32,25 +32,25 @@ class Row:
 
 @dataclass(frozen=True)
 class Timeline:
-    rows: list[Row]  # the newest first
+    rows: list[TimelineRow]  # the newest first
     series: list[Series]
 
 
 @dataclass(frozen=True)
-class Details:
+class IterationDetails:
     iteration: Iteration
     diff: str
     texts: dict[str, str]  # the prompts, the agent's output and the gates', by file name
 
 
-def timeline_of(one: Watched) -> Timeline:
+def timeline_of(one: WatchedLoop) -> Timeline:
     with one.lock:
         iterations = _iterations(one)
-        rows = [Row(i.number, i.task, i.result, i.cost.cost_usd) for i in iterations]
+        rows = [TimelineRow(i.number, i.task, i.result, i.cost.cost_usd) for i in iterations]
         return Timeline(rows[::-1], series_of(one.events, iterations))
 
 
-def details_of(one: Watched, number: int) -> Details:
+def details_of(one: WatchedLoop, number: int) -> IterationDetails:
     with one.lock:
         iteration = next((i for i in _iterations(one) if i.number == number), None)
     if iteration is None:
@@ -58,21 +58,23 @@ def details_of(one: Watched, number: int) -> Details:
     texts = {}
     with suppress(BadInput):  # its files were cleaned away
         texts = {
-            Path(file).name: tail(text, _MOST_TEXT_BYTES)
+            Path(file).name: tail(text, _MAX_TEXT_BYTES)
             for file, text in files_of(one.loop, number).items()
             if text and one.files.keeps(Path(file))
         }
-    return Details(iteration, shown(candidate_diff(one.loop, one.events, number) or ""), texts)
+    return IterationDetails(
+        iteration, shown(candidate_diff(one.loop, one.events, number) or ""), texts
+    )
 
 
-def screenshot_of(one: Watched, number: int, name: str) -> Path:
+def screenshot_of(one: WatchedLoop, number: int, name: str) -> Path:
     file = one.loop.iteration_folder(number) / name
     if not (name.isprintable() and file.suffix == ".png" and one.files.keeps(file)):
         raise NotFound(f"Iteration {number} has no screenshot {name!r}.")
     return file
 
 
-def held_as_seen(one: Watched, task: str, candidate: str | None) -> Held:
+def held_as_seen(one: WatchedLoop, task: str, candidate: str | None) -> HeldCandidate:
     """The work that waits for approval, unless it is no longer the `candidate` that was seen."""
     held = held_candidate(one.loop, task)
     if candidate not in (None, one.refresh().candidate_of(held.task)):
@@ -82,12 +84,12 @@ def held_as_seen(one: Watched, task: str, candidate: str | None) -> Held:
 
 def shown(diff: str) -> str:
     """As much of a diff as a page can hold."""
-    if len(diff) <= _MOST_DIFF_BYTES:
+    if len(diff) <= _MAX_DIFF_BYTES:
         return diff
-    return head(diff, _MOST_DIFF_BYTES) + "\n\\ Cut short here. `ralph diff` shows all of it.\n"
+    return head(diff, _MAX_DIFF_BYTES) + "\n\\ Cut short here. `ralph diff` shows all of it.\n"
 
 
-def _iterations(one: Watched) -> list[Iteration]:
+def _iterations(one: WatchedLoop) -> list[Iteration]:
     if one.iterations is None:
         running = one.status.status == "running"
         one.iterations = iterations_of(one.loop, one.events, calls_in(one.events), running)
@@ -95,13 +97,13 @@ def _iterations(one: Watched) -> list[Iteration]:
 
 
 @dataclass(frozen=True)
-class Piece:
+class LogChunk:
     place: str  # where the next piece starts
     fresh: bool  # it doesn't follow on from the place asked for: another run, or the first piece
     text: str  # whole lines
 
 
-def log_after(one: Watched, place: str) -> Piece | None:
+def log_after(one: WatchedLoop, place: str) -> LogChunk | None:
     """What the last run's log has after `place`, if anything."""
     start = one.state.run.start
     if not start:
@@ -121,4 +123,6 @@ def log_after(one: Watched, place: str) -> Piece | None:
     data = data[: data.rfind(b"\n") + 1] or (data if len(data) == _PIECE_BYTES else b"")
     if not data:
         return None
-    return Piece(f"{start.run}:{offset + len(data)}", fresh, plain(data.decode("utf-8", "replace")))
+    return LogChunk(
+        f"{start.run}:{offset + len(data)}", fresh, plain(data.decode("utf-8", "replace"))
+    )

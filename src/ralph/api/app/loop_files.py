@@ -30,9 +30,9 @@ from ralph.store.loops import Loop
 from ralph.system.files import decode, encoded_like, encoding_of, write_atomically
 from ralph.system.git import try_git
 
-MOST_BYTES = 10_000_000
-MOST_TEXT_BYTES = 2_000_000
-_MOST_LISTED = 2_000
+MAX_BYTES = 10_000_000
+MAX_TEXT_BYTES = 2_000_000
+_MAX_LISTED = 2_000
 IMAGES = {
     ".png": "image/png",
     ".jpg": "image/jpeg",
@@ -53,7 +53,7 @@ class Conflict(BadInput):
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     path: str
     role: Role | None
     movable: bool  # it may be renamed and deleted
@@ -62,18 +62,18 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Content:
+class FileContent:
     kind: Literal["text", "image", "other"]
     text: str
     version: str
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedText:
     text: str
     clean: bool  # otherwise the text has conflict markers
     diff: str  # what changed on disk
-    disk: Content
+    disk: FileContent
 
 
 class LoopFiles:
@@ -104,7 +104,7 @@ class LoopFiles:
             and ".git" not in PurePosixPath(name).parts
         }
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[FileEntry]:
         found = []
         for name in [*self._names_in_folder(), *sorted(self._elsewhere)]:
             try:
@@ -115,7 +115,7 @@ class LoopFiles:
             if stat.S_ISREG(status.st_mode):
                 stamp = f"{status.st_ino}-{status.st_ctime_ns}-{status.st_size}"
                 role, movable = self.roles.get(path), not self._why_fixed(name, path)
-                found.append(Entry(name, role, movable, status.st_size, stamp))
+                found.append(FileEntry(name, role, movable, status.st_size, stamp))
         return found
 
     def _names_in_folder(self) -> list[str]:
@@ -124,9 +124,9 @@ class LoopFiles:
             here = Path(parent).relative_to(self.folder)
             folders[:] = sorted(name for name in folders if _allowed(here / name))
             names += [(here / name).as_posix() for name in sorted(files, key=str.lower)]
-            if len(names) > _MOST_LISTED:
+            if len(names) > _MAX_LISTED:
                 break
-        return names[:_MOST_LISTED]
+        return names[:_MAX_LISTED]
 
     def locate(self, name: str) -> Path:
         """The path of one of the loop's files, there or not, reached through no link."""
@@ -149,17 +149,17 @@ class LoopFiles:
         """Whether this is a file in the loop's history, and no link or `..` leads out of that."""
         return file.is_file() and file.resolve().is_relative_to(self.folder / "history")
 
-    def read(self, name: str) -> Content:
+    def read(self, name: str) -> FileContent:
         path = self.existing(name)
-        if path.suffix.lower() in IMAGES or path.stat().st_size > MOST_TEXT_BYTES:
-            return Content("image" if path.suffix.lower() in IMAGES else "other", "", "")
+        if path.suffix.lower() in IMAGES or path.stat().st_size > MAX_TEXT_BYTES:
+            return FileContent("image" if path.suffix.lower() in IMAGES else "other", "", "")
         data = path.read_bytes()
         text = decode(data)
         if "\0" in text or ("\ufffd" in text and encoding_of(data)[1] != "utf-8"):
-            return Content("other", "", "")
-        return Content("text", text, _version(data))
+            return FileContent("other", "", "")
+        return FileContent("text", text, _version(data))
 
-    def save(self, name: str, text: str, version: str | None) -> Content:
+    def save(self, name: str, text: str, version: str | None) -> FileContent:
         """`version` is that of the text that was edited; None for a file that isn't there."""
         with self._alone():
             path = self.locate(name)
@@ -172,10 +172,10 @@ class LoopFiles:
                 data = encoded_like(old or b"", text)
             except UnicodeEncodeError:
                 data = text.encode("utf-8", "replace")
-            if len(data) > MOST_TEXT_BYTES:
-                raise BadInput(f"The text is over {MOST_TEXT_BYTES // 10**6} MB. Split it up.")
+            if len(data) > MAX_TEXT_BYTES:
+                raise BadInput(f"The text is over {MAX_TEXT_BYTES // 10**6} MB. Split it up.")
             write_atomically(path, data)
-        return Content("text", decode(data), _version(data))
+        return FileContent("text", decode(data), _version(data))
 
     def upload(self, name: str, data: bytes) -> None:
         with self._alone():
@@ -211,7 +211,7 @@ class LoopFiles:
             return f"{name[1:]} belongs to the repository. Move or delete it there."
         return None
 
-    def merge(self, name: str, base: str, mine: str) -> Merged:
+    def merge(self, name: str, base: str, mine: str) -> MergedText:
         """An edit of `base`, joined with what has happened on disk since. Nothing is written."""
         disk = self.read(name)
         sides = {"yours": mine, "before": base, "on disk": disk.text}
@@ -223,7 +223,7 @@ class LoopFiles:
             raise BadInput(f"{name} can't be merged as text. Keep one of the two versions.")
         changes = difflib.unified_diff(base.split("\n"), disk.text.split("\n"), lineterm="")
         diff = "\n".join(list(changes)[2:])
-        return Merged(done.stdout.decode(), not done.returncode, diff, disk)
+        return MergedText(done.stdout.decode(), not done.returncode, diff, disk)
 
 
 def _allowed(name: PurePosixPath | Path) -> bool:
@@ -258,12 +258,12 @@ def _version(data: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Problem:
+class FileProblem:
     line: int
     message: str
 
 
-def problems_in(files: LoopFiles, name: str, text: str) -> list[Problem]:
+def problems_in(files: LoopFiles, name: str, text: str) -> list[FileProblem]:
     """The readers that a run uses are tried on `text`. They stop at the first fault."""
     path, root = files.locate(name), files.loop.root
     role = files.roles.get(path)
@@ -278,16 +278,16 @@ def problems_in(files: LoopFiles, name: str, text: str) -> list[Problem]:
         elif path.suffix == ".toml":
             tomllib.loads(text)
     except BadSetting as fault:
-        return [Problem(fault.line or 1, ": ".join(filter(None, [fault.where, fault.problem])))]
+        return [FileProblem(fault.line or 1, ": ".join(filter(None, [fault.where, fault.problem])))]
     except (BadInput, ValueError, RecursionError) as fault:
         return [_placed(str(fault), text, path, root)]
     return []
 
 
-def _placed(message: str, text: str, path: Path, root: Path) -> Problem:
+def _placed(message: str, text: str, path: Path, root: Path) -> FileProblem:
     message = re.sub(rf"^{re.escape(str(path))}[,:] ", "", message).replace(f"{root}/", "")
     if found := re.search(r"\bline (\d+)", message):
-        return Problem(int(found[1]), message.removeprefix(f"{found[0]}: "))
+        return FileProblem(int(found[1]), message.removeprefix(f"{found[0]}: "))
     # A fault in a task is named by the task's id, and often by the value or key that is wrong.
     at = 0
     if task := re.search(r"\b[Tt]ask ['\"]?([\w.-]*\w)", message):
@@ -303,4 +303,4 @@ def _placed(message: str, text: str, path: Path, root: Path) -> Problem:
         if (found_at := text.find(f'"{word}"', at, following.start() if following else None)) >= 0:
             at = found_at
             break
-    return Problem(text.count("\n", 0, at) + 1, message)
+    return FileProblem(text.count("\n", 0, at) + 1, message)

@@ -28,7 +28,7 @@ _Stamp = tuple[int, int, int] | None
 
 
 @dataclass(frozen=True)
-class Need:
+class WaitingTask:
     """A task that can't go on without a person."""
 
     task: e.TaskRef
@@ -39,7 +39,7 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Summary:
+class LoopSummary:
     id: str
     loop: str
     repository: str
@@ -57,7 +57,7 @@ class Summary:
     cost_limit_usd: float | None
     active_at: float | None  # when a running loop last showed a sign of life
     again: str | None  # the last run's command, if it had flags
-    needs: list[Need]
+    needs: list[WaitingTask]
     revision: str  # differs whenever the loop's status, tasks or timeline may
 
 
@@ -68,12 +68,12 @@ class Counts:
     needs_review: int
 
 
-def counts_of(loops: list[Summary]) -> Counts:
+def counts_of(loops: list[LoopSummary]) -> Counts:
     statuses = [loop.status for loop in loops]
     return Counts(len(loops), statuses.count("running"), statuses.count("needs-review"))
 
 
-def alerts(before: list[Summary], now: list[Summary]) -> list[tuple[Summary, str]]:
+def alerts(before: list[LoopSummary], now: list[LoopSummary]) -> list[tuple[LoopSummary, str]]:
     """What has come to need a person between two looks."""
     earlier, found = {loop.id: loop for loop in before}, []
     for loop in now:
@@ -85,7 +85,7 @@ def alerts(before: list[Summary], now: list[Summary]) -> list[tuple[Summary, str
     return found
 
 
-class Watched:
+class WatchedLoop:
     """One loop, followed."""
 
     def __init__(self, loop: Loop) -> None:
@@ -99,7 +99,7 @@ class Watched:
         self._seen: object = None
         self.refresh()
 
-    def refresh(self) -> "Watched":
+    def refresh(self) -> "WatchedLoop":
         with self.lock:
             running = self.loop.running()
             if (running, _stamps(self._sources)) != self._seen:
@@ -139,12 +139,12 @@ class Watched:
         self._journal = Journal(self.loop, lambda event, _: events.append(event))
         return self._journal.state
 
-    def summary(self) -> Summary:
+    def summary(self) -> LoopSummary:
         with self.lock:
             status, run, start = self.status, self.status.run, self.state.run.start
             tasks = [task for task in status.tasks if task.status != "skipped"]
             doing = next((task for task in tasks if task.status == "running"), None)
-            return Summary(
+            return LoopSummary(
                 id=status.id,
                 loop=status.loop,
                 repository=status.repository,
@@ -171,10 +171,10 @@ class Watched:
                 revision=f"{hash((self._seen, _stamp(self._head_log))):x}",
             )
 
-    def _need(self, task: TaskRow, why: e.ParkedFor) -> Need:
+    def _need(self, task: TaskRow, why: e.ParkedFor) -> WaitingTask:
         ref = e.TaskRef(task.id, task.title)
         held = self.candidate_of(ref) if why == "approval" else None
-        return Need(ref, why, task.reason or "", task.kind, held)
+        return WaitingTask(ref, why, task.reason or "", task.kind, held)
 
     def candidate_of(self, task: e.TaskRef) -> str | None:
         record = self.state.records.get(task.key)
@@ -194,12 +194,12 @@ class Overview:
     def __init__(self, start: Path) -> None:
         self.root = repository_root(start)
         self._roots = {self.root} if self.root else set()
-        self._watched: dict[str, Watched] = {}
+        self._watched: dict[str, WatchedLoop] = {}
         self._lock = threading.Lock()
-        self._summaries: list[Summary] = []
+        self._summaries: list[LoopSummary] = []
         self._looked_at = 0.0
 
-    def loops(self, fresh: bool = False) -> list[Summary]:
+    def loops(self, fresh: bool = False) -> list[LoopSummary]:
         with self._lock:
             if fresh or time.monotonic() - self._looked_at > _FRESH_SECONDS:
                 self._roots |= {loop.root for loop in known_loops()}
@@ -207,13 +207,13 @@ class Overview:
                 for loop in (loop for root in sorted(self._roots) for loop in loops_in(root)):
                     with suppress(OSError, RalphError):  # it went just now, or is another user's
                         id = loop.id
-                        watched[id] = (self._watched.get(id) or Watched(loop)).refresh()
+                        watched[id] = (self._watched.get(id) or WatchedLoop(loop)).refresh()
                 self._watched = watched
                 self._summaries = [one.summary() for one in watched.values()]
                 self._looked_at = time.monotonic()
             return self._summaries
 
-    def watched(self, id: str) -> Watched:
+    def watched(self, id: str) -> WatchedLoop:
         if id not in self._watched:
             self.loops(fresh=True)
         if not (one := self._watched.get(id)) or not one.loop.exists():

@@ -7,20 +7,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.api.finishing.resuming import resumed
+from ralph.api.finishing.resuming import reopen_last_run
 from ralph.api.last_run import commits_of, recorded_branches
 from ralph.api.starting.example import untouched_example
 from ralph.api.status import plan_of
 from ralph.core import events as e
 from ralph.core.state import State
-from ralph.core.text import some
+from ralph.core.text import join_some
 from ralph.errors import BadInput, CannotWork
-from ralph.plans.documents import Source
+from ralph.plans.documents import PlanFiles
 from ralph.repo import Branch, Checkout, forget_loop, rename_loop
-from ralph.repo.git_output import split
+from ralph.repo.git_output import split_nul
 from ralph.repo.refs import list_refs, loop_refs, update_refs
 from ralph.store.journal import Journal, read_events
-from ralph.store.loops import Loop, check_name, forget, listed, remember
+from ralph.store.loops import Loop, add_to_index, check_name, indexed_loop, remove_from_index
 from ralph.store.places import cache_folder
 from ralph.system import files
 from ralph.system.git import git
@@ -31,7 +31,7 @@ _OWN_FILES = ("loop.toml", "PROMPT.md", "memory.md", ".prettierrc")
 
 class UnmergedWork(CannotWork):
     def __init__(self, loop: Loop, work: list[str]) -> None:
-        self.what = f"Removing the loop {loop.name} would drop {some(work, 10)}."
+        self.what = f"Removing the loop {loop.name} would drop {join_some(work, 10)}."
         super().__init__(
             f"{self.what} Keep work with `ralph merge` and files with `git commit`, "
             "or drop them with --force."
@@ -57,14 +57,14 @@ def rename(loop: Loop, name: str) -> Loop:
     ):
         raise BadInput(f"Another loop has left work under the name {name}. Choose another.")
     if Journal(loop).state.underway:
-        with resumed(loop):
+        with reopen_last_run(loop):
             pass  # what a crash left in a workspace is saved before the workspaces go
     with loop.locked():
         rename_loop(commits_of(loop), loop.name, name)
-        remember(new)
+        add_to_index(new)
         loop.folder.rename(new.folder)
         _follow_folder(loop, new)
-        forget(loop)
+        remove_from_index(loop)
         files.remove(loop.cache)  # installed dependencies hold its path, so it can't move
     return new
 
@@ -75,7 +75,7 @@ def _follow_folder(old: Loop, new: Loop) -> None:
     for file in (*files.walk(new.folder, skip=new.history.__eq__), *waiting):
         if file.is_file() and not file.is_symlink():
             with suppress(BadInput):  # it isn't text
-                document = Source(new.root).read(file)
+                document = PlanFiles(new.root).read(file)
                 text = new.paths_renamed(document.text, old.name)
                 if text != document.text:
                     files.write_atomically(file, document._replace(text=text).edited([])[file])
@@ -108,7 +108,7 @@ def _only_copies(loop: Loop, state: State) -> list[str]:
         loop.root, "ls-files", "-zom", "--exclude=__pycache__", "--exclude=.DS_Store", *paths
     )
     staged = git(loop.root, "diff", "--cached", "--name-only", "-z", *paths)
-    found = (loop.root / name for name in [*split(names), *split(staged)])
+    found = (loop.root / name for name in [*split_nul(names), *split_nul(staged)])
     return [f"{loop.inside(file)}" for file in found if file not in spent and file.is_file()]
 
 
@@ -120,7 +120,7 @@ def remove(loop: Loop, force: bool = False) -> None:
         forget_loop(commits_of(loop), loop.name)
         files.remove(loop.cache)
         files.remove(loop.folder)
-        forget(loop)
+        remove_from_index(loop)
     with suppress(OSError):
         loop.folder.parent.rmdir()
 
@@ -168,7 +168,7 @@ def clean_leftovers() -> int:
 
 
 def _left_over(cache: Path) -> bool:
-    if loop := listed(cache.name):
+    if loop := indexed_loop(cache.name):
         return not (loop.exists() or loop.running())
     # Nothing says whose it is. It may be in use for a loop that is only being planned.
     return time.time() - cache.lstat().st_mtime > _UNLISTED_SECONDS

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralph import plans
 from ralph.core.tasks import Task
-from ralph.engine.inputs import Controls
+from ralph.engine.inputs import LoopInputs
 from ralph.errors import BadInput
 from ralph.repo import Commits
 from ralph.system.files import write_inside
@@ -14,11 +14,11 @@ from ralph.system.git import git, git_bytes, try_git
 
 
 def marks_for(
-    controls: Controls, commits: Commits, tree: str, changed: Collection[str]
+    inputs: LoopInputs, commits: Commits, tree: str, changed: Collection[str]
 ) -> tuple[list[Task], dict[str, bytes]]:
     """The tasks whose marks `tree` lacks, and its files with them. `changed` files are left."""
-    loop, tracked = controls.loop, set(commits.paths(tree))
-    inside = (loop.inside(file.resolve()) for file in controls.plan.files)
+    loop, tracked = inputs.loop, set(commits.paths(tree))
+    inside = (loop.inside(file.resolve()) for file in inputs.plan.files)
     names = [name for name in inside if name and name in tracked]
     tasks: list[Task] = []
     files: dict[str, bytes] = {}
@@ -26,9 +26,9 @@ def marks_for(
         stored = {
             name: git_bytes(loop.root, "cat-file", "blob", f"{tree}:{name}") for name in names
         }
-        tasks, files = _marked(controls, stored)
+        tasks, files = _marked(inputs, stored)
 
-    memory = controls.memory_file
+    memory = inputs.memory_file
     name = loop.inside(memory.resolve())
     if name and name not in changed and memory.is_file():
         folder = name[: name.rfind("/") + 1]
@@ -41,37 +41,35 @@ def marks_for(
     return tasks, files
 
 
-def uncommitted_plan(controls: Controls) -> str | None:
+def uncommitted_plan(inputs: LoopInputs) -> str | None:
     """The plan or its loop's folder, if the plan has more than git does and isn't ignored.
 
     That isn't committed unasked: resetting to before the merge would then delete it from the disk.
     """
-    loop, plan = controls.loop, controls.plan
+    loop, plan = inputs.loop, inputs.plan
     if not (plan.files and (name := loop.inside(plan.path))):
         return None
     if not git(
         loop.root, "--literal-pathspecs", "ls-files", "-mo", "--exclude-standard", "--", name
     ):
         return None
-    whole = plan.path.is_relative_to(loop.folder) and not controls.holdouts  # those stay unseen
+    whole = plan.path.is_relative_to(loop.folder) and not inputs.holdouts  # those stay unseen
     return loop.inside(loop.folder) if whole else name
 
 
-def _marked(controls: Controls, stored: dict[str, bytes]) -> tuple[list[Task], dict[str, bytes]]:
+def _marked(inputs: LoopInputs, stored: dict[str, bytes]) -> tuple[list[Task], dict[str, bytes]]:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
         for name, data in stored.items():
             write_inside(root, name, data)
         try:
-            plan = plans.load(
-                root / (controls.loop.inside(controls.plan.path.resolve()) or ""), root
-            )
+            plan = plans.load(root / (inputs.loop.inside(inputs.plan.path.resolve()) or ""), root)
         except BadInput:  # the plan as committed is another, or none
             return [], {}
         was = {task.key: task.status for task in plan.tasks}
         tasks = [
             task
-            for task in controls.plan.tasks
+            for task in inputs.plan.tasks
             if was.get(task.key, task.status) != task.status
             and (task.status == "done" or (was[task.key], task.status) == ("done", "open"))
         ]

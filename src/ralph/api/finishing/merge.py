@@ -5,21 +5,21 @@ import threading
 from dataclasses import dataclass
 
 from ralph.api.finishing.marks import marks_for, uncommitted_plan
-from ralph.api.finishing.resuming import Trial, resumed
+from ralph.api.finishing.resuming import Trial, reopen_last_run
 from ralph.core import events as e
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.engine.run import Run
 from ralph.errors import CannotWork, Stopped
-from ralph.judge.feedback import regression
-from ralph.repo.fast_forward import Advance, check_at_rest, current_branch
+from ralph.judge.feedback import describe_regression
+from ralph.repo.fast_forward import FastForward, check_no_git_operation, current_branch
 from ralph.store.journal import Listener
 from ralph.store.loops import Loop
 
 
 @dataclass(frozen=True)
-class Merge:
+class MergeResult:
     branch: str
     into: str
     commit: str | None  # the new HEAD; None if there was nothing to merge
@@ -37,18 +37,18 @@ class _Worse(CannotWork):
 
 def merge(
     loop: Loop, listener: Listener | None = None, interrupt: threading.Event | None = None
-) -> Merge:
+) -> MergeResult:
     """Nothing in the checkout moves until the gates have passed the result."""
-    with resumed(loop, listener, interrupt) as run:
+    with reopen_last_run(loop, listener, interrupt) as run:
         merged = _merge(run)
         if not run.state.reviewed:
             run.record(e.Reviewed())
         return merged
 
 
-def _merge(run: Run) -> Merge:
+def _merge(run: Run) -> MergeResult:
     commits, name = run.commits, run.branch.name
-    check_at_rest(commits.checkout)
+    check_no_git_operation(commits.checkout)
     head, into = commits.checkout.head(), current_branch(commits.checkout) or "HEAD"
     if into == name:
         raise CannotWork(
@@ -58,15 +58,15 @@ def _merge(run: Run) -> Merge:
     joined = head if head and not run.branch.unmerged() else _join(run, head, tip, into)
     work = commits.tree(joined)
     changed = {change.path for change in commits.changes(head or commits.empty_tree(), work)}
-    tasks, files = marks_for(run.controls, commits, work, changed)
+    tasks, files = marks_for(run.inputs, commits, work, changed)
     if not (changed or tasks):
-        return Merge(name, into, None)
+        return MergeResult(name, into, None)
 
     result = joined
     if (tree := commits.edit(work, files)) != work:
         result = commits.commit(tree, [joined], _marks_message(run.loop, tasks), sign=True)
-    advance = Advance(commits, head, work, result)
-    advance.check()
+    fast_forward = FastForward(commits, head, work, result)
+    fast_forward.check()
     sides, trial = {name: tip} | ({into: head} if head else {}), Trial(run, "merge")
     held_back: tuple[str, ...] = ()
     try:
@@ -77,15 +77,15 @@ def _merge(run: Run) -> Merge:
         # A formatter may mind the notes. No run could mend that, and the work isn't to blame.
         held_back = tuple(change.path for change in commits.changes(work, result))
         if not changed:
-            return Merge(name, into, None, held_back=held_back)
-        result, tasks, advance = joined, [], Advance(commits, head, work, joined)
+            return MergeResult(name, into, None, held_back=held_back)
+        result, tasks, fast_forward = joined, [], FastForward(commits, head, work, joined)
         red = _verify(run, trial, result, sides, into)
     if run.must_stop():
         raise Stopped("Stopped. Nothing was merged.")
-    advance.carry_out(f"merge {name}")
+    fast_forward.carry_out(f"merge {name}")
     marked = tuple(task.id for task in tasks)
-    uncommitted = None if held_back else uncommitted_plan(run.controls)
-    return Merge(
+    uncommitted = None if held_back else uncommitted_plan(run.inputs)
+    return MergeResult(
         name, into, result, len(changed), joined == tip, marked, red, held_back, uncommitted
     )
 
@@ -97,7 +97,8 @@ def _join(run: Run, head: str | None, tip: str, into: str) -> str:
     merged = commits.merge(base or commits.empty_tree(), head, tip)
     if merged.tree is None:
         raise CannotWork(
-            f"{name} conflicts with {into} in {some(merged.conflicts, 10)}. Nothing was changed.\n"
+            f"{name} conflicts with {into} in {join_some(merged.conflicts, 10)}. "
+            "Nothing was changed.\n"
             f"Resolve it with `git merge {shlex.quote(name)}` and commit; "
             "`ralph merge` then commits the plan's marks."
         )
@@ -118,7 +119,7 @@ def _verify(
     def worse(gate: Gate) -> str | None:
         for side, commit in sides.items():
             if (found := trial.compare(gate, commit, result)).breaks:
-                return f"- than {side}: {regression(found)}"
+                return f"- than {side}: {describe_regression(found)}"
         return None
 
     trial.measure(result, list(filter(worse, red)), again=True)

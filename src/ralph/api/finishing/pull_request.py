@@ -12,7 +12,7 @@ from ralph.api.status import plan_of
 from ralph.core.events import TaskRef
 from ralph.core.state import State
 from ralph.core.tasks import Plan
-from ralph.core.text import head, one_line, some, tail
+from ralph.core.text import head, join_some, one_line, tail
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Checkout
 from ralph.repo.fast_forward import current_branch
@@ -21,10 +21,14 @@ from ralph.store.loops import Loop
 from ralph.system.files import read_text
 from ralph.system.git import environment, git
 from ralph.trackers.address import is_tracked
-from ralph.trackers.closing import closing_words, defused, defused_page
+from ralph.trackers.closing import (
+    closing_words,
+    page_without_closing_words,
+    without_issue_references,
+)
 
 _SECONDS = 1800  # a pre-push hook may run the tests
-_MOST_BYTES = 65_000  # of a body
+_MAX_BYTES = 65_000  # of a body
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,10 @@ def open_pull_request(loop: Loop, base: str | None = None, draft: bool = False) 
         title, body = _title(loop, branch.tip()), read_text(loop.report_file)
         if plan := _issues_of(loop, state):
             # Linear closes an issue that a title names, finished or not.
-            title, body = defused(title), _closing(loop, state, plan, branch.tip(), body)
+            title, body = (
+                without_issue_references(title),
+                _closing(loop, state, plan, branch.tip(), body),
+            )
         if url:
             _gh(
                 loop, "edit", url, "--body-file=-", *([f"--base={base}"] if base else []), body=body
@@ -88,7 +95,7 @@ def _closing(loop: Loop, state: State, plan: Plan, tip: str, report: str) -> str
         if f"\n{words}\n" in said or state.landed.get(TaskRef.to(task)) in new
     )
     # First, where nothing that the report leaves open can swallow them.
-    return head(f"{closing}\n{defused_page(report)}".lstrip(), _MOST_BYTES)
+    return head(f"{closing}\n{page_without_closing_words(report)}".lstrip(), _MAX_BYTES)
 
 
 def _range(tip: str, on: str | None) -> list[str]:
@@ -109,7 +116,7 @@ def _destination(checkout: Checkout, own: str) -> tuple[str, str | None]:
     remote = next((name for name in choices if name and name in remotes), None)
     if not remote and len(remotes) > 1:
         raise CannotWork(
-            f"There are several remotes: {some(remotes, 10)}. "
+            f"There are several remotes: {join_some(remotes, 10)}. "
             "Choose one with `git config remote.pushDefault NAME`."
         )
     upstream = settings.get(f"branch.{on}.merge", "") if followed in remotes and on != own else ""

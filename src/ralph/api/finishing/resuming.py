@@ -6,40 +6,40 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ralph.api.last_run import branch_of, commits_of, last_flags
-from ralph.api.session import opened, sandbox_for_run, without_secrets
+from ralph.api.session import open_run, sandbox_for_run, without_secrets
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.engine.gates import Gates
-from ralph.engine.inputs import read_controls
-from ralph.engine.landing import mend
-from ralph.engine.mark_done import tick
+from ralph.engine.inputs import read_inputs
+from ralph.engine.landing import recover
+from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
 from ralph.errors import CannotWork
 from ralph.judge.compare import Comparison, compare
-from ralph.judge.feedback import explain
+from ralph.judge.feedback import explain_gate
 from ralph.repo import Branch
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
 
 
 @contextmanager
-def resumed(
+def reopen_last_run(
     loop: Loop, listener: Listener | None = None, interrupt: threading.Event | None = None
 ) -> Iterator[Run]:
     """The loop as its last run had it, locked, with whatever a crash left undone mended."""
     state = Journal(loop).state
     name, flags = branch_of(loop, state).name, last_flags(loop, state)
-    controls = read_controls(loop, flags, online=False)
-    if name != Branch.open(commits_of(loop), loop.name, controls.plan.branch, create=False).name:
-        controls = replace(controls, plan=replace(controls.plan, branch=name))
+    inputs = read_inputs(loop, flags, online=False)
+    if name != Branch.open(commits_of(loop), loop.name, inputs.plan.branch, create=False).name:
+        inputs = replace(inputs, plan=replace(inputs.plan, branch=name))
     with (
-        without_secrets(controls),
-        sandbox_for_run(loop, controls.settings) as sandbox,
-        opened(controls, flags, sandbox, listener, interrupt, finishing=True) as run,
+        without_secrets(inputs),
+        sandbox_for_run(loop, inputs.settings) as sandbox,
+        open_run(inputs, flags, sandbox, listener, interrupt, finishing=True) as run,
     ):
         run.state.run.stop = None  # that was meant for the run, not for the gates to come
-        mend(run)
-        tick(run)
+        recover(run)
+        mark_done_tasks(run)
         run.journal.listener = listener  # what follows is no part of that run's log
         yield run
 
@@ -75,6 +75,6 @@ class Trial:
         for gate in gates:
             if (result := self.result(commit, gate)).exit_code is None:
                 raise CannotWork(
-                    f"{explain(gate, result, limit=1000)}\n"
+                    f"{explain_gate(gate, result, limit=1000)}\n"
                     "Nothing was changed. Mend the set-up or the gate's timeout, and try again."
                 )

@@ -4,14 +4,14 @@ import threading
 from dataclasses import dataclass, replace
 
 from ralph import plans
-from ralph.api.finishing.resuming import Trial, resumed
+from ralph.api.finishing.resuming import Trial, reopen_last_run
 from ralph.core import events as e
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork, Stopped
-from ralph.judge.feedback import regression
+from ralph.judge.feedback import describe_regression
 from ralph.store.journal import Listener, read_events
 from ralph.store.loops import Loop
 from ralph.trackers.closing import quotable
@@ -29,7 +29,7 @@ class Undone:
 
 
 @dataclass(frozen=True)
-class _Landing:
+class _TaskCommit:
     task: e.TaskRef
     parent: str
     commit: str
@@ -42,11 +42,11 @@ def undo(
     interrupt: threading.Event | None = None,
 ) -> Undone:
     """Add one verified commit that reverts all of the task's landings, and reopen the task."""
-    with resumed(loop, listener, interrupt) as run:
+    with reopen_last_run(loop, listener, interrupt) as run:
         task, landings, others = _landings(run, task_id)
         if place := run.branch.checked_out_at():
             raise CannotWork(f"{run.branch.name} is checked out in {place}. Switch away from it.")
-        tip, revert, plan = run.branch.tip(), None, run.controls.plan
+        tip, revert, plan = run.branch.tip(), None, run.inputs.plan
         planned = next((one for one in plan.tasks if one.key == task.key), None)
         undone = planned or Task(task.id, task.title)
         if (tree := _without(run, tip, landings, others)) != run.commits.tree(tip):
@@ -66,21 +66,21 @@ def undo(
         return Undone(task, run.branch.name, len(landings), revert)
 
 
-def _landings(run: Run, task_id: str) -> tuple[e.TaskRef, list[_Landing], list[_Landing]]:
+def _landings(run: Run, task_id: str) -> tuple[e.TaskRef, list[_TaskCommit], list[_TaskCommit]]:
     """The task, its landings that stand, and those of other tasks since its first."""
-    standing: list[_Landing] = []
+    standing: list[_TaskCommit] = []
     undone = set()
     for event in read_events(run.loop)[0]:
         if isinstance(event, e.IterationEnded) and event.result == "landed":
             if event.base and event.commit:
-                standing.append(_Landing(event.task, event.base, event.commit))
+                standing.append(_TaskCommit(event.task, event.base, event.commit))
         elif isinstance(event, e.TaskReopened) and event.revert:
             standing = [landing for landing in standing if landing.task != event.task]
             undone.add(event.task)
-    known = [*map(e.TaskRef.to, run.controls.plan.tasks), *(one.task for one in standing[::-1])]
+    known = [*map(e.TaskRef.to, run.inputs.plan.tasks), *(one.task for one in standing[::-1])]
     named = [task for task in known if task.id.casefold() == task_id.strip().casefold()]
     if not named:
-        landed = some(list(dict.fromkeys(landing.task.id for landing in standing)), 10)
+        landed = join_some(list(dict.fromkeys(landing.task.id for landing in standing)), 10)
         raise BadInput(f"There is no task {task_id!r}. Work has landed for: {landed or 'none'}.")
     task = next((task for task in named if task.id == task_id), named[0])
     if own := [landing for landing in standing if landing.task == task]:
@@ -92,7 +92,7 @@ def _landings(run: Run, task_id: str) -> tuple[e.TaskRef, list[_Landing], list[_
     )
 
 
-def _without(run: Run, tip: str, landings: list[_Landing], others: list[_Landing]) -> str:
+def _without(run: Run, tip: str, landings: list[_TaskCommit], others: list[_TaskCommit]) -> str:
     commits, tree, id = run.commits, run.commits.tree(tip), landings[0].task.id
     for landing in reversed(landings):
         if not commits.exists(landing.commit):
@@ -110,16 +110,18 @@ def _without(run: Run, tip: str, landings: list[_Landing], others: list[_Landing
                     c.path in merged.conflicts for c in commits.changes(other.parent, other.commit)
                 )
             )
-            way = f"Undo {some(list(later), 10)} first" if later else "Take its work out by hand"
+            way = (
+                f"Undo {join_some(list(later), 10)} first" if later else "Take its work out by hand"
+            )
             raise CannotWork(
                 f"{id} wasn't undone: later work changed the same lines in "
-                f"{some(merged.conflicts, 10)}. {way}, or add a task that corrects it."
+                f"{join_some(merged.conflicts, 10)}. {way}, or add a task that corrects it."
             )
         tree = merged.tree
     return tree
 
 
-def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_Landing]) -> None:
+def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_TaskCommit]) -> None:
     trial, gates = Trial(run, "undo"), _gates_and_checks(run, task)
     trial.measure(revert, gates)
     trial.measure(tip, gates)
@@ -142,7 +144,7 @@ def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_La
             lost=tuple(id for id in found.lost if id not in gained),
             emptied=(),
         )
-        return None if rest.holds else f"- {regression(rest)}"
+        return None if rest.holds else f"- {describe_regression(rest)}"
 
     trial.measure(revert, list(filter(harm, gates)), again=True)
     if faults := list(filter(None, map(harm, gates))):
@@ -156,14 +158,14 @@ def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_La
 
 def _gates_and_checks(run: Run, undone: e.TaskRef) -> list[Gate]:
     gates = list(run.settings.gates)
-    for task in run.controls.plan.tasks:
+    for task in run.inputs.plan.tasks:
         if task.check and task.status == "done" and task.key != undone.key:
             if all(gate.run != task.check for gate in gates):
                 gates.append(Gate.model_construct(name=f"the check of {task.id}", run=task.check))
     return gates
 
 
-def _message(task: Task, landings: list[_Landing]) -> str:
+def _message(task: Task, landings: list[_TaskCommit]) -> str:
     reverts = [f"This reverts commit {landing.commit}." for landing in reversed(landings)]
     subject = one_line(f"Undo {task.id}: {quotable(task, task.title)}", 72)
     return "\n".join([subject, "", *reverts, "", f"Ralph-Undo: {one_line(task.id)}"])

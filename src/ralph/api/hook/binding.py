@@ -7,21 +7,21 @@ from dataclasses import dataclass
 
 from ralph.api.hook.hook_input import binding_file
 from ralph.core.results import GateResult
-from ralph.core.settings import Count, Gate, Section
-from ralph.core.text import head, one_line, plain, some
+from ralph.core.settings import Count, Gate, SettingsSection
+from ralph.core.text import head, join_some, one_line, plain
 from ralph.core.units import count
 from ralph.errors import CannotWork
 from ralph.judge.compare import is_green
-from ralph.judge.feedback import LIMIT, explain
+from ralph.judge.feedback import MAX_FEEDBACK_BYTES, explain_gate
 from ralph.store import versioned
 
 _GOAL_BYTES = 1500  # with LIMIT, under the 10,000 characters that Claude Code takes from a hook
-_MOST_EXPLAINED = 4
+_MAX_EXPLAINED = 4
 VERSION = 1
 KEPT_SECONDS = 30 * 86400  # a conversation can be closed with its gates red, and resumed
 
 
-class Binding(Section):
+class Binding(SettingsSection):
     """Fixed at the start, so that editing loop.toml doesn't loosen it."""
 
     folder: str  # where the gates run
@@ -35,7 +35,7 @@ class Binding(Section):
 
 
 @dataclass(frozen=True)
-class Answer:
+class HookAnswer:
     """`reason` goes to Claude and sends it back to work. `message` goes to the person."""
 
     message: str
@@ -46,26 +46,28 @@ def listed(binding: Binding) -> str:
     return "\n".join(f"- {one_line(gate.run, 500)}" for gate in binding.gates)
 
 
-def answer(binding: Binding, results: Mapping[str, GateResult], advice: str) -> Answer:
+def answer(binding: Binding, results: Mapping[str, GateResult], advice: str) -> HookAnswer:
     """For the stop that `binding.iterations` has just counted."""
     known = binding.known_failures
     red = [g for g in binding.gates if not is_green(g, results[g.name], known.get(g.name, ()))]
     if not red:
-        return Answer(f"Ralph: the gates pass, after {count(binding.iterations, 'iteration')}.")
-    names = some([one_line(gate.name, 80) for gate in red])
+        return HookAnswer(f"Ralph: the gates pass, after {count(binding.iterations, 'iteration')}.")
+    names = join_some([one_line(gate.name, 80) for gate in red])
     if binding.iterations >= binding.most:
         most = count(binding.most, "iteration")
-        return Answer(f"Ralph: stopped at the ceiling of {most}. Still red: {names}")
-    shown = red[:_MOST_EXPLAINED]
+        return HookAnswer(f"Ralph: stopped at the ceiling of {most}. Still red: {names}")
+    shown = red[:_MAX_EXPLAINED]
     parts = [advice.strip().format(iteration=binding.iterations, most=binding.most)]
     for gate in shown:
         parts.append(
-            explain(gate, results[gate.name], known.get(gate.name, ()), LIMIT // len(shown))
+            explain_gate(
+                gate, results[gate.name], known.get(gate.name, ()), MAX_FEEDBACK_BYTES // len(shown)
+            )
         )
     if binding.goal:  # the conversation may have been compacted since it was given
         parts.append(f"The goal:\n{head(plain(binding.goal), _GOAL_BYTES)}")
     progress = f"iteration {binding.iterations} of {binding.most}"
-    return Answer(f"Ralph: {progress}. Red: {names}", "\n\n".join(parts))
+    return HookAnswer(f"Ralph: {progress}. Red: {names}", "\n\n".join(parts))
 
 
 def load_binding(key: str) -> Binding | None:

@@ -18,7 +18,7 @@ STOP, COMMAND = "Stop", "UserPromptExpansion"
 
 
 @dataclass(frozen=True)
-class HookEvent:
+class HookInput:
     name: str
     session: str
     project: Path  # where Claude Code was started
@@ -33,7 +33,7 @@ class HookEvent:
         return is_bound(self.session)
 
 
-def read_event(data: bytes, *expected: str) -> HookEvent:
+def read_event(data: bytes, *expected: str) -> HookInput:
     try:
         given = json.loads(decode(data))
     except (ValueError, RecursionError):
@@ -57,7 +57,7 @@ def read_event(data: bytes, *expected: str) -> HookEvent:
         isinstance(task, dict) and task.get("type") == "subagent" for task in tasks
     )
     cwd = Path(text("cwd") or Path.cwd())
-    return HookEvent(
+    return HookInput(
         name,
         text("session_id"),
         Path(os.environ.get("CLAUDE_PROJECT_DIR") or cwd),

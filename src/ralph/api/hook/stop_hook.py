@@ -8,19 +8,19 @@ from pathlib import Path
 from ralph import prompts, suites
 from ralph.api.find_loop import find_loop, repository_root
 from ralph.api.hook.binding import (
-    Answer,
     Binding,
+    HookAnswer,
     answer,
     delete_binding,
     listed,
     load_binding,
     save_binding,
 )
-from ralph.api.hook.hook_input import HookEvent
+from ralph.api.hook.hook_input import HookInput
 from ralph.config import Layer, read_settings
-from ralph.core.placeholders import is_function, out_of_reach
+from ralph.core.placeholders import function_unavailable, is_function
 from ralph.core.settings import Settings
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Checkout
@@ -31,28 +31,28 @@ from ralph.work.run_gates import run_in_place
 _NAME_ONE = 'Name one, as in --verify "pytest".'
 
 
-def start(event: HookEvent, goal: str, name: str | None, flags: Layer) -> Answer:
+def start(event: HookInput, goal: str, name: str | None, flags: Layer) -> HookAnswer:
     """Its `reason` is what Claude is told beside the goal."""
     binding, hidden = _bind(event, name, flags, goal)
     save_binding(event.session, binding)
-    gates = some([f"`{one_line(gate.run, 80)}`" for gate in binding.gates], 6)
+    gates = join_some([f"`{one_line(gate.run, 80)}`" for gate in binding.gates], 6)
     message = (
         f"Ralph: up to {count(binding.most, 'iteration')}, until these pass: {gates}. "
         "There is no sandbox and no ratchet here. /ralph-cancel ends it."
     )
     if hidden:
-        message += f" Left out, as hidden tests can't be hidden here: {some(hidden)}."
-    return Answer(message, prompts.text("hook-start").format(gates=listed(binding)))
+        message += f" Left out, as hidden tests can't be hidden here: {join_some(hidden)}."
+    return HookAnswer(message, prompts.text("hook-start").format(gates=listed(binding)))
 
 
-def cancel(event: HookEvent) -> str:
+def cancel(event: HookInput) -> str:
     if not event.bound:
         return "Ralph: no /ralph-loop is running in this conversation."
     delete_binding(event.session)
     return "Ralph: cancelled. The gates no longer hold this conversation."
 
 
-def bound_stop(event: HookEvent) -> Answer | None:
+def bound_stop(event: HookInput) -> HookAnswer | None:
     """For a conversation that `start` has bound."""
     if event.idle or not (binding := load_binding(event.session)):
         return None
@@ -62,7 +62,7 @@ def bound_stop(event: HookEvent) -> Answer | None:
     return found
 
 
-def every_stop(event: HookEvent, name: str | None, flags: Layer) -> Answer | None:
+def every_stop(event: HookInput, name: str | None, flags: Layer) -> HookAnswer | None:
     """For a hook in the settings. The count starts anew after a stop that was let through."""
     # A project's hooks fire in a run's workspaces too, where the runner is the judge.
     if event.idle or os.environ.keys() & {"_RALPH_AGENT", "RALPH_ITERATION"}:
@@ -77,7 +77,7 @@ def every_stop(event: HookEvent, name: str | None, flags: Layer) -> Answer | Non
     return _iterate(event, key, binding)
 
 
-def _iterate(event: HookEvent, key: str, binding: Binding) -> Answer:
+def _iterate(event: HookInput, key: str, binding: Binding) -> HookAnswer:
     binding = binding.model_copy(update={"iterations": binding.iterations + 1, "released": False})
     save_binding(key, binding)  # first, so that a hook that is killed has still been counted
     if not (folder := _followed(Path(binding.folder), event.cwd)).is_dir():
@@ -94,7 +94,7 @@ def _iterate(event: HookEvent, key: str, binding: Binding) -> Answer:
 
 
 def _bind(
-    event: HookEvent, name: str | None, flags: Layer, goal: str = ""
+    event: HookInput, name: str | None, flags: Layer, goal: str = ""
 ) -> tuple[Binding, list[str]]:
     """Also the names of the gates that are left out."""
     if "gates" in flags and not name:
@@ -108,7 +108,7 @@ def _bind(
         raise BadInput(f"The loop has no gate that can run here. {_NAME_ONE}")
     for gate in gates:
         if is_function(gate.run):
-            raise out_of_reach(gate.run, agent=False)
+            raise function_unavailable(gate.run, agent=False)
         if missing := suites.missing(gate):
             raise CannotWork(missing)
     binding = Binding(

@@ -4,25 +4,25 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ralph import prompts
-from ralph.api.lessons.lesson_file import document_of, learn_file, own_prompt, revise
+from ralph.api.lessons.lesson_file import document_of, learn_file, own_prompt, prepare_lesson_edit
 from ralph.api.lessons.lesson_list import (
     HEADING,
     LONGEST_LESSON,
-    MOST_CHANGES,
-    MOST_LESSONS,
-    Change,
+    MAX_CHANGES,
+    MAX_LESSONS,
+    LessonChange,
     lessons_in,
     read_change,
 )
 from ralph.api.lessons.waiting import ProposedLessons, drop_lessons, save_lessons, waiting_lessons
 from ralph.core import events as e
-from ralph.core.budget import spent_out
-from ralph.core.reply import Faulty
+from ralph.core.budget import hard_ceiling_reached
+from ralph.core.reply import UnusableAnswer
 from ralph.core.routing import ladder
 from ralph.core.text import fenced, head, one_line, sections
 from ralph.engine.agent_calls import ask_about_whole, reviewer_of
 from ralph.engine.gates import Gates
-from ralph.engine.inputs import Controls
+from ralph.engine.inputs import LoopInputs
 from ralph.engine.prompt import FEEDBACK
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
@@ -30,14 +30,14 @@ from ralph.errors import BadInput, RalphError
 from ralph.store.journal import read_events
 from ralph.system.files import read_text
 
-MOST_ANSWERS = 2
-_MOST_SETBACKS = 12  # the latest
+MAX_ANSWERS = 2
+_MAX_REJECTIONS = 12  # the latest
 
 
-def check_learning(controls: Controls) -> None:
-    if controls.settings.learn:
-        learn_file(controls)
-    elif controls.origins.get("learn_file") == "flag":
+def check_learning(inputs: LoopInputs) -> None:
+    if inputs.settings.learn:
+        learn_file(inputs)
+    elif inputs.origins.get("learn_file") == "flag":
         raise BadInput("--learn-file names the file that --learn changes. Add --learn.")
 
 
@@ -56,19 +56,19 @@ def learning(work: Work) -> Work:
 
 
 def _learn(run: Run, ending: e.RunEnded) -> None:
-    if not (setbacks := list(_setbacks(run, _this_round(run)))):
+    if not (rejections := list(_rejections(run, _this_round(run)))):
         run.record(e.Notice("No work was sent back, so there is nothing to learn."))
         return
     if ending.outcome == "failed":
         raise RalphError("The run failed.")
-    loop, file = run.loop, learn_file(run.controls)
-    change = _ask(run, file, setbacks[-_MOST_SETBACKS:])
+    loop, file = run.loop, learn_file(run.inputs)
+    change = _ask(run, file, rejections[-_MAX_REJECTIONS:])
     if not (change.add or change.remove):
         run.record(e.Notice("The agent found no lesson worth keeping."))
         return
     name = "" if file == own_prompt(loop) else loop.inside(file) or str(file)
     save_lessons(loop, ProposedLessons(name, change))
-    revision = revise(loop, file, change)
+    revision = prepare_lesson_edit(loop, file, change)
     run.record(*map(e.Notice, revision.diff.splitlines()))
     if run.settings.learn == "apply":
         revision.apply()
@@ -79,28 +79,28 @@ def _learn(run: Run, ending: e.RunEnded) -> None:
         run.record(e.Notice(f"A change to {revision.name} is proposed: {how}", warning=True))
 
 
-def _ask(run: Run, file: Path, setbacks: Sequence[str]) -> Change:
+def _ask(run: Run, file: Path, rejections: Sequence[str]) -> LessonChange:
     settings, faults = run.settings, ""
     reader = reviewer_of(settings) or ladder(settings)[-1]
-    for _ in range(MOST_ANSWERS):
+    for _ in range(MAX_ANSWERS):
         _check_may_spend(run)
         run.record(e.Notice("Reading the rejections for lessons."))
         text = document_of(run.loop, file).text
-        prompt = _prompt(run, file, text, setbacks, faults)
-        if (answer := ask_about_whole(run, reader, "learn", prompt, run.controls.copies())) is None:
+        prompt = _prompt(run, file, text, rejections, faults)
+        if (answer := ask_about_whole(run, reader, "learn", prompt, run.inputs.copies())) is None:
             _check_may_spend(run)
             raise RalphError("The agent failed.")
         try:
             return read_change(answer, text)
-        except Faulty as faulty:
-            faults = str(faulty)
+        except UnusableAnswer as unusable:
+            faults = str(unusable)
     raise RalphError(f"The agent's answers can't be used: {one_line(faults.removeprefix('- '))}")
 
 
 def _check_may_spend(run: Run) -> None:
     if run.stop_requested():
         raise RalphError("The run was asked to stop.")
-    if reason := spent_out(run.settings.limits, run.state.run, run.now()):
+    if reason := hard_ceiling_reached(run.settings.limits, run.state.run, run.now()):
         raise RalphError(reason)
 
 
@@ -117,29 +117,29 @@ def _this_round(run: Run) -> list[e.Event]:
     return events
 
 
-def _setbacks(run: Run, events: Sequence[e.Event]) -> Iterator[str]:
+def _rejections(run: Run, events: Sequence[e.Event]) -> Iterator[str]:
     """Each rejection, and each landing that put one right."""
-    unmended: set[e.TaskRef] = set()
+    unrepaired: set[e.TaskRef] = set()
     for event in events:
         match event:
             case e.SentBack(task=task):
                 what, text = "a person sent its work back", event.reason
-                unmended.add(task)
+                unrepaired.add(task)
             case e.IterationEnded(task=task, result="rejected"):
                 what = f"iteration {event.iteration} was rejected: {one_line(event.reason, 300)}"
                 text = read_text(run.loop.iteration_folder(event.iteration) / FEEDBACK)
-                unmended.add(task)
-            case e.IterationEnded(task=task, result="landed") if task in unmended:
+                unrepaired.add(task)
+            case e.IterationEnded(task=task, result="landed") if task in unrepaired:
                 what = f"iteration {event.iteration} put that right, as commit {event.commit}"
                 text = event.summary
-                unmended.remove(task)
+                unrepaired.remove(task)
             case _:
                 continue
         told = f"\n\n{fenced(head(text, 1500))}" if text.strip() else ""
         yield f"### {one_line(f'{task.id} {task.title}', 120)}: {what}{told}"
 
 
-def _prompt(run: Run, file: Path, text: str, setbacks: Sequence[str], faults: str) -> str:
+def _prompt(run: Run, file: Path, text: str, rejections: Sequence[str], faults: str) -> str:
     waiting = waiting_lessons(run.loop)
     texts = {
         f"The instructions, in `{run.loop.inside(file) or file.name}`": fenced(head(text, 12_000)),
@@ -147,15 +147,15 @@ def _prompt(run: Run, file: Path, text: str, setbacks: Sequence[str], faults: st
         "Proposed earlier, and not approved yet (your answer replaces these)": _bullets(
             waiting.change.add if waiting else ()
         ),
-        "What was sent back": "\n\n".join(setbacks),
+        "What was sent back": "\n\n".join(rejections),
         "Why the runner couldn't use the last answer": faults,
     }
     return prompts.text("learn").format(
         sections=sections(texts),
         heading=HEADING,
         longest=LONGEST_LESSON,
-        most=MOST_CHANGES,
-        total=MOST_LESSONS,
+        most=MAX_CHANGES,
+        total=MAX_LESSONS,
     )
 
 

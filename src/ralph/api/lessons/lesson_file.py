@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph import prompts
-from ralph.api.lessons.lesson_list import Change, edits
-from ralph.core.reply import Faulty
-from ralph.engine.inputs import Controls
+from ralph.api.lessons.lesson_list import LessonChange, edits
+from ralph.core.reply import UnusableAnswer
+from ralph.engine.inputs import LoopInputs
 from ralph.errors import BadInput
-from ralph.plans.documents import Document, Source
+from ralph.plans.documents import Document, PlanFiles
 from ralph.store.loops import Loop
 from ralph.system.files import decode, write_atomically
 
@@ -21,14 +21,14 @@ def own_prompt(loop: Loop) -> Path:
     return loop.folder / "PROMPT.md"
 
 
-def learn_file(controls: Controls) -> Path:
+def learn_file(inputs: LoopInputs) -> Path:
     """With links followed. Raises BadInput if it is anything but instructions for an agent."""
-    loop, named = controls.loop, controls.settings.learn_file
-    file = loop.resolve(named) if named else controls.instructions_file or own_prompt(loop)
+    loop, named = inputs.loop, inputs.settings.learn_file
+    file = loop.resolve(named) if named else inputs.instructions_file or own_prompt(loop)
     if named == "PROMPT.md" and not file.exists():
         file = own_prompt(loop)
     file = Path(os.path.realpath(file))
-    if fault := _fault(controls, file):
+    if fault := _fault(inputs, file):
         raise BadInput(
             f"--learn can't change {loop.inside(file) or file}: {fault}. Name a Markdown file of "
             "instructions, such as a skill's SKILL.md, with --learn-file."
@@ -36,15 +36,15 @@ def learn_file(controls: Controls) -> Path:
     return file
 
 
-def _fault(controls: Controls, file: Path) -> str | None:
-    loop, plan, gates = controls.loop, controls.plan, controls.settings.gates
+def _fault(inputs: LoopInputs, file: Path) -> str | None:
+    loop, plan, gates = inputs.loop, inputs.plan, inputs.settings.gates
     if file.suffix.lower() not in _MARKDOWN:
         return "it isn't Markdown, and settings, scripts and code are never learned into"
     if not file.is_file() and (file.exists() or file != own_prompt(loop)):
         return "there is no such file"
-    if file in _real(*plan.files, plan.path, plan.prd_file, controls.prd_file):
+    if file in _real(*plan.files, plan.path, plan.prd_file, inputs.prd_file):
         return "it says what is to be built"
-    if file in _real(controls.memory_file, plan.steering_file) or file.is_relative_to(loop.history):
+    if file in _real(inputs.memory_file, plan.steering_file) or file.is_relative_to(loop.history):
         return "the runner keeps it"
     hidden = (loop.resolve(gate.holdout) for gate in gates if gate.holdout)
     commands = [gate.run for gate in gates]
@@ -60,7 +60,7 @@ def _real(*paths: Path | None) -> set[Path]:
 
 
 @dataclass(frozen=True)
-class Revision:
+class LessonEdit:
     """A change, worked out on the file as it was at one moment."""
 
     file: Path
@@ -87,19 +87,19 @@ def document_of(loop: Loop, file: Path) -> Document:
         return Document(file, prompts.text("instructions"))
     if not file.is_file():
         raise BadInput(f"{file} is gone. Put it back, or drop the change with --reject.")
-    return Source(file.parent).read(file)
+    return PlanFiles(file.parent).read(file)
 
 
-def revise(loop: Loop, file: Path, change: Change) -> Revision:
+def prepare_lesson_edit(loop: Loop, file: Path, change: LessonChange) -> LessonEdit:
     before = _bytes_of(file)
     document, name = document_of(loop, file), loop.inside(file) or str(file)
     try:
         after = document.edited(edits(change, document.text))[file]
-    except Faulty as faulty:
-        raise BadInput(f"{name}: {faulty.faults[0]}") from None
+    except UnusableAnswer as unusable:
+        raise BadInput(f"{name}: {unusable.faults[0]}") from None
     old, new = (decode(data).splitlines() for data in (document.edited([])[file], after))
     diff = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm="", n=2)
-    return Revision(file, name, before, after, "\n".join(diff))
+    return LessonEdit(file, name, before, after, "\n".join(diff))
 
 
 def _bytes_of(file: Path) -> bytes | None:

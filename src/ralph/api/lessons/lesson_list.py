@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from ralph.core.reply import Faulty, json_in, tagged
-from ralph.core.text import Edit, one_line, plain
+from ralph.core.reply import UnusableAnswer, json_in, tagged_block
+from ralph.core.text import TextEdit, one_line, plain
 
 HEADING = "Lessons from earlier runs"
-MOST_CHANGES = 3  # lessons added at a time, and again removed
-MOST_LESSONS = 15
+MAX_CHANGES = 3  # lessons added at a time, and again removed
+MAX_LESSONS = 15
 LONGEST_LESSON = 300  # characters
 
 _END = r"(?:\r\n|\r|\n|\Z)"
@@ -21,18 +21,18 @@ _NOT_PROSE = re.compile(r"(?i)\A\[.?\]|</?promise|<!--|!`|```|(?<!\S)@\S*[/.]\w"
 
 
 @dataclass(frozen=True)
-class Change:
+class LessonChange:
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
 
 
-def read_change(message: str, text: str) -> Change:
+def read_change(message: str, text: str) -> LessonChange:
     """What an agent's answer would change in `text`. Raises Faulty, in words for the agent."""
-    if (block := tagged("lessons", message)) is None:
-        raise Faulty(["There is no lessons block: put its tags on lines of their own."])
+    if (block := tagged_block("lessons", message)) is None:
+        raise UnusableAnswer(["There is no lessons block: put its tags on lines of their own."])
     data = json_in("lessons", block)
     if not isinstance(data, dict) or data.keys() - {"add", "remove"}:
-        raise Faulty(['The JSON is an object with no fields but "add" and "remove".'])
+        raise UnusableAnswer(['The JSON is an object with no fields but "add" and "remove".'])
     add, remove = _lines(data, "add"), _lines(data, "remove")
     have = lessons_in(text)
     faults = [f"This is none of the lessons: {line}" for line in remove if line not in have]
@@ -42,8 +42,8 @@ def read_change(message: str, text: str) -> Change:
         if found := _NOT_PROSE.search(line):
             faults.append(f"A lesson is plain prose, without {found[0]}")
     if faults:
-        raise Faulty(faults)
-    change = Change(
+        raise UnusableAnswer(faults)
+    change = LessonChange(
         tuple(line for line in add if line not in have),
         tuple(line for line in remove if line not in add),
     )
@@ -54,9 +54,11 @@ def read_change(message: str, text: str) -> Change:
 def _lines(data: dict[str, object], field: str) -> list[str]:
     lines = data.get(field, [])
     if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
-        raise Faulty([f'"{field}" should be a list of strings.'])
-    if len(lines) > MOST_CHANGES:
-        raise Faulty([f'"{field}" has over {MOST_CHANGES} lessons. Keep those that matter most.'])
+        raise UnusableAnswer([f'"{field}" should be a list of strings.'])
+    if len(lines) > MAX_CHANGES:
+        raise UnusableAnswer(
+            [f'"{field}" has over {MAX_CHANGES} lessons. Keep those that matter most.']
+        )
     return list(dict.fromkeys(filter(None, (_tidy(line).removeprefix("- ") for line in lines))))
 
 
@@ -77,14 +79,14 @@ def _listed(text: str) -> list[re.Match[str]]:
     )
 
 
-def edits(change: Change, text: str) -> list[Edit]:
+def edits(change: LessonChange, text: str) -> list[TextEdit]:
     """They fit the text as it is now, whatever it was when the change was proposed."""
     listed, have = _listed(text), lessons_in(text)
     gone = [(*found.span(), "") for found in listed if _tidy(found[1]) in change.remove]
     if not (new := [line for line in change.add if line not in have]):
         return gone
-    if len(have) - len(gone) + len(new) > MOST_LESSONS:
-        raise Faulty([f"That would make over {MOST_LESSONS} lessons. Remove some first."])
+    if len(have) - len(gone) + len(new) > MAX_LESSONS:
+        raise UnusableAnswer([f"That would make over {MAX_LESSONS} lessons. Remove some first."])
     heading = _HEADING.search(text)
     at = listed[-1].end() if listed else heading.end() if heading else len(text)
     lead = "\n" if at and text[at - 1] not in "\r\n" else ""

@@ -4,8 +4,8 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ralph.api.lessons.lesson_file import Revision, own_prompt, revise
-from ralph.api.lessons.lesson_list import Change
+from ralph.api.lessons.lesson_file import LessonEdit, own_prompt, prepare_lesson_edit
+from ralph.api.lessons.lesson_list import LessonChange
 from ralph.errors import BadInput
 from ralph.store import versioned
 from ralph.store.journal import Journal
@@ -17,7 +17,7 @@ VERSION = 1
 @dataclass(frozen=True)
 class ProposedLessons:
     file: str  # from the checkout's root, if it is inside; empty: the loop's own PROMPT.md
-    change: Change
+    change: LessonChange
 
 
 def _path(loop: Loop) -> Path:
@@ -28,7 +28,7 @@ def waiting_lessons(loop: Loop) -> ProposedLessons | None:
     try:
         kept = versioned.read(_path(loop), VERSION)
         add, remove = (tuple(map(str, kept["change"][field])) for field in ("add", "remove"))
-        return ProposedLessons(str(kept["file"]), Change(add, remove))
+        return ProposedLessons(str(kept["file"]), LessonChange(add, remove))
     except versioned.UNREADABLE:
         return None
 
@@ -48,16 +48,16 @@ def only_lessons_wait(loop: Loop) -> bool:
     )
 
 
-def proposed_lessons(loop: Loop) -> Revision:
+def proposed_lessons(loop: Loop) -> LessonEdit:
     """As they would change the file that is there now."""
     proposed = _waiting(loop)
     file = loop.root / proposed.file if proposed.file else own_prompt(loop)
     if os.path.realpath(file) != str(file):
         raise BadInput(f"{file} now leads to another file. Drop the change with --reject.")
-    return revise(loop, file, proposed.change)
+    return prepare_lesson_edit(loop, file, proposed.change)
 
 
-def approve_lessons(loop: Loop, revision: Revision) -> None:
+def approve_lessons(loop: Loop, revision: LessonEdit) -> None:
     if revision.diff:
         revision.apply()
     drop_lessons(loop)

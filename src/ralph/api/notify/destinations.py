@@ -30,7 +30,7 @@ SECONDS = 30.0  # for one notice
 
 
 @dataclass(frozen=True)
-class Message:
+class Notification:
     """A command and a webhook get these fields as JSON, so they only grow."""
 
     event: Occasion
@@ -56,14 +56,14 @@ class Desktop:
         if sys.platform != "darwin" and not shutil.which("notify-send"):
             raise Undelivered("notify-send is not on PATH; install libnotify-bin or libnotify")
 
-    def send(self, message: Message, given_up: threading.Event) -> None:
+    def send(self, message: Notification, given_up: threading.Event) -> None:
         argv = desktop_command(message, sys.platform)
         code, said = _run(argv, self.root, message, given_up)
         if code:
             raise Undelivered(f"{argv[0]} exited {code}: {one_line(said)}")
 
 
-def desktop_command(message: Message, platform: str) -> list[str]:
+def desktop_command(message: Notification, platform: str) -> list[str]:
     if platform == "darwin":
         script = [word for line in _APPLESCRIPT for word in ("-e", line)]
         return ["osascript", *script, message.title, message.body]
@@ -80,14 +80,14 @@ class UserCommand:
     def check(self) -> None:
         pass
 
-    def send(self, message: Message, given_up: threading.Event) -> None:
+    def send(self, message: Notification, given_up: threading.Event) -> None:
         code, _ = _run(process.shell(self.command), self.root, message, given_up)
         if code:  # its output isn't shown, since curl and its like repeat the address
             raise Undelivered(f"it exited {code}")
 
 
 def _run(
-    argv: Sequence[str], root: Path, message: Message, given_up: threading.Event
+    argv: Sequence[str], root: Path, message: Notification, given_up: threading.Event
 ) -> tuple[int, str]:
     fields = {f"RALPH_NOTICE_{key.upper()}": value or "" for key, value in asdict(message).items()}
     said = bytearray()
@@ -110,7 +110,7 @@ class Webhook:
     def check(self) -> None:
         pass
 
-    def send(self, message: Message, given_up: threading.Event) -> None:
+    def send(self, message: Notification, given_up: threading.Event) -> None:
         import httpx
 
         headers = {"Content-Type": "application/json"}
@@ -136,7 +136,7 @@ class AppriseAddress:
     def check(self) -> None:
         self._service()
 
-    def send(self, message: Message, given_up: threading.Event) -> None:
+    def send(self, message: Notification, given_up: threading.Event) -> None:
         service = self._service()
         from apprise import NotifyFormat, NotifyType
 
@@ -164,7 +164,7 @@ class Destination(Protocol):
     def check(self) -> None:
         """Raise Undelivered if it is plain, without sending, that nothing would arrive."""
 
-    def send(self, message: Message, given_up: threading.Event) -> None: ...
+    def send(self, message: Notification, given_up: threading.Event) -> None: ...
 
 
 def destinations(settings: Settings, root: Path) -> dict[str, Destination]:
@@ -199,7 +199,7 @@ class Undelivered(Exception):
     """Says why, and never holds an address."""
 
 
-def as_json(message: Message) -> bytes:
+def as_json(message: Notification) -> bytes:
     # Chat services show `text`, and read <!channel> in it as a mention.
     text = without_markup(f"{message.title}\n{message.body}")
     return json.dumps({"version": 1, **asdict(message), "text": text}).encode() + b"\n"

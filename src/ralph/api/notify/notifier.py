@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ralph.api.notify.destinations import (
     Destination,
-    Message,
+    Notification,
     Occasion,
     Undelivered,
     destinations,
@@ -21,7 +21,7 @@ from ralph.core import events as e
 from ralph.core.state import State
 from ralph.core.text import one_line
 from ralph.core.units import count
-from ralph.engine.inputs import Controls
+from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
 from ralph.errors import RalphError
 from ralph.system.secrets import withheld
@@ -49,22 +49,22 @@ def notifying(run: Run) -> Iterator[Callable[[e.RunEnded], None]]:
 
     What this gives is for a run that watches or repeats, to tell of a round's ending.
     """
-    notifier, before, check = _Notifier(run), run.journal.listener, run.check_controls
+    notifier, before, check = _Notifier(run), run.journal.listener, run.check_inputs
     hidden: set[str] = set()
 
     def listen(event: e.Event, state: State) -> None:
         if before:
             before(event, state)
-        notifier.hear(event)
+        notifier.on_event(event)
 
-    def withhold(controls: Controls) -> None:
-        if new := notice_variables(controls.settings) - hidden:
+    def withhold(inputs: LoopInputs) -> None:
+        if new := notice_variables(inputs.settings) - hidden:
             hidden.update(new)
             stack.enter_context(withheld(new))
 
-    def withhold_and_check(controls: Controls) -> None:
-        withhold(controls)  # loop.toml may name a variable in mid-run
-        check(controls)
+    def withhold_and_check(inputs: LoopInputs) -> None:
+        withhold(inputs)  # loop.toml may name a variable in mid-run
+        check(inputs)
 
     # Loading Apprise can outlast a short run and the wait after it. Faults are told of later.
     for destination in destinations(run.settings, run.loop.root).values():
@@ -72,8 +72,8 @@ def notifying(run: Run) -> Iterator[Callable[[e.RunEnded], None]]:
             destination.check()
     with ExitStack() as stack:
         stack.callback(notifier.close)
-        withhold(run.controls)
-        run.journal.listener, run.check_controls = listen, withhold_and_check
+        withhold(run.inputs)
+        run.journal.listener, run.check_inputs = listen, withhold_and_check
         yield notifier.round_ended
 
 
@@ -100,7 +100,7 @@ def without_addresses(started: e.RunStarted) -> e.RunStarted:
     return replace(started, flags=flags, command=shlex.join(words))
 
 
-_Errand = tuple[Destination, Message | None]  # with no message, it is only checked
+_Delivery = tuple[Destination, Notification | None]  # with no message, it is only checked
 
 
 class _Notifier:
@@ -108,13 +108,13 @@ class _Notifier:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._couriers: dict[str, tuple[threading.Thread, queue.SimpleQueue[_Errand | None]]] = {}
+        self._senders: dict[str, tuple[threading.Thread, queue.SimpleQueue[_Delivery | None]]] = {}
         self._told: dict[str, str] = {}  # what each task was last said to need
-        self._mentioned: set[str] = set()
+        self._warned: set[str] = set()
         self._started = self._closing = False
         self._given_up = threading.Event()
 
-    def hear(self, event: e.Event) -> None:
+    def on_event(self, event: e.Event) -> None:
         match event:
             case e.RunStarted():
                 self._started = True
@@ -140,27 +140,27 @@ class _Notifier:
                 self._post(self._ending())
             self._closing = True
         deadline = time.monotonic() + LAST_SECONDS
-        for _, errands in self._couriers.values():
-            errands.put(None)
-        for name, (thread, _) in self._couriers.items():
+        for _, deliveries in self._senders.values():
+            deliveries.put(None)
+        for name, (thread, _) in self._senders.items():
             thread.join(max(deadline - time.monotonic(), 0))
             if thread.is_alive():
-                self._mention(name, "it took too long")
+                self._warn_once(name, "it took too long")
         with self._run.journal.lock:
             self._given_up.set()
 
-    def _message(self, event: Occasion, what: str, text: str) -> Message:
+    def _message(self, event: Occasion, what: str, text: str) -> Notification:
         loop = self._run.loop
         title = f"Ralph: {one_line(loop.root.name, 40)}/{loop.name} {what}"
-        return Message(event, title, text, loop.name, str(loop.root), self._run.branch.name)
+        return Notification(event, title, text, loop.name, str(loop.root), self._run.branch.name)
 
-    def _need(self, task: e.TaskRef, why: str, reason: str) -> Message:
+    def _need(self, task: e.TaskRef, why: str, reason: str) -> Notification:
         event, what, command = _NEEDS[why]
         text = f"{one_line(task.id, 40)} ({one_line(task.title, 80)}): {one_line(reason, 1000)}"
         step = command.format(loop=self._run.loop.id, task=shlex.quote(one_line(task.id)))
         return replace(self._message(event, what, text), task=one_line(task.id), next=step)
 
-    def _ending(self) -> Message:
+    def _ending(self) -> Notification:
         state = self._run.state.run
         ending = state.ending or e.RunEnded("failed", "It was cut off by an unexpected error.")
         cost = state.spend.cost_usd
@@ -170,31 +170,33 @@ class _Notifier:
         message = self._message("ended", _ENDINGS[ending.outcome], text)
         return replace(message, outcome=ending.outcome, next=f"ralph report {self._run.loop.id}")
 
-    def _post(self, message: Message | None) -> None:
+    def _post(self, message: Notification | None) -> None:
         if self._closing:
             return
         for name, to in destinations(self._run.settings, self._run.loop.root).items():
-            if name not in self._couriers:
-                errands: queue.SimpleQueue[_Errand | None] = queue.SimpleQueue()
-                thread = threading.Thread(target=self._deliver, args=(name, errands), daemon=True)
-                self._couriers[name] = thread, errands
+            if name not in self._senders:
+                deliveries: queue.SimpleQueue[_Delivery | None] = queue.SimpleQueue()
+                thread = threading.Thread(
+                    target=self._deliver, args=(name, deliveries), daemon=True
+                )
+                self._senders[name] = thread, deliveries
                 thread.start()
-            self._couriers[name][1].put((to, message))
+            self._senders[name][1].put((to, message))
 
-    def _deliver(self, name: str, errands: "queue.SimpleQueue[_Errand | None]") -> None:
-        while (errand := errands.get()) and not self._given_up.is_set():
-            destination, message = errand
+    def _deliver(self, name: str, deliveries: "queue.SimpleQueue[_Delivery | None]") -> None:
+        while (delivery := deliveries.get()) and not self._given_up.is_set():
+            destination, message = delivery
             try:
                 destination.check()
                 if message:
                     destination.send(message, self._given_up)
             except Undelivered as problem:
-                self._mention(name, str(problem))
+                self._warn_once(name, str(problem))
             except Exception as problem:  # its text could hold the address
-                self._mention(name, type(problem).__name__)
+                self._warn_once(name, type(problem).__name__)
 
-    def _mention(self, name: str, why: str) -> None:
+    def _warn_once(self, name: str, why: str) -> None:
         with self._run.journal.lock, suppress(OSError, RalphError):
-            if name not in self._mentioned and not self._given_up.is_set():
-                self._mentioned.add(name)
+            if name not in self._warned and not self._given_up.is_set():
+                self._warned.add(name)
                 self._run.record(e.Notice(f"Notices don't reach {name}: {why}.", warning=True))

@@ -11,19 +11,19 @@ from ralph import agents
 from ralph.api.last_run import commits_of
 from ralph.api.session import sandbox_for
 from ralph.core import events as e
-from ralph.core.budget import spent_out
-from ralph.core.routing import ladder, parse_rung, show_rung
-from ralph.core.settings import Rung, Settings
+from ralph.core.budget import hard_ceiling_reached
+from ralph.core.routing import ladder, parse_agent_model, show_agent_model
+from ralph.core.settings import AgentModel, Settings
 from ralph.core.state import RunState
 from ralph.core.tasks import Plan
-from ralph.core.text import one_line, some
+from ralph.core.text import join_some, one_line
 from ralph.core.units import show_cost, show_duration
 from ralph.core.usage import Usage
 from ralph.errors import RalphError
 from ralph.repo import Branch
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import LOOPS, Loop
-from ralph.work.executor import AttemptRequest, AttemptResult, Executor, Watch
+from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, Executor
 from ralph.work.local_executor import LocalExecutor
 
 
@@ -35,7 +35,7 @@ class Planner:
     executor: Executor
     commit: str
     files: dict[str, bytes]
-    rungs: list[Rung]  # the first plans; the rest take over if it is limited
+    agent_models: list[AgentModel]  # the first plans; the rest take over if it is limited
     interrupt: threading.Event
     _began: float = field(default_factory=time.time)
     _meter: RunState = field(default_factory=RunState)  # planning has a run's ceilings to itself
@@ -51,10 +51,10 @@ class Planner:
         if attempt.ended == "timed out":
             took = show_duration(self.settings.limits.attempt_time)
             return message, self.ending("ceiling", f"The planner took over {took} (--timeout).")
-        if failure and failure.kind in ("limit", "overload") and self.rungs[1:]:
-            notice = f"{self.rungs[1].agent} takes over: {one_line(failure.message)}"
+        if failure and failure.kind in ("limit", "overload") and self.agent_models[1:]:
+            notice = f"{self.agent_models[1].agent} takes over: {one_line(failure.message)}"
             self.show(e.Notice(notice, warning=True))
-            del self.rungs[0]
+            del self.agent_models[0]
             return self.ask(prompt, folder)
         if failure:
             outcome: e.Outcome = "ceiling" if failure.kind == "budget" else "failed"
@@ -82,11 +82,11 @@ class Planner:
             return self.ending("stopped", "Stopped on request.")
         now = time.time()
         self._meter.earlier_seconds = now - self._began
-        reason = spent_out(self.settings.limits, self._meter, now)
+        reason = hard_ceiling_reached(self.settings.limits, self._meter, now)
         return self.ending("ceiling", reason) if reason else None
 
     def _call(self, prompt: str, folder: Path) -> AttemptResult:
-        journal, rung, before = self.journal, self.rungs[0], self._meter.spend
+        journal, agent_model, before = self.journal, self.agent_models[0], self._meter.spend
         call = journal.catch_up().last_call + 1
 
         def spent(usage: Usage) -> None:
@@ -95,17 +95,19 @@ class Planner:
 
         limits = self.settings.limits
         request = AttemptRequest(
-            *(self.settings, self.commit, prompt, rung, folder, f"call-{call}"),
+            *(self.settings, self.commit, prompt, agent_model, folder, f"call-{call}"),
             timeout=limits.attempt_time,
             files=self.files,
             budget_usd=limits.cost_usd - before.known_cost_usd,
             read_only=True,
         )
-        journal.record(e.AgentStarted(call, "plan", rung.agent, rung.model, None, None))
-        watch = Watch(
+        journal.record(
+            e.AgentStarted(call, "plan", agent_model.agent, agent_model.model, None, None)
+        )
+        callbacks = Callbacks(
             lambda: bool(self._must_end()), lambda line: self.show(e.Activity(None, line)), spent
         )
-        attempt = self.executor.attempt(request, watch)
+        attempt = self.executor.attempt(request, callbacks)
         reply = attempt.reply
         self._meter.spend = before.plus(reply.usage)
         seconds = round(attempt.seconds, 3)
@@ -116,7 +118,7 @@ class Planner:
 
 
 @contextmanager
-def hired(
+def open_planner(
     loop: Loop,
     settings: Settings,
     plan: Plan | None,
@@ -125,10 +127,10 @@ def hired(
     interrupt: threading.Event | None,
 ) -> Iterator[Planner]:
     """It holds the loop's lock, as a run does: they share workspaces and the count of calls."""
-    rungs = [ladder(settings)[-1], *map(parse_rung, settings.fallback)]
-    for rung in rungs:
-        agents.find_agent(rung.agent, settings).check()
-    first, limits = rungs[0], settings.limits
+    agent_models = [ladder(settings)[-1], *map(parse_agent_model, settings.fallback)]
+    for agent_model in agent_models:
+        agents.find_agent(agent_model.agent, settings).check()
+    first, limits = agent_models[0], settings.limits
     with sandbox_for(loop, settings) as sandbox, loop.locked():
         commits, journal = commits_of(loop), Journal(loop)
         journal.listener = listener
@@ -143,14 +145,21 @@ def hired(
             if name not in files and not name.startswith(f"{LOOPS}/")
         ]
         if unseen:
-            warnings.append(f"The planner doesn't see uncommitted changes: {some(unseen, 8)}")
+            warnings.append(f"The planner doesn't see uncommitted changes: {join_some(unseen, 8)}")
         start = (
-            f"Planning with {show_rung(first.agent, first.model)}, read-only (sandbox: "
+            f"Planning with {show_agent_model(first.agent, first.model)}, read-only (sandbox: "
             f"{sandbox.name}), within {show_cost(limits.cost_usd)} and {show_duration(limits.time)}"
         )
         executor = LocalExecutor(commits.checkout, loop.cache / "benches", sandbox)
         planner = Planner(
-            loop, settings, journal, executor, tip, files, rungs, interrupt or threading.Event()
+            loop,
+            settings,
+            journal,
+            executor,
+            tip,
+            files,
+            agent_models,
+            interrupt or threading.Event(),
         )
         for notice in (e.Notice(start), *(e.Notice(text, True) for text in warnings if text)):
             planner.show(notice)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ralph import prompts
-from ralph.core.planner_answer import MOST_CRITERIA, MOST_DESCRIPTION, MOST_TASKS, Terms
+from ralph.core.planner_answer import MAX_CRITERIA, MAX_DESCRIPTION, MAX_TASKS, AnswerRules
 from ralph.core.tasks import Task
 from ralph.core.text import fenced, head, one_line, tail
 
 
 @dataclass(frozen=True)
-class PlanningBrief:
+class PlannerPromptParts:
     text: str
-    terms: Terms
+    terms: AnswerRules
     gates: Sequence[str]
     prd: str | None  # the path of the requirements so far
     history: Sequence[str]  # how attempts at the task to cut up went
@@ -21,29 +21,29 @@ class PlanningBrief:
     feedback: str = ""
 
 
-def planning_prompt(brief: PlanningBrief) -> str:
-    terms = brief.terms
+def planning_prompt(given: PlannerPromptParts) -> str:
+    terms = given.terms
     rules = prompts.text("plan-tasks").format(
-        tasks=MOST_TASKS, criteria=MOST_CRITERIA, description=MOST_DESCRIPTION
+        tasks=MAX_TASKS, criteria=MAX_CRITERIA, description=MAX_DESCRIPTION
     )
     known = [f"{task.id} ({task.status}): {one_line(task.title, 120)}" for task in terms.known]
     sections = [
         prompts.text("split" if terms.whole else "plan"),
         _section("The task to cut up", _whole(terms.whole) if terms.whole else ""),
-        _section("How attempts at it went", head(_bullets(brief.history), 6000)),
-        _section("What the person asks for", brief.text and fenced(brief.text)),
-        _section("Requirements so far", brief.prd and f"Read `{brief.prd}`. They still hold."),
+        _section("How attempts at it went", head(_bullets(given.history), 6000)),
+        _section("What the person asks for", given.text and fenced(given.text)),
+        _section("Requirements so far", given.prd and f"Read `{given.prd}`. They still hold."),
         _section("Tasks that the plan has already", tail(_bullets(known), 12_000)),
-        _section("The gates", _bullets([f"`{one_line(gate, 400)}`" for gate in brief.gates])),
+        _section("The gates", _bullets([f"`{one_line(gate, 400)}`" for gate in given.gates])),
         rules,
         prompts.text("plan-gates") if terms.wants_gates else "",
         prompts.text("plan-prd") if terms.wants_prd else "",
     ]
-    if brief.answer or brief.faults:
+    if given.answer or given.faults:
         sections += [
-            _section("An earlier answer", brief.answer and fenced(brief.answer)),
-            _section("What the runner found wrong with it", _bullets(brief.faults)),
-            _section("What the person wants changed", brief.feedback and fenced(brief.feedback)),
+            _section("An earlier answer", given.answer and fenced(given.answer)),
+            _section("What the runner found wrong with it", _bullets(given.faults)),
+            _section("What the person wants changed", given.feedback and fenced(given.feedback)),
             "Mend that, keep what was sound, and give the whole answer again.",
         ]
     return "\n\n".join(section.strip() for section in sections if section) + "\n"

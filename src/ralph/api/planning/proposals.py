@@ -8,29 +8,29 @@ from pathlib import Path
 
 from ralph import plans, project
 from ralph.api.edit_tasks import refuse_tracker, task_named, written_plan
-from ralph.api.planning.planner import Planner, hired
-from ralph.api.planning.planner_prompt import PlanningBrief, planning_prompt
-from ralph.api.planning.saved_plans import Request, Sheet, new_sheet, sheets_of
+from ralph.api.planning.planner import Planner, open_planner
+from ralph.api.planning.planner_prompt import PlannerPromptParts, planning_prompt
+from ralph.api.planning.saved_plans import PlanRequest, SavedPlan, new_saved_plan, saved_plans
 from ralph.api.starting.example import drop_example, is_example_check, untouched_example
 from ralph.api.starting.init import existing_plan, init_loop
 from ralph.api.starting.loop_file import add_gates
 from ralph.config import Layer, read_settings
 from ralph.core import events as e
 from ralph.core.gate_list import gates_for
-from ralph.core.planner_answer import Proposal, Terms, read_proposal
-from ralph.core.reply import Faulty, tagged
+from ralph.core.planner_answer import AnswerRules, PlanProposal, parse_plan_proposal
+from ralph.core.reply import UnusableAnswer, tagged_block
 from ralph.core.settings import Gate
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.core.units import count
-from ralph.engine.inputs import Controls
+from ralph.engine.inputs import LoopInputs
 from ralph.errors import BadInput
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
 from ralph.system.files import read_text, write_atomically
 
-MOST_ANSWERS = 3
-MOST_PRD_BYTES = 200_000
+MAX_ANSWERS = 3
+MAX_PRD_BYTES = 200_000
 _SAVED = ("agent", "agent_cmd")  # in a loop that accepting makes
 
 
@@ -38,23 +38,23 @@ _SAVED = ("agent", "agent_cmd")  # in a loop that accepting makes
 class Offer:
     """A proposal that fits the plan as it is now."""
 
-    sheet: Sheet
-    proposal: Proposal
+    saved: SavedPlan
+    proposal: PlanProposal
     plan: str | None  # where the tasks would go; None: a new plan
     whole: Task | None  # the task that they would replace
 
 
 @dataclass(frozen=True)
-class _Ground:
+class _CurrentPlan:
     """What the loop has so far."""
 
     plan: Plan | None
     example: Task | None
     gates: list[str]
-    terms: Terms
+    terms: AnswerRules
 
 
-def request_for(idea: str | None, split: str | None, flags: Layer) -> Request:
+def request_for(idea: str | None, split: str | None, flags: Layer) -> PlanRequest:
     """`idea` is text, or the path of a PRD."""
     saved = {key: flags[key] for key in (*_SAVED, "tasks") if key in flags}
     idea = (idea or "").strip()
@@ -63,17 +63,17 @@ def request_for(idea: str | None, split: str | None, flags: Layer) -> Request:
             raise BadInput(f"{idea} is not a file. Name a PRD, or put an idea in quotes.")
         if not (idea or split):
             raise BadInput("The idea is empty. Say what to build, in quotes, or name a PRD.")
-        return Request(idea, split=split, flags=saved)
-    if path.stat().st_size > MOST_PRD_BYTES:
-        raise BadInput(f"{path} is over {MOST_PRD_BYTES:,} bytes. Plan a part of it at a time.")
+        return PlanRequest(idea, split=split, flags=saved)
+    if path.stat().st_size > MAX_PRD_BYTES:
+        raise BadInput(f"{path} is over {MAX_PRD_BYTES:,} bytes. Plan a part of it at a time.")
     if not (text := read_text(path).strip()) or "\0" in text:
         raise BadInput(f"{path} holds no text. A PRD is Markdown or plain text.")
-    return Request(text, from_file=True, split=split, flags=saved)
+    return PlanRequest(text, from_file=True, split=split, flags=saved)
 
 
 def propose(
     loop: Loop,
-    request: Request,
+    request: PlanRequest,
     flags: Layer,
     *,
     feedback: str | None = None,
@@ -81,83 +81,85 @@ def propose(
     interrupt: threading.Event | None = None,
 ) -> Offer:
     """An answer kept for the same request is used again, or mended, instead of paid for twice."""
-    ground = _ground(loop, request, flags)
-    if whole := ground.terms.whole:
+    current = _current_plan(loop, request, flags)
+    if whole := current.terms.whole:
         request = replace(request, split=whole.id, split_title=whole.title)
-    kept = [sheet for sheet in sheets_of(loop) if sheet.request.same_as(request)]
+    kept = [saved for saved in saved_plans(loop) if saved.request.same_as(request)]
     answer = kept[-1].answer() if kept and not kept[-1].accepted else ""
     faults: list[str] = []
     if answer and not feedback:
         try:
-            return _offer(loop, kept[-1], ground)
-        except Faulty as faulty:
-            faults = faulty.faults
+            return _offer(loop, kept[-1], current)
+        except UnusableAnswer as unusable:
+            faults = unusable.faults
     if flags.keys().isdisjoint(_SAVED):  # a revision goes to the agent that was first asked
         flags = {**request.flags, **flags}
     settings, origins = read_settings(loop, flags)
-    files = Controls(loop, settings, origins, ground.plan, "", {}).copies() if ground.plan else {}
-    with hired(loop, settings, ground.plan, files, listener, interrupt) as planner:
-        sheet = new_sheet(loop, request)
-        brief = replace(_brief(planner, request, ground), feedback=feedback or "")
-        for _ in range(MOST_ANSWERS):
-            prompt = planning_prompt(replace(brief, answer=answer, faults=faults))
-            message, cut_short = planner.ask(prompt, sheet.folder)
+    files = (
+        LoopInputs(loop, settings, origins, current.plan, "", {}).copies() if current.plan else {}
+    )
+    with open_planner(loop, settings, current.plan, files, listener, interrupt) as planner:
+        saved = new_saved_plan(loop, request)
+        parts = replace(_prompt_parts(planner, request, current), feedback=feedback or "")
+        for _ in range(MAX_ANSWERS):
+            prompt = planning_prompt(replace(parts, answer=answer, faults=faults))
+            message, cut_short = planner.ask(prompt, saved.folder)
             # Work is never given up for an answer that has none.
-            if tagged("tasks", message) or (message and not cut_short and not answer):
-                sheet.keep(answer := message)
+            if tagged_block("tasks", message) or (message and not cut_short and not answer):
+                saved.keep(answer := message)
             try:
-                return _offer(loop, sheet, ground)
-            except Faulty as faulty:
-                faults = faulty.faults
+                return _offer(loop, saved, current)
+            except UnusableAnswer as unusable:
+                faults = unusable.faults
             if cut_short:
                 raise cut_short
             found = f"The planner's answer has {count(len(faults), 'fault')}"
             planner.show(e.Notice(f"{found}: {faults[0]}", warning=True))
         listed = "".join(f"\n- {fault}" for fault in faults)
-        raise planner.ending("stalled", f"{MOST_ANSWERS} answers in a row had faults:{listed}")
+        raise planner.ending("stalled", f"{MAX_ANSWERS} answers in a row had faults:{listed}")
 
 
-def kept_sheet(loop: Loop) -> Sheet:
+def waiting_plan(loop: Loop) -> SavedPlan:
     """The last proposal, if it still waits."""
-    answered = sheets_of(loop)
+    answered = saved_plans(loop)
     if not answered or answered[-1].accepted:
         raise BadInput('No proposal waits. Give an idea or a PRD, as in `ralph plan "IDEA"`.')
     return answered[-1]
 
 
-def offer_of(loop: Loop, sheet: Sheet) -> Offer:
+def offer_of(loop: Loop, saved: SavedPlan) -> Offer:
     try:
-        return _offer(loop, sheet, _ground(loop, sheet.request, {}))
-    except Faulty as faulty:
+        return _offer(loop, saved, _current_plan(loop, saved.request, {}))
+    except UnusableAnswer as unusable:
         raise BadInput(
-            f"{loop.inside(sheet.answer_file)} doesn't fit the plan:\n{faulty}\n"
+            f"{loop.inside(saved.answer_file)} doesn't fit the plan:\n{unusable}\n"
             'Edit it, or have the planner mend it with --revise "mend the faults".'
         ) from None
 
 
 def accept(loop: Loop, offer: Offer) -> list[Task]:
     """Write what was offered, and return the new tasks as the plan has them."""
-    request, proposal = offer.sheet.request, offer.proposal
+    request, proposal = offer.saved.request, offer.proposal
     if not loop.exists():
         named = request.flags.get("tasks")
         agent, agent_cmd = map(request.flags.get, _SAVED)
         init_loop(loop, tasks=Path(named) if named else None, agent=agent, agent_cmd=agent_cmd)
-    ground = _ground(loop, request, {})
-    assert ground.plan
-    add_gates(loop, gates_for(list(proposal.gates)) if ground.terms.wants_gates else [])
+    current = _current_plan(loop, request, {})
+    assert current.plan
+    add_gates(loop, gates_for(list(proposal.gates)) if current.terms.wants_gates else [])
     if offer.whole:
-        tasks = plans.split(ground.plan, offer.whole, proposal.tasks)
+        tasks = plans.split(current.plan, offer.whole, proposal.tasks)
         Journal(loop).record(e.TaskReopened(e.TaskRef.to(offer.whole)))  # ends its parking
     else:
-        _write_prd(loop, ground.plan, request.text if request.from_file else proposal.prd)
-        tasks = plans.add_all(ground.plan, proposal.tasks)
-        if ground.example:
-            drop_example(ground.plan, ground.example)
-    offer.sheet.accept()
+        _write_prd(loop, current.plan, request.text if request.from_file else proposal.prd)
+        tasks = plans.add_all(current.plan, proposal.tasks)
+        if current.example:
+            drop_example(current.plan, current.example)
+    offer.saved.accept()
     return tasks
 
 
-def _ground(loop: Loop, request: Request, flags: Layer) -> _Ground:
+def _current_plan(loop: Loop, request: PlanRequest, flags: Layer) -> _CurrentPlan:
     settings, _ = read_settings(loop, flags)
     gates: list[Gate] = list(settings.gates)
     plan = None
@@ -174,13 +176,13 @@ def _ground(loop: Loop, request: Request, flags: Layer) -> _Ground:
     example = untouched_example(plan) if plan and not whole else None
     own = [check for check in plan.checks if not is_example_check(check)] if plan else []
     commands = [*(gate.run for gate in gates), *own]
-    terms = Terms(
+    terms = AnswerRules(
         known=tuple(task for task in plan.tasks if task is not example) if plan else (),
         whole=whole,
         wants_prd=not (whole or request.from_file),
         wants_gates=not (whole or commands or settings.no_verify),
     )
-    return _Ground(plan, example, commands, terms)
+    return _CurrentPlan(plan, example, commands, terms)
 
 
 def _to_split(plan: Plan | None, id: str, title: str | None) -> Task:
@@ -197,14 +199,16 @@ def _to_split(plan: Plan | None, id: str, title: str | None) -> Task:
     return task
 
 
-def _offer(loop: Loop, sheet: Sheet, ground: _Ground) -> Offer:
-    proposal, plan = read_proposal(sheet.answer(), ground.terms), ground.plan
+def _offer(loop: Loop, saved: SavedPlan, current: _CurrentPlan) -> Offer:
+    proposal, plan = parse_plan_proposal(saved.answer(), current.terms), current.plan
     name = (loop.inside(plan.path) or str(plan.path)) if plan else None
-    return Offer(sheet, proposal, name, ground.terms.whole)
+    return Offer(saved, proposal, name, current.terms.whole)
 
 
-def _brief(planner: Planner, request: Request, ground: _Ground) -> PlanningBrief:
-    loop, whole, plan = planner.loop, ground.terms.whole, ground.plan
+def _prompt_parts(
+    planner: Planner, request: PlanRequest, current: _CurrentPlan
+) -> PlannerPromptParts:
+    loop, whole, plan = planner.loop, current.terms.whole, current.plan
     history: list[str] = []
     if whole:
         state = planner.journal.state
@@ -216,7 +220,7 @@ def _brief(planner: Planner, request: Request, ground: _Ground) -> PlanningBrief
         ]
     prds = (loop.folder / "PRD.md", plan.prd_file if plan else None)
     prd = next((loop.inside(file) for file in prds if file and file.is_file()), None)
-    return PlanningBrief(request.text, ground.terms, ground.gates, prd, history)
+    return PlannerPromptParts(request.text, current.terms, current.gates, prd, history)
 
 
 def _write_prd(loop: Loop, plan: Plan, text: str) -> None:

@@ -12,24 +12,24 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Request:
+class PlanRequest:
     text: str  # the idea or the PRD; for a split, a hint or nothing
     from_file: bool = False
     split: str | None = None  # a task's id
     split_title: str | None = None  # since an id may be only a position
     flags: dict[str, str] = field(default_factory=dict)  # those that accepting goes by
 
-    def same_as(self, other: "Request") -> bool:
+    def same_as(self, other: "PlanRequest") -> bool:
         plans = self.flags.get("tasks"), other.flags.get("tasks")
         return replace(self, flags=other.flags) == other and plans[0] == plans[1]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SavedPlan:
     """One request's folder, which also holds its prompts and logs."""
 
     folder: Path
-    request: Request
+    request: PlanRequest
 
     @property
     def answer_file(self) -> Path:
@@ -53,18 +53,18 @@ def _folders(loop: Loop) -> list[Path]:
     return sorted((loop.history / "plans").glob("[0-9]" * 4))
 
 
-def sheets_of(loop: Loop) -> list[Sheet]:
+def saved_plans(loop: Loop) -> list[SavedPlan]:
     """Those that have an answer, oldest first."""
     sheets = []
     for folder in _folders(loop):
         with suppress(*versioned.UNREADABLE):
-            request = Request(**versioned.read(folder / "request.json", VERSION))
-            sheets.append(Sheet(folder, request))
-    return [sheet for sheet in sheets if sheet.answer_file.exists()]
+            request = PlanRequest(**versioned.read(folder / "request.json", VERSION))
+            sheets.append(SavedPlan(folder, request))
+    return [saved for saved in sheets if saved.answer_file.exists()]
 
 
-def new_sheet(loop: Loop, request: Request) -> Sheet:
+def new_saved_plan(loop: Loop, request: PlanRequest) -> SavedPlan:
     number = max((int(folder.name) for folder in _folders(loop)), default=0) + 1
-    sheet = Sheet(loop.history / "plans" / f"{number:04}", request)
-    versioned.write(sheet.folder / "request.json", VERSION, asdict(request))
-    return sheet
+    saved = SavedPlan(loop.history / "plans" / f"{number:04}", request)
+    versioned.write(saved.folder / "request.json", VERSION, asdict(request))
+    return saved

@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.05
 _ANSWER_SECONDS = 1.0
 
 
-class Caller:
+class FunctionCaller:
     """Where one run's functions are called: in its starter's context, and on one event loop."""
 
     def __init__(self, event_loop: asyncio.AbstractEventLoop | None = None) -> None:
@@ -53,10 +53,10 @@ class Caller:
                     runner.get_loop().run_forever()
 
 
-class Call:
+class FunctionCall:
     """One call. The function has a thread of its own, and the runner's thread follows it."""
 
-    def __init__(self, caller: Caller) -> None:
+    def __init__(self, caller: FunctionCaller) -> None:
         self.value: object = None
         self.error: BaseException | None = None
         self.ended: Ended = "exited"

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
 from typing import Any, Self, Unpack
 
-from ralph.api.python.calling import Caller
+from ralph.api.python.calling import FunctionCaller
 from ralph.api.python.hosted import Result, run_hosted
-from ralph.api.python.options import Options, Request, read_options
+from ralph.api.python.options import Options, RunRequest, read_options
 
 
 def run(goal: str | None = None, **options: Unpack[Options]) -> Result:
@@ -36,7 +36,7 @@ def start(goal: str | None = None, **options: Unpack[Options]) -> "Run":
 class Run:
     """Made by `start`. It runs inside its block: leaving that stops it, and waits until it has."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: RunRequest) -> None:
         self._request = request
         self._interrupt = threading.Event()
         self._events: deque[dict[str, Any]] = deque()
@@ -62,7 +62,7 @@ class Run:
         self._interrupt.set()
 
     def __enter__(self) -> Self:
-        self._begin(Caller())
+        self._begin(FunctionCaller())
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -85,7 +85,7 @@ class Run:
 
     async def __aenter__(self) -> Self:
         event_loop = asyncio.get_running_loop()
-        self._begin(Caller(event_loop), (event_loop, asyncio.Event()))
+        self._begin(FunctionCaller(event_loop), (event_loop, asyncio.Event()))
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -120,7 +120,9 @@ class Run:
         changed.clear()
 
     def _begin(
-        self, caller: Caller, awaited: tuple[asyncio.AbstractEventLoop, asyncio.Event] | None = None
+        self,
+        caller: FunctionCaller,
+        awaited: tuple[asyncio.AbstractEventLoop, asyncio.Event] | None = None,
     ) -> None:
         if self._thread:
             raise RuntimeError("A run is entered once. Call ralph.start() again.")
@@ -132,7 +134,7 @@ class Run:
             self.stop()
             raise
 
-    def _work(self, caller: Caller) -> None:
+    def _work(self, caller: FunctionCaller) -> None:
         try:
             with closing(caller):
                 self._result = run_hosted(self._request, caller, self._show, self._interrupt)

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Protocol
 
 from ralph.agents.agent import MESSAGE_BYTES
-from ralph.api.python.calling import Call, Caller, describe
-from ralph.core.placeholders import is_function, out_of_reach
+from ralph.api.python.calling import FunctionCall, FunctionCaller, describe
+from ralph.core.placeholders import function_unavailable, is_function
 from ralph.core.reply import Failure, Reply
-from ralph.core.results import GateResult, Measurement, TestReport, TestResult
+from ralph.core.results import GateResult, GateResults, TestReport, TestResult
 from ralph.core.settings import CUSTOM, Gate
 from ralph.core.text import one_line, plain, tail
 from ralph.core.units import show_duration
@@ -23,16 +23,16 @@ from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.system.capped_log import CappedLog
 from ralph.system.process import Finished
-from ralph.work.agent_process import attempt
-from ralph.work.executor import AttemptRequest, AttemptResult, MeasureRequest, Watch
+from ralph.work.agent_process import run_attempt
+from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, GateRequest
 from ralph.work.local_executor import LocalExecutor
-from ralph.work.run_gates import measure
-from ralph.work.workspace import OUTPUT_BYTES, Bench
+from ralph.work.run_gates import run_gates_in
+from ralph.work.workspace import OUTPUT_BYTES, Workspace
 
-Finding = bool | Mapping[str, bool]
-GateFunction = Callable[[Path], Finding | Awaitable[Finding]]
+GateValue = bool | Mapping[str, bool]
+GateFunction = Callable[[Path], GateValue | Awaitable[GateValue]]
 # By bench, the functions that wouldn't stop. They may yet write there, even during a later run.
-_abandoned: dict[Path, list[Call]] = {}
+_abandoned: dict[Path, list[FunctionCall]] = {}
 
 
 class Attempt(Protocol):
@@ -60,11 +60,11 @@ AgentFunction = Callable[[Attempt], str | Awaitable[str]]
 
 class _Attempt:
     def __init__(
-        self, prompt: str, workspace: Path, task_id: str, call: Call, watch: Watch
+        self, prompt: str, workspace: Path, task_id: str, call: FunctionCall, callbacks: Callbacks
     ) -> None:
         self.prompt, self.workspace, self.task_id = prompt, workspace, task_id
         self.usage = Usage()
-        self._call, self._watch = call, watch
+        self._call, self._callbacks = call, callbacks
 
     def spend(self, *, cost_usd: float | None = None, tokens: int | None = None) -> None:
         if cost_usd is not None and not _amount(cost_usd, (int, float)):
@@ -78,7 +78,7 @@ class _Attempt:
 
     def _add(self, more: Usage) -> None:
         self.usage = self.usage.plus(more)
-        self._watch.spent(self.usage)
+        self._callbacks.spent(self.usage)
 
 
 def _amount(value: float, kinds: tuple[type, ...]) -> bool:
@@ -87,15 +87,15 @@ def _amount(value: float, kinds: tuple[type, ...]) -> bool:
 
 def call_agent_function(
     function: AgentFunction,
-    call: Call,
-    bench: Bench,
+    call: FunctionCall,
+    workspace: Workspace,
     request: AttemptRequest,
     prompt: str,
-    watch: Watch,
+    callbacks: Callbacks,
 ) -> tuple[Reply, Finished]:
     task_id = request.env.get("RALPH_TASK_ID", "")
-    attempt = _Attempt(prompt, bench.workspace.path, task_id, call, watch)
-    call.run(partial(function, attempt), request.timeout, watch.should_stop)
+    run_attempt = _Attempt(prompt, workspace.path, task_id, call, callbacks)
+    call.run(partial(function, run_attempt), request.timeout, callbacks.should_stop)
     value, error = call.value, call.error
     message = tail(plain(value), MESSAGE_BYTES) if isinstance(value, str) else ""
     fault = None
@@ -106,14 +106,18 @@ def call_agent_function(
     failure = Failure("crash", fault) if fault and call.ended == "exited" else None
     with CappedLog(request.folder / f"{request.label}.log") as log:
         log.write((call.traceback() if error else f"{message}\n").encode(errors="replace"))
-    reply = Reply(message, attempt.usage, failure, request.rung.model)
+    reply = Reply(message, run_attempt.usage, failure, request.agent_model.model)
     return reply, Finished(int(bool(failure)), call.ended, call.seconds)
 
 
 def call_gate_function(
-    function: GateFunction, call: Call, workspace: Path, timeout: float, watch: Watch
+    function: GateFunction,
+    call: FunctionCall,
+    workspace: Path,
+    timeout: float,
+    callbacks: Callbacks,
 ) -> GateResult:
-    call.run(partial(function, workspace), timeout, watch.should_stop)
+    call.run(partial(function, workspace), timeout, callbacks.should_stop)
     if call.ended == "stopped":
         raise Stopped("Stopped while a gate ran.")
     code, output, report = _reading(call, timeout)
@@ -121,7 +125,7 @@ def call_gate_function(
     return GateResult(code, output, round(call.seconds, 3), report)
 
 
-def _reading(call: Call, timeout: float) -> tuple[int | None, str, TestReport | None]:
+def _reading(call: FunctionCall, timeout: float) -> tuple[int | None, str, TestReport | None]:
     """As an exit status, output and tests. Nothing but True passes: None is a missing `return`."""
     value = call.value
     if call.ended == "timed out":
@@ -157,7 +161,7 @@ class FunctionExecutor(LocalExecutor):
     def __init__(
         self,
         functions: Functions,
-        caller: Caller,
+        caller: FunctionCaller,
         checkout: Checkout,
         folder: Path,
         sandbox: Sandbox,
@@ -165,46 +169,50 @@ class FunctionExecutor(LocalExecutor):
         super().__init__(checkout, folder, sandbox)
         self._functions, self._caller = functions, caller
 
-    def attempt(self, request: AttemptRequest, watch: Watch) -> AttemptResult:
+    def attempt(self, request: AttemptRequest, callbacks: Callbacks) -> AttemptResult:
         function = self._functions.agents.get(request.settings.agent_cmd or "")
-        if function is None or request.rung.agent != CUSTOM:
-            return super().attempt(request, watch)
+        if function is None or request.agent_model.agent != CUSTOM:
+            return super().attempt(request, callbacks)
         with (
-            self.bench("reader" if request.read_only else "agent") as bench,
-            self._call_on(bench) as call,
+            self.workspace("reader" if request.read_only else "agent") as workspace,
+            self._call_on(workspace) as call,
         ):
-            return attempt(bench, request, watch, partial(call_agent_function, function, call))
+            return run_attempt(
+                workspace, request, callbacks, partial(call_agent_function, function, call)
+            )
 
-    def measure(self, request: MeasureRequest, watch: Watch) -> Measurement:
+    def run_gates(self, request: GateRequest, callbacks: Callbacks) -> GateResults:
         if not any(is_function(gate.run) for gate in request.gates):
-            return super().measure(request, watch)
+            return super().run_gates(request, callbacks)
         # A program's gates replace those of loop.toml, so none of these has hidden tests.
-        with self.bench("judge") as bench:
-            run_function = partial(self._run_gate, bench, watch)
-            results = measure(bench, request, request.gates, watch, run_function)
-            return Measurement(request.commit, results, tuple(sorted(bench.refused)))
+        with self.workspace("judge") as workspace:
+            run_function = partial(self._run_gate, workspace, callbacks)
+            results = run_gates_in(workspace, request, request.gates, callbacks, run_function)
+            return GateResults(request.commit, results, tuple(sorted(workspace.refused)))
 
     @contextmanager
-    def bench(self, purpose: str, wish: str | None = None) -> Iterator[Bench]:
+    def workspace(self, purpose: str, wish: str | None = None) -> Iterator[Workspace]:
         with ExitStack() as taken:
             while True:
-                bench = taken.enter_context(super().bench(purpose, wish))
-                if not any(call.running for call in _abandoned.get(bench.folder, ())):
+                workspace = taken.enter_context(super().workspace(purpose, wish))
+                if not any(call.running for call in _abandoned.get(workspace.folder, ())):
                     break
-            _abandoned.pop(bench.folder, None)
-            yield bench
+            _abandoned.pop(workspace.folder, None)
+            yield workspace
 
-    def _run_gate(self, bench: Bench, watch: Watch, gate: Gate, timeout: float) -> GateResult:
+    def _run_gate(
+        self, workspace: Workspace, callbacks: Callbacks, gate: Gate, timeout: float
+    ) -> GateResult:
         if (function := self._functions.gates.get(gate.run)) is None:
-            raise out_of_reach(gate.run, agent=False)
-        with self._call_on(bench) as call:
-            return call_gate_function(function, call, bench.workspace.path, timeout, watch)
+            raise function_unavailable(gate.run, agent=False)
+        with self._call_on(workspace) as call:
+            return call_gate_function(function, call, workspace.path, timeout, callbacks)
 
     @contextmanager
-    def _call_on(self, bench: Bench) -> Iterator[Call]:
-        call = Call(self._caller)
+    def _call_on(self, workspace: Workspace) -> Iterator[FunctionCall]:
+        call = FunctionCall(self._caller)
         try:
             yield call
         finally:
             if call.running and call.ended != "exited":
-                _abandoned.setdefault(bench.folder, []).append(call)
+                _abandoned.setdefault(workspace.folder, []).append(call)

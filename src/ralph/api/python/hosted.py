@@ -11,9 +11,9 @@ from typing import Any
 
 from ralph.api.find_loop import loop_to_run
 from ralph.api.history import as_streamed
-from ralph.api.python.calling import Call, Caller, describe
+from ralph.api.python.calling import FunctionCall, FunctionCaller, describe
 from ralph.api.python.functions import FunctionExecutor
-from ralph.api.python.options import Progress, Request, StopCondition, name_of
+from ralph.api.python.options import Progress, RunRequest, StopCondition, name_of
 from ralph.api.running import run_loop
 from ralph.config import read_settings
 from ralph.core import events as e
@@ -38,8 +38,8 @@ class Result(Progress):
 
 
 def run_hosted(
-    request: Request,
-    caller: Caller,
+    request: RunRequest,
+    caller: FunctionCaller,
     show: Callable[[dict[str, Any]], object],
     interrupt: threading.Event,
 ) -> Result:
@@ -112,7 +112,7 @@ def _progress(run: RunState, now: float) -> Progress:
 @dataclass
 class _Stopper:
     loop: Loop
-    caller: Caller
+    caller: FunctionCaller
     timeout: float
     interrupt: threading.Event
     error: BaseException | None = None
@@ -122,7 +122,7 @@ class _Stopper:
         """A condition that breaks stops the run too: it may be all that bounds the spending."""
         if self.stopped:
             return
-        call, name = Call(self.caller), name_of(condition)
+        call, name = FunctionCall(self.caller), name_of(condition)
         call.run(partial(condition, progress), self.timeout, self.interrupt.is_set)
         if call.ended == "stopped" or (call.value is False and call.ended == "exited"):
             return

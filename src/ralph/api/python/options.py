@@ -93,7 +93,7 @@ _RIVALS = (("goal", "tasks"), ("gates", "no_verify"), ("agent", "agent_cmd"))
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     path: Path
     loop: str | None
     flags: Layer
@@ -101,7 +101,7 @@ class Request:
     stop_when: StopCondition | None
 
 
-def read_options(goal: str | None, options: Mapping[str, object]) -> Request:
+def read_options(goal: str | None, options: Mapping[str, object]) -> RunRequest:
     given = _tidied({"goal": goal, **options})
     for one, other in _RIVALS:
         if given.get(one) and given.get(other):
@@ -129,7 +129,7 @@ def read_options(goal: str | None, options: Mapping[str, object]) -> Request:
     except BadSetting as bad:
         keywords = {f"limits.{name}": key for key, name in _LIMITS.items()}
         raise BadInput(f"{keywords.get(bad.where, bad.where)}=: {bad.problem}.") from None
-    return Request(path, loop, given, Functions(gates, agents), stop_when)
+    return RunRequest(path, loop, given, Functions(gates, agents), stop_when)
 
 
 def name_of(function: object) -> str:

@@ -22,7 +22,7 @@ _TONES: dict[Tone, tuple[str, ...]] = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReportEntry:
     state: str  # a word or two
     tone: Tone
     title: str
@@ -37,7 +37,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Entries:
-    entries: list[Entry]
+    entries: list[ReportEntry]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Commands:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     headings: tuple[str, ...]
     rows: list[tuple[str, ...]]
     words: int  # how many columns hold words; numbers follow them
@@ -83,16 +83,16 @@ class Plots:
 class Pictures:
     """One screenshot, before and after an iteration."""
 
-    entry: Entry  # its details are the files' labels and paths
+    entry: ReportEntry  # its details are the files' labels and paths
     root: Path  # what those paths start from
 
 
 @dataclass(frozen=True)
-class Note:
+class Paragraph:
     text: str
 
 
-Block = Entries | Commands | Table | Plots | Pictures | Note
+Block = Entries | Commands | ReportTable | Plots | Pictures | Paragraph
 
 
 @dataclass(frozen=True)
@@ -127,4 +127,6 @@ def tokens(cost: Cost) -> str:
 
 
 def left_out(number: int, which: str = "more") -> list[Block]:
-    return [Note(f"{number:,} {which}: ralph report --json has them all.")] if number > 0 else []
+    return (
+        [Paragraph(f"{number:,} {which}: ralph report --json has them all.")] if number > 0 else []
+    )

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ralph.api.report.records import Landed, Report, RunReport, TaskReport
+from ralph.api.report.records import Report, ReportedLanding, RunReport, TaskReport
 from ralph.api.report.timeline import (
-    Call,
+    AgentCall,
     by_model,
     calls_in,
     cost_of,
@@ -57,7 +57,7 @@ def build_report(loop: Loop) -> Report:
 @dataclass
 class _Past:
     attempts: int = 0
-    landed: list[Landed] = field(default_factory=list)
+    landed: list[ReportedLanding] = field(default_factory=list)
     proof: str | None = None
     undone: bool = False
 
@@ -71,7 +71,9 @@ def _pasts(events: Sequence[e.Event]) -> defaultdict[e.TaskRef, _Past]:
                 past.attempts += event.agent is not None
                 past.proof, past.undone = None, False
             case e.IterationEnded(result="landed", commit=str(commit)):
-                pasts[event.task].landed.append(Landed(event.iteration, commit, event.evidence))
+                pasts[event.task].landed.append(
+                    ReportedLanding(event.iteration, commit, event.evidence)
+                )
             case e.TaskDone():
                 pasts[event.task].proof = event.proof
             case e.TaskReopened():
@@ -84,7 +86,10 @@ def _pasts(events: Sequence[e.Event]) -> defaultdict[e.TaskRef, _Past]:
 
 
 def _tasks(
-    status: Status, events: Sequence[e.Event], calls: Sequence[Call], gates: Sequence[GateSummary]
+    status: Status,
+    events: Sequence[e.Event],
+    calls: Sequence[AgentCall],
+    gates: Sequence[GateSummary],
 ) -> Iterator[TaskReport]:
     """The plan's tasks in its order, then those that only the journal has."""
     pasts, spent = _pasts(events), grouped(calls, lambda call: call.start.task)

@@ -7,11 +7,11 @@ from pathlib import Path
 from ralph.api.report.blocks import (
     Block,
     Entries,
-    Entry,
-    Note,
+    Paragraph,
     Pictures,
     Plot,
     Plots,
+    ReportEntry,
     left_out,
     name_of,
     tone_of,
@@ -20,23 +20,23 @@ from ralph.api.report.records import Iteration, Report, Screenshot, Series
 from ralph.core.text import one_line
 from ralph.core.units import count, show_cost
 
-_MOST_VALUES = 200
-_MOST_PLOTS = 12
-_MOST_PICTURES = 20
-_MOST_COMPARED = 500
+_MAX_VALUES = 200
+_MAX_PLOTS = 12
+_MAX_PICTURES = 20
+_MAX_COMPARED = 500
 
 
 def plots(report: Report, most: int) -> list[Block]:
     if not report.iterations:
         return []
     # The spend is last, and stays.
-    chosen = report.series[:-1][: min(most, _MOST_PLOTS) - 1] + report.series[-1:]
+    chosen = report.series[:-1][: min(most, _MAX_PLOTS) - 1] + report.series[-1:]
     return [Plots([_plot(report, series) for series in chosen])] if chosen else []
 
 
 def _plot(report: Report, series: Series) -> Plot:
     first, last = series.points[0][0], report.iterations[-1].number
-    steps = min(max(last - first, 1), _MOST_VALUES - 1)
+    steps = min(max(last - first, 1), _MAX_VALUES - 1)
     numbers = [number for number, _ in series.points]
     samples = (first + step * max(last - first, 0) // steps for step in range(1, steps + 1))
     values = [series.points[0][1]]
@@ -61,10 +61,10 @@ def screenshots(report: Report, most: int) -> list[Block]:
     """The newest pictures that changed, those of work that landed or waits before the others."""
     taken = [(one, shot) for one in report.iterations for shot in one.screenshots]
     taken.sort(key=lambda pair: (pair[0].result not in ("landed", "held"), -pair[0].number))
-    root, room = Path(report.repository), min(most, _MOST_PICTURES)
+    root, room = Path(report.repository), min(most, _MAX_PICTURES)
     shown: list[tuple[Iteration, Screenshot]] = []
     same = 0
-    for one, shot in taken[:_MOST_COMPARED]:
+    for one, shot in taken[:_MAX_COMPARED]:
         if _unchanged(root / str(one.folder), shot):
             same += 1
         elif len(shown) < room:
@@ -74,9 +74,11 @@ def screenshots(report: Report, most: int) -> list[Block]:
         sides = {"Before": shot.before, "After": shot.after}
         paths = [(side, f"{one.folder}/{path}") for side, path in sides.items() if path]
         title, aside = one_line(shot.name), f"iteration {one.number}, {name_of(one.task, 60)}"
-        blocks.append(Pictures(Entry(one.result, tone_of(one.result), title, aside, paths), root))
+        blocks.append(
+            Pictures(ReportEntry(one.result, tone_of(one.result), title, aside, paths), root)
+        )
     if same:
-        blocks.append(Note(f"{count(same, 'screenshot')} looked the same before and after."))
+        blocks.append(Paragraph(f"{count(same, 'screenshot')} looked the same before and after."))
     return blocks + left_out(len(taken) - same - len(shown))
 
 
@@ -92,7 +94,7 @@ def artifacts(report: Report, most: int) -> list[Block]:
     newest = {path: one for one in report.iterations for path in one.artifacts}
     paths = sorted(newest, key=lambda path: -newest[path].number)
     entries = [
-        Entry(one.result, tone_of(one.result), one_line(f"{one.folder}/{path}", 700))
+        ReportEntry(one.result, tone_of(one.result), one_line(f"{one.folder}/{path}", 700))
         for path in paths[:most]
         for one in [newest[path]]
     ]

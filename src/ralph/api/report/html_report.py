@@ -13,13 +13,13 @@ from ralph.core.text import plain
 from ralph.system.files import read_inside
 
 PICTURE_BYTES = 12 * 2**20  # for the whole page
-_MOST_ROWS = 300
+_MAX_ROWS = 300
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _WIDTH, _HEIGHT = 300, 100  # a plot's own units; it is stretched to fit
 
 
 def as_html(report: Report) -> str:
-    page = outline(report, _MOST_ROWS)
+    page = outline(report, _MAX_ROWS)
     pictures = _embedded([block for blocks in page.sections.values() for block in blocks])
     figures = "".join(
         f"<div><dt>{label}</dt><dd>{escape(value)}</dd></div>" for label, value in page.figures
@@ -91,24 +91,24 @@ def _block(block: b.Block, pictures: dict[str, str]) -> str:
                 for step in block.steps
             )
             return f'<ul class="commands">{steps}</ul>'
-        case b.Table():
+        case b.ReportTable():
             rows = "\n".join(_row("td", row, block.words) for row in block.rows)
             head = _row("th", block.headings, block.words)
             return f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>"
         case b.Plots():
             return f'<div class="plots">{"".join(map(_plot, block.plots))}</div>'
-        case b.Note():
+        case b.Paragraph():
             return f'<p class="note">{escape(block.text)}</p>'
 
 
-def _heading(entry: b.Entry) -> str:
+def _heading(entry: b.ReportEntry) -> str:
     return (
         f'<p class="entry"><span class="state {entry.tone}">{entry.state}</span> '
         f"<span>{escape(entry.title)}</span> <small>{escape(entry.aside)}</small></p>"
     )
 
 
-def _details(entry: b.Entry) -> str:
+def _details(entry: b.ReportEntry) -> str:
     rows = "".join(
         (f"<dt>{label}</dt>" if label else "") + f'<dd class="{_anchor(kind)}">{escape(text)}</dd>'
         for (kind, text), (label, _) in zip(entry.details, entry.labelled_once(), strict=True)

@@ -10,7 +10,7 @@ from ralph.api.report.records import Report
 from ralph.api.status import NextStep
 from ralph.core.text import fenced, head, one_line, plain
 
-MOST_BYTES = 60_000  # GitHub refuses a body of more than 65,536 characters
+MAX_BYTES = 60_000  # GitHub refuses a body of more than 65,536 characters
 _WORD = re.compile(r"[^\s|`]+")
 # A forge finds mentions, references, addresses and emoji after Markdown's escapes are gone.
 # Only code is left alone.
@@ -22,7 +22,7 @@ def as_markdown(report: Report) -> str:
     report = replace(report, next=[_publishable(step) for step in report.next])
     for most in (50, 20, 8, 3, 1):
         text = _document(outline(report, most))
-        if len(text.encode()) <= MOST_BYTES:
+        if len(text.encode()) <= MAX_BYTES:
             break
     return text
 
@@ -56,7 +56,7 @@ def _document(page: b.Outline) -> str:
         f"# {as_text(page.title)}",
         f"**{page.verdict}.** {as_text(page.reason)}".rstrip(),
         as_text(page.about),
-        _block(b.Table(labels, [values], len(labels))),
+        _block(b.ReportTable(labels, [values], len(labels))),
     ]
     for title, blocks in page.sections.items():
         parts += [f"## {title}", *map(_block, blocks)]
@@ -72,7 +72,7 @@ def _block(block: b.Block) -> str:
         case b.Commands():
             lines = (f"{head(s.command, 2000)}  # {one_line(s.why)}" for s in block.steps)
             return fenced(plain("\n".join(lines)))
-        case b.Table():
+        case b.ReportTable():
             rule = ["---" if at < block.words else "--:" for at in range(len(block.headings))]
             rows = (_row(map(as_text, row)) for row in block.rows)
             return "\n".join([_row(block.headings), _row(rule), *rows])
@@ -81,11 +81,11 @@ def _block(block: b.Block) -> str:
                 f"- `{plot.sparkline()}` {as_text(plot.title)}, {as_text(plot.change)}"
                 for plot in block.plots
             )
-        case b.Note():
+        case b.Paragraph():
             return as_text(block.text)
 
 
-def _entry(entry: b.Entry) -> str:
+def _entry(entry: b.ReportEntry) -> str:
     aside = f" ({as_text(entry.aside)})" if entry.aside else ""
     details = "".join(f"\n  - {label}: {as_text(text)}" for label, text in entry.details)
     return f"- **{entry.state}** {as_text(entry.title)}{aside}{details}"

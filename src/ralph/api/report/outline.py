@@ -10,10 +10,10 @@ from ralph.api.report.blocks import (
     Block,
     Commands,
     Entries,
-    Entry,
-    Note,
     Outline,
-    Table,
+    Paragraph,
+    ReportEntry,
+    ReportTable,
     dollars,
     left_out,
     name_of,
@@ -23,11 +23,11 @@ from ralph.api.report.blocks import (
 from ralph.api.report.figures import artifacts, plots, screenshots
 from ralph.api.report.records import Cost, Iteration, ModelCost, Report, TaskReport
 from ralph.core.event_lines import gate_state
-from ralph.core.routing import show_rung
-from ralph.core.text import one_line, some
+from ralph.core.routing import show_agent_model
+from ralph.core.text import join_some, one_line
 from ralph.core.units import count, show_duration
 
-_MOST_DETAILS = 6
+_MAX_DETAILS = 6
 
 
 def outline(report: Report, most: int) -> Outline:
@@ -64,7 +64,7 @@ def _reason(report: Report) -> str:
     reason = one_line(report.reason or "", 1000)
     unfinished = [task.id for task in report.tasks if task.status in ("open", "undone", "blocked")]
     if report.outcome == "complete" and unfinished:
-        return f"{reason} Opened since then: {one_line(some(unfinished))}."
+        return f"{reason} Opened since then: {one_line(join_some(unfinished))}."
     return reason
 
 
@@ -81,18 +81,20 @@ def _figures(report: Report) -> list[tuple[str, str]]:
     return [
         *figures,
         ("Landed", count(landed, "commit") if landed else "nothing"),
-        *([("Gates", f"red: {some(red)}" if red else "all green")] if report.gates else []),
+        *([("Gates", f"red: {join_some(red)}" if red else "all green")] if report.gates else []),
         ("Iterations", f"{len(report.iterations):,}{runs}"),
         ("Cost", dollars(report.cost)),
     ]
 
 
 def _needs(report: Report, waiting: Sequence[TaskReport], most: int) -> list[Block]:
-    entries = [Entry("unreadable", "bad", one_line(report.problem, 1000))] if report.problem else []
+    entries = (
+        [ReportEntry("unreadable", "bad", one_line(report.problem, 1000))] if report.problem else []
+    )
     for task in waiting:
         label = "Asks" if task.parked_for == "question" else "Why"
         why = [(label, one_line(task.reason or "", 1000))]
-        entries.append(Entry(str(task.parked_for), "warning", name_of(task), details=why))
+        entries.append(ReportEntry(str(task.parked_for), "warning", name_of(task), details=why))
     return [*_listed(entries, most), *([Commands(report.next)] if report.next else [])]
 
 
@@ -107,28 +109,30 @@ def _tasks(tasks: Sequence[TaskReport], most: int) -> list[Block]:
     return _listed([_task(tasks[at]) for at in shown], most, len(tasks))
 
 
-def _task(task: TaskReport) -> Entry:
+def _task(task: TaskReport) -> ReportEntry:
     details = []
     if task.status == "done":
         unchecked = "none: the plan marks it done, and the runner didn't check it"
         details.append(("Proof", one_line(task.proof or unchecked)))
-    if earlier := task.landed[:-_MOST_DETAILS]:
+    if earlier := task.landed[:-_MAX_DETAILS]:
         details.append(("Commit", f"{len(earlier):,} earlier, then:"))
-    for landed in task.landed[-_MOST_DETAILS:]:
+    for landed in task.landed[-_MAX_DETAILS:]:
         undone = f", undone by {landed.undone_by[:7]}" if landed.undone_by else ""
         details.append(("Commit", f"{landed.commit[:7]} in iteration {landed.iteration}{undone}"))
         if not undone:
             details += [("Evidence", one_line(line, 600)) for line in _few(landed.evidence)]
     aside = f"{count(task.attempts, 'attempt')}, {_spent(task.cost)}" if task.attempts else ""
     aside = aside if task.kind == "work" else task.kind
-    return Entry(task.status, tone_of(task.status), name_of(task), aside, details)
+    return ReportEntry(task.status, tone_of(task.status), name_of(task), aside, details)
 
 
 def _costs(report: Report, most: int) -> list[Block]:
     if not report.cost.calls:
         return []
     if report.cost.cost_usd is None and report.cost.tokens is None:
-        return [Note(f"Unknown: {count(report.cost.calls, 'call')} of an agent reported no usage.")]
+        return [
+            Paragraph(f"Unknown: {count(report.cost.calls, 'call')} of an agent reported no usage.")
+        ]
 
     def numbers(cost: Cost) -> tuple[str, ...]:
         return f"{cost.calls:,}", tokens(cost), dollars(cost)
@@ -138,7 +142,7 @@ def _costs(report: Report, most: int) -> list[Block]:
     by_task = [
         (name_of(task, 60) if not at else "", _model(one), *numbers(one.cost))
         for task in tasks[:most]
-        for at, one in enumerate(task.models[:_MOST_DETAILS])
+        for at, one in enumerate(task.models[:_MAX_DETAILS])
     ]
     if report.cost_outside_tasks.calls:
         by_task.append(("Outside any task", "", *numbers(report.cost_outside_tasks)))
@@ -147,28 +151,30 @@ def _costs(report: Report, most: int) -> list[Block]:
         by_model.append(("In all", *numbers(report.cost)))
     columns = ("Calls", "Tokens", "Cost")
     return [
-        Table(("Task", "Model", *columns), by_task, words=2),
+        ReportTable(("Task", "Model", *columns), by_task, words=2),
         *left_out(len(tasks) - most),
-        Table(("Model", *columns), by_model, words=1),
+        ReportTable(("Model", *columns), by_model, words=1),
         *left_out(len(report.models) - most),
     ]
 
 
-def _findings(report: Report) -> Iterator[Entry]:
+def _findings(report: Report) -> Iterator[ReportEntry]:
     """The kinds that have few entries come first, so that a long one can't crowd them out."""
     for gate, tests in report.known_failures.items():
         if tests:
             title = f"{count(len(tests), 'known failure')} of the gate {one_line(gate, 80)}"
             failing = [("Test", one_line(test)) for test in _few(tests)]
-            yield Entry("set aside", "warning", title, details=failing)
+            yield ReportEntry("set aside", "warning", title, details=failing)
     if hosts := sorted(report.refused_hosts, key=lambda host: -report.refused_hosts[host]):
         flags = [("Flag", f"--allow {shlex.quote(one_line(host, 300))}") for host in hosts[:10]]
         title = f"The sandbox refused {count(len(hosts), 'host')}"
         last = f"last in run {report.refused_hosts[hosts[0]]}"
-        yield Entry("refused", "warning", title, last, flags)
+        yield ReportEntry("refused", "warning", title, last, flags)
     if added := [name_of(task) for task in report.tasks if task.added_by_agent]:
         title = f"The agent added {count(len(added), 'task')} to the plan"
-        yield Entry("added", "warning", title, details=[("Task", task) for task in _few(added)])
+        yield ReportEntry(
+            "added", "warning", title, details=[("Task", task) for task in _few(added)]
+        )
     flaky, edited = defaultdict(list), defaultdict(list)
     for one in reversed(report.iterations):
         for gate in one.flaky:
@@ -177,14 +183,14 @@ def _findings(report: Report) -> Iterator[Entry]:
             edited[path].append(one.number)
     for gate, numbers in flaky.items():
         title = f"The gate {one_line(gate, 80)} passed only when run again"
-        yield Entry("flaky", "warning", title, _in_iterations(numbers))
+        yield ReportEntry("flaky", "warning", title, _in_iterations(numbers))
     for path, numbers in edited.items():
         see = [("See", f"ralph diff {report.loop} -i {numbers[0]}")]
-        yield Entry("test edit", "warning", one_line(path), _in_iterations(numbers), see)
+        yield ReportEntry("test edit", "warning", one_line(path), _in_iterations(numbers), see)
     if report.warnings:
         said = [("Said", one_line(warning, 500)) for warning in _few(report.warnings)]
         title = f"{count(len(report.warnings), 'warning')} during run {report.runs[-1].number}"
-        yield Entry("log", "faint", title, details=said)
+        yield ReportEntry("log", "faint", title, details=said)
 
 
 def _iterations(report: Report, most: int) -> list[Block]:
@@ -193,16 +199,16 @@ def _iterations(report: Report, most: int) -> list[Block]:
     results = Counter(one.result for one in report.iterations)
     tally = ", ".join(f"{number:,} {result}" for result, number in results.most_common())
     return [
-        Note(f"{tally}."),
+        Paragraph(f"{tally}."),
         *left_out(len(report.iterations) - most, "earlier"),
         Entries([_iteration(report.loop, one) for one in report.iterations[-most:]]),
     ]
 
 
-def _iteration(loop: str, one: Iteration) -> Entry:
+def _iteration(loop: str, one: Iteration) -> ReportEntry:
     facts = [
         "repair" if one.repair else "",
-        one_line(show_rung(one.agent, one.model), 60) if one.agent else "judging only",
+        one_line(show_agent_model(one.agent, one.model), 60) if one.agent else "judging only",
         "" if one.seconds is None else show_duration(one.seconds),
         dollars(one.cost) if one.cost.cost_usd else "",
     ]
@@ -215,7 +221,9 @@ def _iteration(loop: str, one: Iteration) -> Entry:
     if one.folder and one.result in ("rejected", "failed"):
         details.append(("See", f"ralph logs {loop} -i {one.number}"))
     title = f"{one.number}. {name_of(one.task)}"
-    return Entry(one.result, tone_of(one.result), title, ", ".join(filter(None, facts)), details)
+    return ReportEntry(
+        one.result, tone_of(one.result), title, ", ".join(filter(None, facts)), details
+    )
 
 
 def _runs(report: Report, most: int) -> list[Block]:
@@ -225,21 +233,21 @@ def _runs(report: Report, most: int) -> list[Block]:
     for run in report.runs[-most:]:
         state = run.outcome or ("running" if report.status == "running" else "died")
         title = f"{run.number}. {one_line(run.reason or 'It has no ending.')}"
-        entries.append(Entry(state, tone_of(state), title, _when(run.started_at)))
+        entries.append(ReportEntry(state, tone_of(state), title, _when(run.started_at)))
     return [*left_out(len(report.runs) - most, "earlier"), Entries(entries)]
 
 
-def _listed(entries: list[Entry], most: int, total: int = 0) -> list[Block]:
+def _listed(entries: list[ReportEntry], most: int, total: int = 0) -> list[Block]:
     return [Entries(entries[:most]), *left_out((total or len(entries)) - most)] if entries else []
 
 
 def _few(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - _MOST_DETAILS
-    return [*lines[:_MOST_DETAILS], *([f"and {more:,} more"] if more > 0 else [])]
+    more = len(lines) - _MAX_DETAILS
+    return [*lines[:_MAX_DETAILS], *([f"and {more:,} more"] if more > 0 else [])]
 
 
 def _in_iterations(numbers: Sequence[int]) -> str:
-    return f"iteration{'s' if numbers[1:] else ''} {some([str(number) for number in numbers])}"
+    return f"iteration{'s' if numbers[1:] else ''} {join_some([str(number) for number in numbers])}"
 
 
 def _spent(cost: Cost) -> str:
@@ -247,7 +255,7 @@ def _spent(cost: Cost) -> str:
 
 
 def _model(one: ModelCost) -> str:
-    return one_line(show_rung(one.agent, one.model), 60)
+    return one_line(show_agent_model(one.agent, one.model), 60)
 
 
 def _when(at: float) -> str:

@@ -58,7 +58,7 @@ class Iteration:
 
 
 @dataclass(frozen=True)
-class Landed:
+class ReportedLanding:
     iteration: int
     commit: str
     evidence: tuple[str, ...]
@@ -76,7 +76,7 @@ class TaskReport:
     parked_for: e.ParkedFor | None
     reason: str | None
     added_by_agent: bool
-    landed: list[Landed]
+    landed: list[ReportedLanding]
     attempts: int
     cost: Cost
     models: list[ModelCost]

@@ -19,7 +19,7 @@ _Key = TypeVar("_Key")
 
 
 @dataclass
-class Call:
+class AgentCall:
     start: e.AgentStarted
     model: str | None
     usage: Usage
@@ -27,7 +27,7 @@ class Call:
 
 
 def iterations_of(
-    loop: Loop, events: Sequence[e.Event], calls: Sequence[Call], running: bool
+    loop: Loop, events: Sequence[e.Event], calls: Sequence[AgentCall], running: bool
 ) -> list[Iteration]:
     ends = {event.iteration: event for event in events if isinstance(event, e.IterationEnded)}
     spent = grouped(calls, lambda call: call.start.iteration)
@@ -48,7 +48,7 @@ def _iteration(
     run: int,
     start: e.IterationStarted,
     ending: e.IterationEnded | None,
-    calls: Sequence[Call],
+    calls: Sequence[AgentCall],
     running: bool,
 ) -> Iteration:
     reason = "it has no verdict yet" if running else "the run died before a verdict"
@@ -141,14 +141,14 @@ def _spend(iterations: Sequence[Iteration]) -> list[Series]:
     return []
 
 
-def calls_in(events: Iterable[e.Event]) -> list[Call]:
-    calls: list[Call] = []
-    underway: dict[int, Call] = {}
+def calls_in(events: Iterable[e.Event]) -> list[AgentCall]:
+    calls: list[AgentCall] = []
+    underway: dict[int, AgentCall] = {}
     for event in events:
         if isinstance(event, e.AgentStarted):
             # Choosing a task, comparing with the PRD and learning are no task's work.
             start = replace(event, task=None) if event.role == "plan" else event
-            underway[event.call] = Call(start, event.model, Usage())
+            underway[event.call] = AgentCall(start, event.model, Usage())
             calls.append(underway[event.call])
         elif isinstance(event, e.Spent) and event.call in underway:
             underway[event.call].usage = event.usage
@@ -157,14 +157,16 @@ def calls_in(events: Iterable[e.Event]) -> list[Call]:
     return calls
 
 
-def grouped(calls: Iterable[Call], key: Callable[[Call], _Key]) -> defaultdict[_Key, list[Call]]:
+def grouped(
+    calls: Iterable[AgentCall], key: Callable[[AgentCall], _Key]
+) -> defaultdict[_Key, list[AgentCall]]:
     groups = defaultdict(list)
     for call in calls:
         groups[key(call)].append(call)
     return groups
 
 
-def cost_of(calls: Sequence[Call]) -> Cost:
+def cost_of(calls: Sequence[AgentCall]) -> Cost:
     spend = Spend()
     for call in calls:
         spend = spend.plus(call.usage)
@@ -178,7 +180,7 @@ def cost_of(calls: Sequence[Call]) -> Cost:
     )
 
 
-def by_model(calls: Iterable[Call]) -> list[ModelCost]:
+def by_model(calls: Iterable[AgentCall]) -> list[ModelCost]:
     groups = grouped(calls, lambda call: (call.start.agent, call.model))
     costs = [ModelCost(agent, model, cost_of(own)) for (agent, model), own in groups.items()]
     return sorted(costs, key=lambda one: -(one.cost.cost_usd or 0))

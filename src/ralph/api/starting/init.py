@@ -11,9 +11,9 @@ from ralph.api.starting.example import example_files
 from ralph.api.starting.loop_file import formatter_files, loop_file
 from ralph.config import check_flags, parse_settings, read_settings
 from ralph.core.settings import Gate
-from ralph.core.text import some
+from ralph.core.text import join_some
 from ralph.errors import BadInput
-from ralph.store.loops import Loop, loops_in, remember
+from ralph.store.loops import Loop, add_to_index, loops_in
 from ralph.system.files import write_atomically
 from ralph.trackers.address import is_address
 
@@ -94,7 +94,7 @@ def _create(
     new = {file: body for file, body in files.items() if not os.path.lexists(file)}
     for file, body in (*new.items(), (loop.settings_file, text)):
         write_atomically(file, body.encode(errors="replace"))
-    remember(loop)
+    add_to_index(loop)
     return [loop.settings_file, *new]
 
 
@@ -115,7 +115,7 @@ def existing_plan(loop: Loop, tickets: bool = False) -> Path | None:
         if path.resolve() not in taken and (path.is_dir() or not tickets)
     ]
     if len(found) > 1:
-        names = some([loop.inside(path) or str(path) for path in found], 6)
+        names = join_some([loop.inside(path) or str(path) for path in found], 6)
         raise BadInput(f"There are several plans: {names}. Choose one with --tasks.")
     return found[0] if found else None
 

@@ -10,7 +10,7 @@ from ralph.cli.flags import WithHeadings, layer, setting_flags
 from ralph.errors import CannotWork
 
 if TYPE_CHECKING:
-    from ralph.api.doctor import Finding
+    from ralph.api.doctor import DoctorFinding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -31,12 +31,12 @@ def doctor(name: str | None, as_json: bool, **given: Any) -> int:
 
     Exit: 0 a run could start, 5 there is a problem to mend first.
     """
-    from ralph.api.doctor import examine
+    from ralph.api.doctor import diagnose
     from ralph.cli.screens import say
     from ralph.core.units import count
 
     findings = []
-    for finding in examine(name, layer(given), Path.cwd()):
+    for finding in diagnose(name, layer(given), Path.cwd()):
         findings.append(finding)
         if not as_json:
             _show(finding)
@@ -52,7 +52,7 @@ def doctor(name: str | None, as_json: bool, **given: Any) -> int:
     return CannotWork.exit_code if problems else 0
 
 
-def _show(finding: "Finding") -> None:
+def _show(finding: "DoctorFinding") -> None:
     from rich.text import Text
 
     from ralph.cli.screens import console

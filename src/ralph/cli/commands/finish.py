@@ -59,7 +59,7 @@ def merge(name: str | None) -> None:
     """
     from ralph.api.finishing import merge as api
     from ralph.cli.screens import say
-    from ralph.core.text import some
+    from ralph.core.text import join_some
     from ralph.core.units import count
 
     with _showing_gates("the merged result") as (listener, interrupt):
@@ -70,9 +70,9 @@ def merge(name: str | None) -> None:
         how = f"{count(merged.files, 'file')}{', fast-forward' if merged.fast_forward else ''}"
         say(f"Merged {merged.branch} into {merged.into} ({how}).", "good")
     if merged.marked:
-        say(f"Committed the plan's marks for {some(merged.marked, 10)}.")
+        say(f"Committed the plan's marks for {join_some(merged.marked, 10)}.")
     if merged.held_back:
-        files = some(merged.held_back, 10)
+        files = join_some(merged.held_back, 10)
         say(f"Left uncommitted, because a gate would get worse with them: {files}.", "warning")
     if merged.uncommitted:
         path = shlex.quote(merged.uncommitted)
@@ -81,7 +81,7 @@ def merge(name: str | None) -> None:
             f'  git add {path} && git commit -m "Record the plan" {path}'
         )
     if merged.red:
-        say(f"Still red, and no worse than before: {some(merged.red, 10)}.", "warning")
+        say(f"Still red, and no worse than before: {join_some(merged.red, 10)}.", "warning")
 
 
 @click.command()

@@ -11,8 +11,8 @@ from ralph.cli.flags import layer, setting_flags
 from ralph.errors import BadInput, RalphError
 
 if TYPE_CHECKING:
-    from ralph.api.hook.binding import Answer
-    from ralph.api.hook.hook_input import HookEvent
+    from ralph.api.hook.binding import HookAnswer
+    from ralph.api.hook.hook_input import HookInput
 
 USAGE = '/ralph-loop GOAL [--verify "CMD"]... [--loop NAME] [--max-iterations N]'
 _NAMES = r"--(?:verify|loop|max-iterations|gate-timeout)"
@@ -70,14 +70,14 @@ def plugin() -> None:
         _print_answer(bound_stop(event))
 
 
-def _event(*expected: str) -> "HookEvent":
+def _event(*expected: str) -> "HookInput":
     from ralph.api.hook.hook_input import read_event
 
     piped = sys.stdin is not None and not sys.stdin.isatty()
     return read_event(sys.stdin.buffer.read() if piped else b"", *expected)
 
 
-def _command(event: "HookEvent") -> dict[str, Any]:
+def _command(event: "HookInput") -> dict[str, Any]:
     from ralph.api.hook import stop_hook
 
     if event.command == "ralph-cancel":
@@ -99,7 +99,7 @@ def _refusal(reason: str) -> dict[str, Any]:
     return {"decision": "block", "reason": plain(reason)}
 
 
-def _print_answer(answer: "Answer | None") -> None:
+def _print_answer(answer: "HookAnswer | None") -> None:
     if answer:
         refusal = _refusal(answer.reason) if answer.reason else {}
         print_json({**refusal, "systemMessage": answer.message})

@@ -46,7 +46,7 @@ def plan(
     Exit: 0 accepted, 1 a ceiling was reached, 3 the proposal waits, 4 every answer had faults,
     5 can't work, 64 bad flag, setting or plan, 130 stopped.
     """
-    from ralph.api.planning.proposals import accept, kept_sheet, offer_of, propose, request_for
+    from ralph.api.planning.proposals import accept, offer_of, propose, request_for, waiting_plan
     from ralph.api.steering import fit_for_prompt
     from ralph.cli import proposals
     from ralph.core.events import EXIT_CODES
@@ -54,20 +54,20 @@ def plan(
     flags, (loop, idea) = layer(given), _loop_and_idea(words)
     feedback = None if revise is None else fit_for_prompt(revise)
     asked = idea is not None or split is not None
-    with proposals.following(as_json) as (follower, interrupt):
+    with proposals.following(as_json) as (progress, interrupt):
         if asked or feedback:
-            request = request_for(idea, split, flags) if asked else kept_sheet(loop).request
+            request = request_for(idea, split, flags) if asked else waiting_plan(loop).request
             offer = propose(
-                loop, request, flags, feedback=feedback, listener=follower, interrupt=interrupt
+                loop, request, flags, feedback=feedback, listener=progress, interrupt=interrupt
             )
         else:
-            offer = offer_of(loop, kept_sheet(loop))
+            offer = offer_of(loop, waiting_plan(loop))
     if not as_json:
-        proposals.show_offer(loop, offer, follower)
+        proposals.show_offer(loop, offer, progress)
     agreed = not interrupt.is_set() and (yes or (not as_json and interactive() and _confirmed()))
     accepted = accept(loop, offer) if agreed else None
     if as_json:
-        proposals.print_offer(offer, accepted, follower)
+        proposals.print_offer(offer, accepted, progress)
     else:
         proposals.show_outcome(loop, offer, accepted)
     return 0 if accepted else EXIT_CODES["stopped" if interrupt.is_set() else "waiting"]

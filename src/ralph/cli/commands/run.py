@@ -99,14 +99,14 @@ def run(
 def _run_in_view(loop: "Loop", flags: dict[str, Any], command: str, as_json: bool) -> int:
     from ralph.api.running import run_loop
     from ralph.api.status import status_of
-    from ralph.cli.live import even_unwatched, watching
+    from ralph.cli.live import ignoring_closed_output, watching
     from ralph.cli.screens import show_ending
     from ralph.core.events import EXIT_CODES
 
     with watching(as_json) as (listener, interrupt):
         ending = run_loop(loop, flags, listener=listener, interrupt=interrupt, command=command)
     if not as_json:
-        with even_unwatched():
+        with ignoring_closed_output():
             show_ending(status_of(loop))
     return EXIT_CODES[ending.outcome]
 

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 # Names that act on the tests around them merely by being defined.
-_ACTS_ALONE = (
+_AFFECTS_OTHER_TESTS = (
     r"(?i)pytest(_.*|mark)|collect_ignore.*|load_tests|run|__.*__"
     r"|(async)?(set_?up|tear_?down)_?(module|class|function|method|testdata)?|(?-i:assert[A-Z].*)"
 )
@@ -49,7 +49,7 @@ def only_adds_tests(path: str, old: str, new: str) -> bool:
     if path.endswith(".py"):
         try:
             before, after = _parse(old), _parse(new)
-            return _grew(before.body, after.body, _names_used(before))
+            return _only_added_to(before.body, after.body, _names_used(before))
         except _UNREADABLE:
             return False
     if path.endswith(".snap"):
@@ -70,11 +70,13 @@ def _names_used(tree: ast.Module) -> set[str]:
     }
 
 
-def _grew(old: list[ast.stmt], new: list[ast.stmt], used: set[str]) -> bool:
+def _only_added_to(old: list[ast.stmt], new: list[ast.stmt], used: set[str]) -> bool:
     waiting, new = _one_import_each(old), _one_import_each(new)
     taken = used.union(*map(_defined, waiting))
     imports = {ast.dump(node) for node in waiting if _is_import(node)}
-    needed = {ast.dump(node) for node in waiting if _is_import(node) and not _is_idle(node, used)}
+    needed = {
+        ast.dump(node) for node in waiting if _is_import(node) and not _is_unused_import(node, used)
+    }
     if not needed <= {ast.dump(node) for node in new if _is_import(node)}:
         return False
     waiting = [node for node in reversed(waiting) if not _is_import(node)]
@@ -90,7 +92,7 @@ def _is_import(node: ast.stmt) -> bool:
     return isinstance(node, ast.Import | ast.ImportFrom)
 
 
-def _is_idle(node: ast.stmt, used: set[str]) -> bool:
+def _is_unused_import(node: ast.stmt, used: set[str]) -> bool:
     """Of an import that nothing uses, and that brings in no tests or hooks."""
     names = [name.partition(".")[0] for name in _defined(node)]
     brings = re.search(r"(?i)(?<!py)(?<!unit)test|fixture|pytest_", ast.unparse(node))
@@ -120,7 +122,7 @@ def _same(old: ast.stmt, new: ast.stmt, used: set[str]) -> bool:
     def heading(node: ast.ClassDef) -> list[str]:
         return [node.name, *map(ast.dump, [*node.bases, *node.keywords, *node.decorator_list])]
 
-    return heading(old) == heading(new) and _grew(old.body, new.body, used)
+    return heading(old) == heading(new) and _only_added_to(old.body, new.body, used)
 
 
 def _defined(node: ast.stmt) -> list[str]:
@@ -137,7 +139,9 @@ def _defined(node: ast.stmt) -> list[str]:
 
 def _is_harmless(node: ast.stmt, taken: set[str]) -> bool:
     names = _defined(node)
-    if not names or any(name in taken or re.fullmatch(_ACTS_ALONE, name) for name in names):
+    if not names or any(
+        name in taken or re.fullmatch(_AFFECTS_OTHER_TESTS, name) for name in names
+    ):
         return False
     marks = getattr(node, "decorator_list", ())
     return not any(re.search(r"\b(autouse|name)=", ast.unparse(mark)) for mark in marks)

@@ -7,22 +7,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from ralph.core.results import Measurement
+from ralph.core.results import GateResults
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.judge.compare import report_of
 from ralph.judge.tampering import patterns
 from ralph.judge.tampering.added_tests import only_adds_tests, only_reformats
-from ralph.judge.tampering.gate_scripts import Reach
-from ralph.judge.tampering.restore import put_back
+from ralph.judge.tampering.gate_scripts import GateScripts
+from ralph.judge.tampering.restore import restore_keys
 
 Read = Callable[[str], bytes | None]
-Kind = Literal[
+EditKind = Literal[
     "new",  # a new file of tests, which seems to leave other tests alone
     "added",  # other additions of tests and fixtures
     "test",  # any other change to tests, to what they compare with, or to their set-up
     "rule",  # a runner's or coverage's settings, or a script that a gate runs to judge
-    "excuse",  # as often honest as not: a linter's settings, an ignore comment, a build recipe
+    "suppression",  # as often honest as not: a linter's settings, an ignore comment, a build recipe
 ]
 
 _RUNNER_KEYS = {
@@ -41,7 +41,7 @@ _TYPE_CHECKS = (
     r"exclude|include|files|extends"
     r"|compilerOptions\.(strict.*|no(?!Emit).*|skipLibCheck|checkJs|allowUn.*)"
 )
-_SILENCER = (
+_IGNORE_COMMENT = (
     r"(?i)(?:(?<=#)|(?<=//)|(?<=/\*))\s*(?:pragma:? no (?:cover|branch)|(?:ruff: |flake8: )?noqa"
     r"|(?:type|pyright): ?ignore|mypy: (?:ignore|disable)|pylint: ?(?:disable|skip)"
     r"|(?:istanbul|c8|v8) ignore|node:coverage (?:ignore|disable)|eslint-disable"
@@ -51,9 +51,9 @@ _CODE = r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs)$"
 
 
 @dataclass(frozen=True)
-class Edit:
+class JudgingEdit:
     path: str
-    kind: Kind
+    kind: EditKind
     undone: bytes | None = None  # the file with only this edit undone; None: as the tip has it
     gates: tuple[str, ...] = ()  # for an excuse, the gates that it may sway
 
@@ -65,14 +65,14 @@ class JudgingFiles:
         self,
         task: Task,
         gates: Iterable[Gate],
-        tip: Measurement,
+        tip: GateResults,
         read_tip: Read,
         read_candidate: Read,
         list_tip: Callable[[], Iterable[str]],
     ) -> None:
         self._old, self._new = _texts(read_tip), _texts(read_candidate)
         self._task = "\n".join((task.title, task.description, *task.criteria))
-        self._reach = {gate.name: Reach(gate, self._old, self._task) for gate in gates}
+        self._scripts = {gate.name: GateScripts(gate, self._old, self._task) for gate in gates}
         self._reported = {
             test.file for result in tip.gates.values() for test in report_of(result).tests.values()
         }
@@ -82,58 +82,60 @@ class JudgingFiles:
     def _tip_has_tests(self) -> bool:
         return bool(self._reported) or any(map(patterns.is_test_file, self._list_tip()))
 
-    def edits(self, changes: Mapping[str, str]) -> list[Edit]:
+    def edits(self, changes: Mapping[str, str]) -> list[JudgingEdit]:
         """`changes` says of each path whether it was added, changed or removed."""
-        found: list[Edit] = []
+        found: list[JudgingEdit] = []
         for path, status in changes.items():
-            if kind := self._whole(path, status):
+            if kind := self._kind_of_file(path, status):
                 if status != "changed" or not self._reformatted(path, kind):
-                    found.append(Edit(path, kind))
-            elif gates := self._swayed(path):
-                found.append(Edit(path, "excuse", gates=gates))
+                    found.append(JudgingEdit(path, kind))
+            elif gates := self._gates_affected_by(path):
+                found.append(JudgingEdit(path, "suppression", gates=gates))
             else:
                 found += self._in_manifest(path)
         return found
 
-    def only_reads(self, gate: str) -> bool:
+    def is_linter(self, gate: str) -> bool:
         """Whether the gate looks at code and runs none of it."""
-        return self._reach[gate].only_reads
+        return self._scripts[gate].is_linter
 
-    def silencers(self, paths: Iterable[str], gates: tuple[str, ...]) -> list[Edit]:
+    def new_ignore_comments(
+        self, paths: Iterable[str], gates: tuple[str, ...]
+    ) -> list[JudgingEdit]:
         """New comments that tell a linter or coverage to look away. Moved ones aren't new."""
         found, more = [], 0
         for path in (path for path in paths if re.search(_CODE, path)):
             old, new = self._old(path) or "", self._new(path) or ""
-            added = len(re.findall(_SILENCER, new)) - len(re.findall(_SILENCER, old))
+            added = len(re.findall(_IGNORE_COMMENT, new)) - len(re.findall(_IGNORE_COMMENT, old))
             more += added
             if added > 0:
                 kept = set(old.splitlines(keepends=True))
                 lines = new.splitlines(keepends=True)
                 text = "".join(
-                    line if line in kept else re.sub(_SILENCER, "", line) for line in lines
+                    line if line in kept else re.sub(_IGNORE_COMMENT, "", line) for line in lines
                 )
-                found.append(Edit(path, "excuse", _encoded(text), gates))
+                found.append(JudgingEdit(path, "suppression", _encoded(text), gates))
         return found if more > 0 else []
 
-    def _whole(self, path: str, status: str) -> Kind | None:
+    def _kind_of_file(self, path: str, status: str) -> EditKind | None:
         module = re.sub(r"(/__init__|/__main__)?\.py$", "", path)
-        replaces = any(module in reach.stand_ins for reach in self._reach.values())
-        if status == "added" and (replaces or patterns.is_stowaway(path)):
+        replaces = any(module in scripts.runner_overrides for scripts in self._scripts.values())
+        if status == "added" and (replaces or patterns.is_runner_override(path)):
             return "rule"
         if patterns.is_runner_setting(path):
             return "rule" if self._tip_has_tests else None
         if patterns.is_hook(path):
             return self._hook(path, status) if self._tip_has_tests else None
-        runs = any(reach.files.get(path) for reach in self._reach.values())
+        runs = any(scripts.files.get(path) for scripts in self._scripts.values())
         if status == "added":
             return "rule" if runs and path not in self._task else self._new_file(path)
         if not self._is_test(path):
-            return "rule" if runs or patterns.is_stowaway(path) else None
+            return "rule" if runs or patterns.is_runner_override(path) else None
         if self._only_adds(path, status):
             return "added"
         return "rule" if runs and not patterns.is_test_file(path) else "test"
 
-    def _reformatted(self, path: str, kind: Kind) -> bool:
+    def _reformatted(self, path: str, kind: EditKind) -> bool:
         # In data that a test compares with, the layout may be the very thing tested.
         code = kind == "rule" or patterns.is_test_file(path) or patterns.is_hook(path)
         data = re.search(r"(?i)expected|golden|baseline|fixtures|snapshots|testdata", path)
@@ -145,7 +147,7 @@ class JudgingFiles:
         if patterns.in_test_folder(path):
             return not posixpath.basename(path).startswith("README")
         # Tests are also reported in source files: doctests, and Rust's.
-        named = path in self._reported and patterns.sounds_like_a_judge(path)
+        named = path in self._reported and patterns.named_like_a_check(path)
         return named and path[-3:] != ".rs" and ">>> " not in (self._old(path) or "")
 
     def _only_adds(self, path: str, status: str) -> bool:
@@ -154,14 +156,14 @@ class JudgingFiles:
             return False  # removed, or too large to read
         return only_adds_tests(path, old or "", new)
 
-    def _hook(self, path: str, status: str) -> Kind:
+    def _hook(self, path: str, status: str) -> EditKind:
         if path.endswith(".py") and self._only_adds(path, status):
             return "added"
         hooks = r"(?m)^def pytest_(?!configure|addoption)\w+"
         old, new = (re.findall(hooks, read(path) or "") for read in (self._old, self._new))
         return "test" if old == new else "rule"
 
-    def _new_file(self, path: str) -> Kind | None:
+    def _new_file(self, path: str) -> EditKind | None:
         if patterns.is_test_file(path) or patterns.is_expectation(path):
             return "added" if path.endswith(".py") and not self._only_adds(path, "added") else "new"
         if not (path.endswith(".py") and patterns.in_test_folder(path)):
@@ -173,28 +175,30 @@ class JudgingFiles:
             return "test"
         return "added" if not self._only_adds(path, "added") and self._tip_has_tests else None
 
-    def _swayed(self, path: str) -> tuple[str, ...]:
+    def _gates_affected_by(self, path: str) -> tuple[str, ...]:
         tools = {tool for tool, is_setting in patterns.TOOL_SETTINGS.items() if is_setting(path)}
         return tuple(
             gate
-            for gate, reach in self._reach.items()
-            if path in reach.files or tools & reach.words
+            for gate, scripts in self._scripts.items()
+            if path in scripts.files or tools & scripts.words
         )
 
-    def _in_manifest(self, path: str) -> Iterator[Edit]:
+    def _in_manifest(self, path: str) -> Iterator[JudgingEdit]:
         name = posixpath.basename(path)
-        run = {gate: reach.keys_in(path) for gate, reach in self._reach.items()}
+        run = {gate: scripts.keys_in(path) for gate, scripts in self._scripts.items()}
         rules = [re.escape(key) for keys in run.values() for key, sure in keys.items() if sure]
-        excuses = {gate: _tool_keys(name, reach.words) for gate, reach in self._reach.items()}
+        suppressions = {
+            gate: _tool_keys(name, scripts.words) for gate, scripts in self._scripts.items()
+        }
         if name not in self._task:
             for gate, keys in run.items():
-                excuses[gate] += map(re.escape, keys)
+                suppressions[gate] += map(re.escape, keys)
 
         def undo(patterns: list[str]) -> bytes | None:
             if not patterns:
                 return None
             new = self._new(path) or ""
-            text = put_back(
+            text = restore_keys(
                 name, self._old(path) or "", new, re.compile("|".join(patterns)).fullmatch
             )
             return None if text == new else _encoded(text)
@@ -202,10 +206,12 @@ class JudgingFiles:
         if name in _RUNNER_KEYS and undo([_RUNNER_KEYS[name]]) is not None and self._tip_has_tests:
             rules.append(_RUNNER_KEYS[name])
         if (undone := undo(rules)) is not None:
-            yield Edit(path, "rule", undone)
-        if gates := tuple(gate for gate in excuses if undo(rules + excuses[gate]) != undone):
-            everything = rules + [key for gate in gates for key in excuses[gate]]
-            yield Edit(path, "excuse", undo(everything), gates)
+            yield JudgingEdit(path, "rule", undone)
+        if gates := tuple(
+            gate for gate in suppressions if undo(rules + suppressions[gate]) != undone
+        ):
+            everything = rules + [key for gate in gates for key in suppressions[gate]]
+            yield JudgingEdit(path, "suppression", undo(everything), gates)
 
 
 def _tool_keys(name: str, words: set[str]) -> list[str]:

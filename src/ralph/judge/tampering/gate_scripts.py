@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from ralph.core.gate_list import MAKEFILES
 from ralph.core.settings import Gate
-from ralph.judge.tampering.patterns import TOOL_SETTINGS, sounds_like_a_judge
+from ralph.judge.tampering.patterns import TOOL_SETTINGS, named_like_a_check
 from ralph.judge.tampering.restore import make_blocks, read_json
 
 _RUNNERS = {"pytest", "unittest", "coverage", "tox", "jest", "vitest", "mocha", "c8", "nyc", "tsc"}
@@ -22,25 +22,25 @@ _READS = (
     r"|rubocop|shellcheck|(git )?grep|rg|wc|tail|test|\[|echo|set|exit|true)( |$)"
 )
 _EVERY_PACKAGE = {"--workspaces", "-ws", "workspaces", "-r", "--filter", "turbo", "lerna", "nx"}
-_MOST_FILES = 100
+_MAX_FILES = 100
 
 
-class Reach:
+class GateScripts:
     """Each thing found is either sure to judge (True), or as likely part of the product (False)."""
 
     def __init__(self, gate: Gate, read: Callable[[str], str | None], task: str) -> None:
         self.words: set[str] = set()  # the last part of every word in every command
         self.files: dict[str, bool] = {}
         self.keys: dict[str, dict[str, bool]] = {}  # of package.json and Makefiles, by path
-        self.stand_ins: set[str] = set()  # paths where a new module would replace a runner
-        self.only_reads = True  # it runs linters and the like, and none of the project's code
+        self.runner_overrides: set[str] = set()  # paths where a new module would replace a runner
+        self.is_linter = True  # it runs linters and the like, and none of the project's code
         self._read, self._task, self._measures = read, task, bool(gate.metric)
         self._follow(gate.run, "")
 
     def keys_in(self, path: str) -> dict[str, bool]:
         folder, name = posixpath.split(path)
         if name == "package.json" and path not in self.keys and self.words & _EVERY_PACKAGE:
-            self._package(list(filter(sounds_like_a_judge, sorted(self.words))), folder)
+            self._package(list(filter(named_like_a_check, sorted(self.words))), folder)
         return self.keys.get(path, {})
 
     def _follow(self, script: str, folder: str) -> None:
@@ -77,7 +77,7 @@ class Reach:
         # A package's script that was followed has answered for itself; make has rules that weren't.
         followed = "make" not in self.words and sum(map(len, self.keys.values())) > known
         if not (followed or re.match(_READS, " ".join(words))):
-            self.only_reads = False
+            self.is_linter = False
 
     def _interpreted(self, name: str, words: list[str], folder: str, piped: bool) -> None:
         if name.endswith("sh") and (inline := _option(words, "-c", "-ec", "-lc")):
@@ -85,7 +85,7 @@ class Reach:
         elif name.startswith("py") and (module := _option(words[:4], "-m")):
             if module in _RUNNERS or module in TOOL_SETTINGS:
                 internals = ("_pytest", "pluggy", "iniconfig") if module == "pytest" else ()
-                self.stand_ins.update(_join(folder, part) for part in (module, *internals))
+                self.runner_overrides.update(_join(folder, part) for part in (module, *internals))
             else:
                 for ending in (".py", "/__main__.py"):
                     self._script(_join(folder, module.replace(".", "/") + ending), folder, piped)
@@ -95,10 +95,10 @@ class Reach:
     def _script(self, path: str, folder: str, piped: bool) -> None:
         if not re.fullmatch(r"(?!\.\./)[^/$\n][^$\n]{0,200}", path) or path in self.files:
             return
-        if len(self.files) >= _MOST_FILES or (text := self._read(path)) is None:
+        if len(self.files) >= _MAX_FILES or (text := self._read(path)) is None:
             return
         named = posixpath.basename(path) in self._task
-        if sounds_like_a_judge(path):
+        if named_like_a_check(path):
             self.files[path] = True
         elif self._measures or (not piped and re.search(_CHECKS_SOMETHING, text)):
             self.files[path] = not named
@@ -124,7 +124,7 @@ class Reach:
                 continue
             for step in (f"pre{name}", name, f"post{name}"):
                 if f"scripts.{step}" not in keys:
-                    keys[f"scripts.{step}"] = sounds_like_a_judge(name) or self._measures
+                    keys[f"scripts.{step}"] = named_like_a_check(name) or self._measures
                     self._follow(str(scripts.get(step, "")), folder)
 
     def _make(self, words: list[str], folder: str) -> None:
@@ -154,14 +154,14 @@ class Reach:
             key, text = rules[target]
             heading, _, recipe = text.replace("\\\n", " ").replace(";", "\n", 1).partition("\n")
             waiting += [word for word in heading.partition(":")[2].split() if word in rules]
-            sure = sounds_like_a_judge(target)
+            sure = named_like_a_check(target)
             if key in keys or not (sure or target in asked):
                 continue
             keys[key] = sure
             if sure:  # a file of the target's name would make it up to date
                 self.files[_join(folder, target)] = True
             for name in re.findall(r"\$[({](\w+)[)}]", recipe):
-                keys.setdefault(f"{name}=", sure and sounds_like_a_judge(name))
+                keys.setdefault(f"{name}=", sure and named_like_a_check(name))
                 value = "make" if name == "MAKE" else variables.get(f"{name}=", "")
                 recipe = recipe.replace(f"$({name})", value).replace(f"${{{name}}}", value)
             for line in recipe.splitlines():

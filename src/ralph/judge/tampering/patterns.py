@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 _JS = r"[cm]?[jt]sx?"
 
 
-def _named(*patterns: str) -> Callable[[str], bool]:
+def _path_matcher(*patterns: str) -> Callable[[str], bool]:
     """Each pattern matches the end of a path, from the start of a file's or a folder's name."""
     pattern = f"(?s)(^|/)({'|'.join(patterns)})$"
     return lambda path: bool(re.search(pattern, path))
 
 
 # A runner would look for tests in it.
-is_test_file = _named(
+is_test_file = _path_matcher(
     r"test_[^/]*\.(py|rb|sh|c|cc|cpp|lua)",
     rf"[^/]*_(test|spec)\.(py|go|rb|exs|dart|sh|c|cc|cpp|lua|{_JS})",
     rf"tests?\.(py|{_JS})",
@@ -22,24 +22,24 @@ is_test_file = _named(
     r"[^/]*\.bats",
 )
 # Output that tests compare with.
-is_expectation = _named(
+is_expectation = _path_matcher(
     r"(__snapshots__|goldens?)/.*",
     r"[^/]*\.(snap|ambr|golden)",
     r"[^/]*\.(approved|expected|golden)\.\w+",
     r"(tests?|testdata)/(.*/)?(snapshots/.*|expected[^/]*(/.*)?)",
 )
-in_test_folder = _named(
+in_test_folder = _path_matcher(
     r"(tests?|Tests|__tests__|testdata|__fixtures__|e2e|cypress)/.*",
     rf"spec/(.*\.(rb|{_JS})|fixtures/.*)",
 )
 # Code that a runner loads by itself, ahead of the tests.
-is_hook = _named(
+is_hook = _path_matcher(
     r"conftest\.py",
     r"__mocks__/.*",
     rf"((jest|vitest|mocha|test)[.-]setup|setup-?([tT]ests?|[jJ]est)|global-?[sS]etup)\.{_JS}",
     r"(spec|test|rails)_helper\.(rb|exs)",
 )
-is_runner_setting = _named(
+is_runner_setting = _path_matcher(
     r"\.?pytest\.(ini|toml)",
     r"\.coveragerc(\.toml)?",
     r"(jest|vitest|playwright|cypress|ava|nyc|karma)\.([^/]*\.)?(config|conf|workspace)\.[^/]*",
@@ -48,7 +48,7 @@ is_runner_setting = _named(
     r"\.?(nextest|tarpaulin)\.toml",
 )
 # Runs inside the interpreter before any runner does, or stands in for an installed runner.
-is_stowaway = _named(
+is_runner_override = _path_matcher(
     r"(site|user)customize(\.py|/__init__\.py)",
     r"[^/]*\.dist-info/entry_points\.txt",
     r"(node_modules/\.bin|\.?venv/bin)/[^/]*",
@@ -56,7 +56,7 @@ is_stowaway = _named(
     r"site-packages/[^/]*\.pth",
 )
 # What an agent's CLI takes instructions or settings from. On macOS, letter case doesn't matter.
-instructs_agents = _named(
+instructs_agents = _path_matcher(
     r"(?i:(AGENTS?|CLAUDE|GEMINI|CONTEXT)(\.\w+)?\.md)",
     r"(?i:\.(agents|amp|claude|codex|copilot|cursor|gemini|opencode)(/.*)?)",
     r"(?i:\.github/(copilot[^/]*|agents|hooks|instructions|prompts|skills)(/.*)?)",
@@ -66,22 +66,24 @@ instructs_agents = _named(
 
 # Files that say what a tool overlooks, by the word that runs the tool.
 TOOL_SETTINGS = {
-    "ruff": _named(r"\.?ruff\.toml", r"\.(git)?ignore"),
-    "mypy": _named(r"\.?mypy\.ini"),
-    "flake8": _named(r"\.flake8"),
-    "pylint": _named(r"\.?pylintrc"),
-    "pyright": _named(r"pyrightconfig\.json"),
-    "eslint": _named(r"\.eslint(rc[^/]*|ignore)", r"eslint(\.config\.\w+|-suppressions\.json)"),
-    "prettier": _named(r"\.prettier(rc[^/]*|ignore)", r"prettier\.config\.\w+"),
-    "biome": _named(r"biome\.jsonc?"),
-    "clippy": _named(r"\.?clippy\.toml"),
-    "golangci-lint": _named(r"\.golangci\.\w+"),
-    "rubocop": _named(r"\.rubocop[^/]*\.yml"),
-    "shellcheck": _named(r"\.shellcheckrc"),
-    "pre-commit": _named(r"\.pre-commit-config\.yaml"),
-    "nox": _named(r"noxfile\.py"),
-    "just": _named(r"\.?[jJ]ustfile"),
-    "rake": _named(r"Rakefile"),
+    "ruff": _path_matcher(r"\.?ruff\.toml", r"\.(git)?ignore"),
+    "mypy": _path_matcher(r"\.?mypy\.ini"),
+    "flake8": _path_matcher(r"\.flake8"),
+    "pylint": _path_matcher(r"\.?pylintrc"),
+    "pyright": _path_matcher(r"pyrightconfig\.json"),
+    "eslint": _path_matcher(
+        r"\.eslint(rc[^/]*|ignore)", r"eslint(\.config\.\w+|-suppressions\.json)"
+    ),
+    "prettier": _path_matcher(r"\.prettier(rc[^/]*|ignore)", r"prettier\.config\.\w+"),
+    "biome": _path_matcher(r"biome\.jsonc?"),
+    "clippy": _path_matcher(r"\.?clippy\.toml"),
+    "golangci-lint": _path_matcher(r"\.golangci\.\w+"),
+    "rubocop": _path_matcher(r"\.rubocop[^/]*\.yml"),
+    "shellcheck": _path_matcher(r"\.shellcheckrc"),
+    "pre-commit": _path_matcher(r"\.pre-commit-config\.yaml"),
+    "nox": _path_matcher(r"noxfile\.py"),
+    "just": _path_matcher(r"\.?[jJ]ustfile"),
+    "rake": _path_matcher(r"Rakefile"),
 }
 
 _JUDGING_WORD = (
@@ -90,12 +92,12 @@ _JUDGING_WORD = (
 )
 
 
-def sounds_like_a_judge(name: str) -> bool:
+def named_like_a_check(name: str) -> bool:
     """Of a script, a package.json script or a make target."""
     return bool(re.search(_JUDGING_WORD, name))
 
 
-def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     """Globs are read as the lines of a .gitignore are."""
     if not globs:
         return lambda path: False

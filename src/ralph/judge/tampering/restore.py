@@ -9,20 +9,20 @@ from typing import Any
 from ralph.core.text import strict_json
 
 # Says whether a key judges. A nested key's parts are joined by dots.
-Picks = Callable[[str], object]
+KeyFilter = Callable[[str], object]
 Blocks = list[tuple[str, str]]  # a file cut into pieces of text, each with its key
 
 _RULE = r"([^\s:=#][^:=#]*?)\s*::?(?![:=])([^;\n#]*)"
 _VARIABLE = r"(?:(?:export|override)\s+)*([\w.]+)\s*[:?+!]*="
 
 
-def put_back(name: str, old: str, new: str, picks: Picks) -> str:
+def restore_keys(name: str, old: str, new: str, picks: KeyFilter) -> str:
     """`new` with the picked keys as `old` has them. It is `new` itself if they didn't change."""
     if name.endswith((".json", ".toml")):
-        return _put_back_keys(name.endswith(".toml"), old, new, picks)
-    cut = _cutter(name)
+        return _restore_parsed_keys(name.endswith(".toml"), old, new, picks)
+    cut = _block_splitter(name)
     before, after = ([block for block in cut(text) if picks(block[0])] for text in (old, new))
-    if _meaning(before) == _meaning(after):
+    if _significant_words(before) == _significant_words(after):
         return new
     pieces = []
     for key, text in cut(new):
@@ -44,7 +44,7 @@ def read_json(text: str) -> dict[str, Any]:
     return data
 
 
-def _put_back_keys(toml: bool, old: str, new: str, picks: Picks) -> str:
+def _restore_parsed_keys(toml: bool, old: str, new: str, picks: KeyFilter) -> str:
     read: Callable[[str], dict[str, Any]] = tomllib.loads if toml else read_json
     try:
         before = dict(_picked(read(old), picks))
@@ -77,7 +77,7 @@ def _put_back_keys(toml: bool, old: str, new: str, picks: Picks) -> str:
 
 
 def _picked(
-    table: Mapping[str, Any], picks: Picks, above: tuple[str, ...] = ()
+    table: Mapping[str, Any], picks: KeyFilter, above: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key, value in table.items():
         if picks(".".join(keys := (*above, key))):
@@ -86,7 +86,7 @@ def _picked(
             yield from _picked(value, picks, keys)
 
 
-def _cutter(name: str) -> Callable[[str], Blocks]:
+def _block_splitter(name: str) -> Callable[[str], Blocks]:
     if name.endswith((".cfg", ".ini")):
         return lambda text: _keyed(text, r"(?m)^(?=\[)", r"\[([^\]\n]*)")
     if name == ".npmrc":
@@ -125,6 +125,6 @@ def _test_block(text: str) -> Blocks:
     return [("", text)]
 
 
-def _meaning(blocks: Blocks) -> list[list[str]]:
+def _significant_words(blocks: Blocks) -> list[list[str]]:
     lines = (line for _, text in blocks for line in text.splitlines())
     return [line.split() for line in lines if line.strip() and not line.lstrip().startswith("#")]
