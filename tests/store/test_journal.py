@@ -62,7 +62,9 @@ def test_threads_that_share_a_journal_hear_each_event_once_and_in_order(loop):
 
 def test_a_listener_may_record(loop):
     journal = Journal(loop)
-    journal.listener = lambda event, _: event.text == "one" and journal.record(e.Steered("three"))
+    journal.listeners.append(
+        lambda event, _: event.text == "one" and journal.record(e.Steered("three"))
+    )
     journal.record(e.Steered("one"), e.Steered("two"))
     journal.record(e.Steered("four"))
     assert journal.state.steers == ["one", "two", "three", "four"]

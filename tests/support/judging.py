@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from ralph.core.gate_list import with_earlier_gates
 from ralph.core.results import GateResult, GateResults
 from ralph.core.settings import CHECK, Gate, Settings
 from ralph.core.tasks import Task
@@ -47,15 +48,24 @@ class Bench:
             task, settings, gates, red, before, self._measure(candidate, gates), **more
         )
 
-        def measure(commit, gates, label):
+        cache = {}
+
+        def rerun(commit, chosen, label, earlier=gates):
             self.runs.append(label)
-            return self._measure(commit, gates)
+            ran = self._measure(commit, with_earlier_gates(chosen, earlier)).gates
+            cache.update({(commit, gate): ran[gate.name] for gate in chosen})
+            return results(commit, chosen, label)
+
+        def results(commit, chosen, label):
+            if missing := tuple(gate for gate in chosen if (commit, gate) not in cache):
+                rerun(commit, missing, label, earlier=())
+            return GateResults(commit, {gate.name: cache[commit, gate] for gate in chosen})
 
         def ask(prompt, commit, files):
             self.questions.append((prompt, files))
             return answers[len(self.questions) - 1]
 
-        tools = JudgeTools(self.commits, measure, None if answers is None else ask)
+        tools = JudgeTools(self.commits, results, rerun, None if answers is None else ask)
         return (judge if change else judge_claim)(case, tools)
 
     def _measure(self, commit, gates):

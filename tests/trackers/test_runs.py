@@ -15,13 +15,13 @@ from ralph.api.edit_tasks import add_task, finish_task, reopen_task
 from ralph.api.finishing.merge import merge
 from ralph.api.finishing.pull_request import open_pull_request
 from ralph.api.finishing.undo import undo
-from ralph.api.session import without_token
+from ralph.api.session import without_secrets
 from ralph.api.status import status_of, tasks_of
 from ralph.core.events import StopRequested
+from ralph.engine.inputs import read_inputs
 from ralph.errors import BadInput
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.trackers.address import parse_address
 from support.finished import WORK, run
 from support.loops import DONE, Project, plan
 from support.parts import git, need, until, write
@@ -163,7 +163,8 @@ def test_a_run_started_beside_a_merge_gets_the_token(github, project):
     project = project()
     flags = {"agent_cmd": f"{WORK}; {DONE}", "sandbox": "none", "no_verify": True}
     loop = Loop(project.root, "default")
-    with without_token(parse_address(github.address)):  # as the app may have it at that moment
+    inputs = read_inputs(loop, flags | {"tasks": github.address}, online=False)
+    with without_secrets(inputs):  # as the app may have it at that moment
         start_detached(loop, flags | {"tasks": github.address})
     until(lambda: not loop.running(), "it ends")
     assert len(github.comments(1)) == 1

@@ -9,8 +9,8 @@ from ralph.api.steering import fit_for_prompt, parked_task
 from ralph.config import read_settings
 from ralph.core import events as e
 from ralph.core.placeholders import functions_in
-from ralph.engine.gates import Gates
-from ralph.engine.loop import iterate, look_ahead
+from ralph.engine.jobs import Job
+from ralph.engine.loop import choose_step, iterate
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork
 from ralph.store.journal import Journal, Listener
@@ -56,13 +56,13 @@ def approve(
     start = journal.state.run.start
     assert start
 
-    def judge_only(run: Run, gates: Gates) -> e.RunEnded:
+    def judge_only(run: Run) -> e.RunEnded:
         task = next((task for task in run.inputs.plan.tasks if task.key == held.task.key), None)
         if task is None:
             raise CannotWork(f"{held.task.id} is no longer in the plan under that title.")
         run.record(e.Approved(held.task))
-        iterate(run, gates, task)
-        step = look_ahead(run, gates)
+        iterate(Job.of(run), task)
+        step = choose_step(run)
         rest = e.RunEnded("stopped", "The approved work was judged. Tasks remain for the next run.")
         return step if isinstance(step, e.RunEnded) else rest
 

@@ -110,7 +110,7 @@ def executor_for(
 
     def warn(text: str) -> None:
         if finishing:  # no run is under way for it to belong to
-            _show(journal, e.Notice(text, warning=True))
+            journal.show(e.Notice(text, warning=True))
         else:
             journal.record(e.Notice(text, warning=True))
 
@@ -148,7 +148,7 @@ def _collect_abandoned_work(
 
     for session in ledger.sessions():
         if any(ledger.activities(session)):
-            _show(journal, e.Notice("Collecting what the last run left on its workers"))
+            journal.show(e.Notice("Collecting what the last run left on its workers"))
         try:
             check_installed()
             from ralph.cluster.activity import collect_abandoned_session
@@ -161,12 +161,6 @@ def _collect_abandoned_work(
                     f"last spend isn't counted. They stop by themselves. {problem}"
                 )
             ledger.give_up(session)
-
-
-def _show(journal: Journal, notice: e.Notice) -> None:
-    with journal.lock:
-        if journal.listener:
-            journal.listener(notice, journal.state)
 
 
 @dataclass(frozen=True)

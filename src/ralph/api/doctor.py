@@ -148,8 +148,8 @@ def _controls(
 def _tasks(inputs: LoopInputs) -> Iterator[DoctorFinding]:
     tasks = [task for task in inputs.plan.tasks if task.status == "open" and not task.for_person]
     yield DoctorFinding("tasks", "ok", f"{len(tasks):,} open of {len(inputs.plan.tasks):,}")
-    vague = [task.id for task in tasks if not task.criteria and not task.check]
-    if vague and not inputs.address:  # an issue can have neither
+    # An issue (`closes`) can have neither.
+    if vague := [task.id for task in tasks if not (task.criteria or task.check or task.closes)]:
         text = f"No acceptance criteria: {join_some(vague, 8)}. Add some, or a `check` command."
         yield DoctorFinding("tasks", "warning", text)
     if large := [

@@ -8,7 +8,6 @@ from ralph.api.last_run import commits_of
 from ralph.api.running import check_job
 from ralph.config import Layer
 from ralph.core.events import RunSummary
-from ralph.core.gate_list import gates_of
 from ralph.core.routing import choose_agent_model
 from ralph.core.scheduling import with_done_tasks
 from ralph.core.settings import Settings
@@ -60,11 +59,8 @@ def preview(loop: Loop, flags: Layer) -> Preview:
     order = _in_order(plan, settings, state)
     prompt = None
     if first := next((task for _, task in order if task.kind == "work"), None):
-        prompt = write_prompt(
-            *(inputs, state, first, gates_of(settings, first)),
-            commits=commits.subjects(branch.tip(), 6),
-            steers=hints_that_fit(state.steers),
-        )
+        recent = commits.subjects(branch.tip(), 6)
+        prompt = write_prompt(inputs, state, first, recent, hints_that_fit(state.steers))
     return Preview(
         job=preflight.job_of(inputs, branch, settings.sandbox),
         notices=notices,

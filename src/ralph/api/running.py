@@ -2,21 +2,19 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 
 from ralph.api import preflight
 from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
 from ralph.api.report import write_report
-from ralph.api.session import MakeExecutor, open_run, sandbox_for_run
+from ralph.api.session import MakeExecutor, log_writer, open_run, sandbox_for_run, without_secrets
 from ralph.api.starting.loop_file import formatter_files
-from ralph.api.tracking import tracking
 from ralph.config import Layer, save_settings
 from ralph.core import events as e
 from ralph.core.placeholders import check_functions_available
 from ralph.core.scheduling import STOPPED
-from ralph.engine.gates import Gates
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.landing import recover
 from ralph.engine.loop import work_through_plan
@@ -25,6 +23,7 @@ from ralph.engine.rounds import Work, check_rounds, in_rounds
 from ralph.engine.run import Run
 from ralph.engine.startup import check_goal, run_baseline, verify_landed
 from ralph.errors import RalphError, Stopped
+from ralph.plans.source import PlanSource
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.store.journal import Listener
@@ -45,23 +44,32 @@ def run_loop(
     work: Work | None = None,  # in place of all that the settings ask for
     local: MakeExecutor = LocalExecutor,
     functions: Collection[str] = (),  # the Python functions that `local` can call
-    before_step: Callable[[], object] = lambda: None,
+    step_hooks: Sequence[Callable[[], object]] = (),
 ) -> e.RunEnded:
-    """`flags` are settings that outrank loop.toml. A fault before the run starts is raised."""
-    inputs, checkout = read_inputs(loop, flags), Checkout.find(loop.root)
-    check = preflight.check_inputs if work else check_job
-    check(inputs)
-    check_functions_available(inputs.settings, functions)
-    preflight.check_parts(inputs, checkout)
-    with (
-        sandbox_for_run(loop, inputs.settings) as sandbox,
-        open_run(inputs, flags, sandbox, listener, interrupt, local) as run,
-        ExitStack() as stack,
-        kept_awake(),
-    ):
-        run.check_inputs, run.before_step = check, before_step
-        notify = stack.enter_context(notifying(run))  # these two add to that check
-        stack.enter_context(tracking(run))
+    """Run a loop to its ending. `flags` outrank loop.toml. A fault before the start is raised."""
+    sources: dict[str, PlanSource] = {}
+
+    def close_sources() -> None:
+        for source in sources.values():
+            source.close()
+
+    with ExitStack() as stack:
+        stack.callback(close_sources)
+        inputs, checkout = read_inputs(loop, flags, sources=sources), Checkout.find(loop.root)
+        check = preflight.check_inputs if work else check_job
+        check(inputs)
+        check_functions_available(inputs.settings, functions)
+        preflight.check_parts(inputs, checkout)
+        sandbox = stack.enter_context(sandbox_for_run(loop, inputs.settings))
+        listeners = [log_writer(loop), listener]
+        run = stack.enter_context(
+            open_run(inputs, flags, sandbox, listeners, interrupt, local, sources=sources)
+        )
+        run.reload_hooks.extend([stack.enter_context(without_secrets(inputs)), check])
+        run.step_hooks.extend(step_hooks)
+        notify = stack.enter_context(notifying(run))
+        stack.callback(close_sources)  # sooner, to post the last comments while the loop is locked
+        stack.enter_context(kept_awake())
         if not loop.exists():
             _create(inputs, flags)
         _start(run, sandbox, command or f"ralph run {shlex.quote(loop.name)}")
@@ -70,9 +78,8 @@ def run_loop(
             recover(run)
             verify_landed(run)
             check_goal(run)
-            gates = Gates(run)
-            run_baseline(run, gates)
-            ending = work(run, gates) if work else _all_the_work(run, gates, notify)
+            run_baseline(run)
+            ending = work(run) if work else _all_the_work(run, notify)
         except Stopped:
             recover(run)
             ending = STOPPED
@@ -88,12 +95,12 @@ def check_job(inputs: LoopInputs) -> None:
         check(inputs)
 
 
-def _all_the_work(run: Run, gates: Gates, notify: Callable[[e.RunEnded], None]) -> e.RunEnded:
+def _all_the_work(run: Run, notify: Callable[[e.RunEnded], None]) -> e.RunEnded:
     def tell(ending: e.RunEnded) -> None:
         write_report(run.loop)
         notify(ending)
 
-    return in_rounds(run, gates, learning(until_dry(work_through_plan)), tell)
+    return in_rounds(run, learning(until_dry(work_through_plan)), tell)
 
 
 def _create(inputs: LoopInputs, flags: Layer) -> None:

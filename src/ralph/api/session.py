@@ -2,13 +2,12 @@
 
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
-from ralph import agents, trackers
+from ralph import agents
 from ralph.api import cluster
-from ralph.api.preflight import check_inputs
 from ralph.config import Layer
 from ralph.core import events as e
 from ralph.core.event_lines import EventPrinter
@@ -17,6 +16,7 @@ from ralph.core.settings import Settings, variable_in
 from ralph.core.state import State
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
+from ralph.plans.source import PlanSource
 from ralph.repo import Branch, Checkout, Commits
 from ralph.sandbox import Access, Confined, Sandbox, open_sandbox
 from ralph.store.journal import Journal, Listener
@@ -24,7 +24,6 @@ from ralph.store.loops import Loop, add_to_index
 from ralph.store.places import cache_folder, data_folder
 from ralph.system.files import explaining_full_disk, remove_abandoned
 from ralph.system.secrets import whole_environment, withheld
-from ralph.trackers.address import Address
 from ralph.work.agent_process import scratch_with_unrecorded_spend
 from ralph.work.executor import Executor
 from ralph.work.local_executor import LocalExecutor
@@ -69,10 +68,11 @@ def open_run(
     inputs: LoopInputs,
     flags: Layer,
     sandbox: Sandbox,
-    listener: Listener | None = None,
+    listeners: Iterable[Listener | None],
     interrupt: threading.Event | None = None,
     local: MakeExecutor = LocalExecutor,
     *,
+    sources: dict[str, PlanSource] | None = None,
     finishing: bool = False,
 ) -> Iterator[Run]:
     """With `finishing`, only gates are to run, and this machine stands in for a missing cluster."""
@@ -81,7 +81,7 @@ def open_run(
     with explaining_full_disk(*disks), loop.locked(), ExitStack() as stack:
         add_to_index(loop)
         journal = Journal(loop)
-        journal.listener = _also_logging(loop, listener)
+        journal.listeners += filter(None, listeners)
         record_unrecorded_spend(journal, inputs)
         remove_half_written_files(inputs)
         checkout = Checkout.find(loop.root)
@@ -92,14 +92,12 @@ def open_run(
         executor = stack.enter_context(
             cluster.executor_for(journal, settings, branch, here, finishing=finishing)
         )
-        yield Run(
-            *(loop, flags, inputs, journal, commits, branch, executor),
-            check_inputs=check_inputs,
-            interrupt=interrupt or threading.Event(),
-        )
+        interrupt, sources = interrupt or threading.Event(), {} if sources is None else sources
+        yield Run(loop, flags, inputs, journal, commits, branch, executor, interrupt, sources)
 
 
-def _also_logging(loop: Loop, listener: Listener | None) -> Listener:
+def log_writer(loop: Loop) -> Listener:
+    """A listener that appends each event to the log of the current run."""
     printer = EventPrinter()
 
     def listen(event: e.Event, state: State) -> None:
@@ -109,8 +107,6 @@ def _also_logging(loop: Loop, listener: Listener | None) -> Listener:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("a", encoding="utf-8") as log:
                 log.write("\n".join(lines) + "\n")
-        if listener:
-            listener(event, state)
 
     return listen
 
@@ -139,21 +135,23 @@ def remove_half_written_files(inputs: LoopInputs) -> None:
 
 
 @contextmanager
-def without_secrets(inputs: LoopInputs) -> Iterator[None]:
-    """For what starts gates or agents outside a run."""
-    with without_token(inputs.address), withheld(notice_variables(inputs.settings)):
-        yield
+def without_secrets(inputs: LoopInputs) -> Iterator[Callable[[LoopInputs], None]]:
+    """Keep the tracker's token and the notification addresses from agents and gates.
 
+    Yields a reload hook, since loop.toml may name another secret while the run goes on.
+    """
+    hidden: set[str] = set()
 
-def without_token(address: Address | None, token: str = "") -> AbstractContextManager[None]:
-    """Withholds the tracker's variables, and any other that holds the same token."""
-    environment = whole_environment()
-    names = trackers.token_variables(address) if address else ()
-    tokens = [token, *(environment.get(name, "").strip() for name in names)]
-    long = [one for one in tokens if len(one) >= _LEAST_TOKEN]
-    copies = [name for name, value in environment.items() if any(one in value for one in long)]
-    return withheld([*names, *copies])
+    def hide(inputs: LoopInputs) -> None:
+        environment, names = whole_environment(), inputs.source.token_variables
+        tokens = [inputs.source.token, *(environment.get(name, "").strip() for name in names)]
+        long = [token for token in tokens if len(token) >= _LEAST_TOKEN]
+        copies = [name for name, value in environment.items() if any(t in value for t in long)]
+        addresses = filter(None, map(variable_in, inputs.settings.notify))
+        if new := {*names, *copies, *addresses} - hidden:
+            hidden.update(new)
+            stack.enter_context(withheld(new))
 
-
-def notice_variables(settings: Settings) -> set[str]:
-    return set(filter(None, map(variable_in, settings.notify)))
+    with ExitStack() as stack:
+        hide(inputs)
+        yield hide

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,8 +18,9 @@ from ralph.core.scheduling import RED_GATES, parked_tasks, with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State, Underway, underway_in
 from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
-from ralph.engine.inputs import read_plan
+from ralph.engine.inputs import plan_source
 from ralph.errors import BadInput
+from ralph.plans.source import PlanSource
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 from ralph.trackers.address import is_address
@@ -94,10 +96,10 @@ class Status:
     next: list[NextStep]
 
 
-def plan_of(loop: Loop, state: State) -> tuple[Plan, Order]:
-    """The plan that the last run had, if a flag named one that is still there; else the loop's."""
-    settings = _last_settings(loop, state)
-    return with_done_tasks(read_plan(loop, settings), state), settings.order
+def plan_of(loop: Loop, state: State) -> tuple[Plan, PlanSource]:
+    """The last run's plan if a flag named one that still exists, or else the loop's own."""
+    source = plan_source(loop, _last_settings(loop, state))
+    return with_done_tasks(source.read(), state), source
 
 
 def _last_settings(loop: Loop, state: State) -> Settings:
@@ -125,7 +127,8 @@ def tasks_of(loop: Loop, jobs: int | None = None, graph: bool = False) -> TaskLi
     """A tracker is asked, unless a run is keeping its list fresh."""
     state, running = Journal(loop).state, loop.running()
     settings = _last_settings(loop, state)
-    plan = with_done_tasks(read_plan(loop, settings, online=not running), state)
+    with closing(plan_source(loop, settings)) as source:
+        plan = with_done_tasks(source.read(online=not running), state)
     return _list(plan, settings.order, state, running, jobs or settings.jobs, graph)
 
 

@@ -69,8 +69,8 @@ def task_ceiling_reached(limits: Limits, run: RunState, task: Task) -> str | Non
     return None
 
 
-def dollars_left(limits: Limits, run: RunState, task: Task) -> float:
+def dollars_left(limits: Limits, run: RunState, task: Task | None) -> float:
     left = limits.cost_usd - run.spend.known_cost_usd
-    if ceiling := task.max_cost_usd or limits.task_cost_usd:
+    if task and (ceiling := task.max_cost_usd or limits.task_cost_usd):
         return min(left, ceiling - run.task_spend[task.key].known_cost_usd)
     return left

@@ -28,7 +28,6 @@ RED_GATES = Task(
     "Turn the red gates green",
     "Every other task is finished, but a gate is still red. Find the cause and mend it.",
 )
-_BLOCKED_ISSUE = "it waits for an issue that is outside the filter, unmerged or in a circle"
 
 # With several tasks parked, the first of these that applies is the outcome.
 _OUTCOMES: dict[ParkedFor, Outcome] = {
@@ -115,8 +114,7 @@ def parked_tasks(tasks: Sequence[Task], state: State) -> list[TaskParked]:
         if task.key in state.parked:
             found.append(state.parked[task.key])
         elif task.status == "blocked":
-            why = _BLOCKED_ISSUE if task.closes else "the plan marks it blocked"
-            found.append(TaskParked(TaskRef.to(task), "blocked", why))
+            found.append(TaskParked(TaskRef.to(task), "blocked", task.why_blocked))
         elif task.for_person:
             found.append(TaskParked(TaskRef.to(task), "blocked", "it is a task for a person"))
     return sorted(found, key=lambda parked: list(_OUTCOMES).index(parked.why))

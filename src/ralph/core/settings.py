@@ -115,6 +115,9 @@ class AgentModel(SettingsSection):
     agent: Text
     model: Text | None = None
 
+    def __str__(self) -> str:
+        return f"{self.agent}:{self.model}" if self.model else self.agent
+
 
 class Settings(SettingsSection):
     tasks: Text | None = None  # the plan's path

@@ -36,16 +36,13 @@ class Task:
     max_attempts: int | None = None  # in one run
     gates: tuple[str, ...] = ()  # commands that judge its candidates, beside the loop's gates
     closes: str | None = None  # the tracker's issue, as a commit message names it to close it
+    why_blocked: str = "the plan marks it blocked"  # shown if its status is "blocked"
     batch: int | None = None  # in a sequence, neighbours with one number are ready together
 
     @property
     def key(self) -> str:
         """What the journal knows a task by, so that a new plan reusing an id inherits nothing."""
         return f"{self.id}\n{self.title}"
-
-
-class NoTask(Task):
-    """Stands in for a task where an agent is asked about the work as a whole."""
 
 
 @dataclass(frozen=True)

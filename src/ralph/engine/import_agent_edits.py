@@ -9,7 +9,8 @@ from ralph import plans
 from ralph.core import events as e
 from ralph.core.tasks import Task
 from ralph.core.text import TextEdit, head, join_some, one_line, plain
-from ralph.engine.run import Run
+from ralph.engine.inputs import LoopInputs
+from ralph.engine.jobs import Job
 from ralph.errors import BadInput
 from ralph.plans.documents import Document, PlanFiles
 from ralph.system.files import write_atomically
@@ -20,24 +21,24 @@ MAX_BYTES = 4000  # that one attempt may add to the memory
 _NOTE_FILES = ("agents.md", "claude.md")
 
 
-def dropped_edits(run: Run, left: Mapping[str, bytes]) -> list[str]:
-    read = {run.inputs.memory_name, *map(run.loop.inside, run.inputs.plan.files)}
+def dropped_edits(inputs: LoopInputs, left: Mapping[str, bytes]) -> list[str]:
+    read = {inputs.memory_name, *map(inputs.loop.inside, inputs.plan.files)}
     if dropped := sorted(set(left) - read):
         return [f"Edits to the loop's own files were dropped: {join_some(dropped)}"]
     return []
 
 
 def import_agent_edits(
-    run: Run, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]
+    job: Job, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]
 ) -> bool:
     """True if the agent marked its own task done: a claim."""
     with _ONE_AT_A_TIME:
-        _import_notes(run, given, left)
-        return _import_plan_edits(run, task, given, left)
+        _import_notes(job, given, left)
+        return _import_plan_edits(job, task, given, left)
 
 
-def _import_notes(run: Run, given: Mapping[str, bytes], left: Mapping[str, bytes]) -> None:
-    name, file = run.inputs.memory_name, run.inputs.memory_file
+def _import_notes(job: Job, given: Mapping[str, bytes], left: Mapping[str, bytes]) -> None:
+    name, file = job.inputs.memory_name, job.inputs.memory_file
     if name not in left:
         return
     notes = (
@@ -51,32 +52,32 @@ def _import_notes(run: Run, given: Mapping[str, bytes], left: Mapping[str, bytes
 
 
 def _import_plan_edits(
-    run: Run, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]
+    job: Job, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]
 ) -> bool:
-    plan = run.inputs.plan
-    names = {run.loop.inside(file) for file in plan.files}
+    plan = job.inputs.plan
+    names = {job.run.loop.inside(file) for file in plan.files}
     if not (changed := {name: data for name, data in left.items() if name in names}):
         return False
     try:
         # Both as the agent had them: other jobs may have added tasks since.
         had = {name: data for name, data in given.items() if name in names}
-        before = plans.load_copy(plan, run.loop.root, had)
-        copy = plans.load_copy(plan, run.loop.root, had | changed)
-        now = plans.load_copy(plan, run.loop.root, {})
+        before = plans.load_copy(plan, job.run.loop.root, had)
+        copy = plans.load_copy(plan, job.run.loop.root, had | changed)
+        now = plans.load_copy(plan, job.run.loop.root, {})
         titles = {known.title for known in (*before.tasks, *now.tasks)}
         room = min(MAX_NEW_TASKS, max(len(copy.tasks) - len(before.tasks), 0))
         # An unknown title under a known id is a renaming, unless ids are only positions.
         unknown = [new for new in copy.tasks if new.title not in titles]
         for new in sorted(unknown, key=lambda new: plan.task(new.id) is not None)[:room]:
-            _add(run, new)
+            _add(job, new)
     except BadInput as problem:
-        run.record(e.Notice(f"The agent's changes to the plan were dropped: {problem}", True))
+        job.run.record(e.Notice(f"The agent's changes to the plan were dropped: {problem}", True))
         return False
     return any(marked.key == task.key and marked.status == "done" for marked in copy.tasks)
 
 
-def _add(run: Run, new: Task) -> None:
-    plan = run.inputs.plan
+def _add(job: Job, new: Task) -> None:
+    plan = job.inputs.plan
     # Built anew, so that nothing that runs a command or lifts a rule comes along.
     proposed = Task(
         id="",
@@ -85,7 +86,7 @@ def _add(run: Run, new: Task) -> None:
         criteria=tuple(one_line(criterion, 500) for criterion in new.criteria[:20]),
         depends_on=tuple(id for id in new.depends_on if plan.task(id)),
     )
-    run.record(e.TaskAdded(e.TaskRef.to(plans.add(plan, proposed))))
+    job.run.record(e.TaskAdded(e.TaskRef.to(job.inputs.source.add(plan, [proposed])[0])))
 
 
 def is_note(path: str, task: Task) -> bool:

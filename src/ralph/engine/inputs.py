@@ -2,22 +2,22 @@
 
 import os
 import shlex
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph import plans, prompts, trackers
+from ralph import plans, prompts
 from ralph.config import Layer, read_settings
 from ralph.core.gate_list import gates_for
-from ralph.core.scheduling import goal_plan
 from ralph.core.settings import Gate, Settings
 from ralph.core.tasks import Plan
 from ralph.core.text import join_some
 from ralph.errors import BadInput
-from ralph.plans.documents import NoTasks
+from ralph.plans.source import FileSource, GoalSource, PlanSource
 from ralph.store.loops import LOOPS, Loop
 from ralph.system.files import read_text, walk
-from ralph.trackers.address import Address, is_address, parse_address
-from ralph.trackers.issue_list import current_plan, kept_plan
+from ralph.trackers.address import is_address
+from ralph.trackers.issue_source import IssueSource
 
 _MAX_COPIED_BYTES = 20_000_000  # a file
 
@@ -38,22 +38,15 @@ class LoopInputs:
     loop: Loop
     settings: Settings
     origins: dict[str, str]
+    source: PlanSource
     plan: Plan
     instructions: str
     holdouts: dict[str, dict[str, bytes]]  # files, by gate
     instructions_file: Path | None = None  # unless they are the default ones
 
     @property
-    def address(self) -> Address | None:
-        return address_in(self.settings)
-
-    @property
     def plan_name(self) -> str | None:
-        if self.address:
-            return self.settings.tasks
-        return (
-            None if self.settings.goal else self.loop.inside(self.plan.path) or str(self.plan.path)
-        )
+        return self.source.name_of(self.plan)
 
     @property
     def memory_file(self) -> Path:
@@ -100,53 +93,44 @@ class LoopInputs:
         return self.memory_file.relative_to(self.loop.root).as_posix()
 
 
-def read_inputs(loop: Loop, flags: Layer, online: bool = True) -> LoopInputs:
+def read_inputs(
+    loop: Loop, flags: Layer, online: bool = True, sources: dict[str, PlanSource] | None = None
+) -> LoopInputs:
+    """Read a loop's files. A tracker stays connected only if `sources` is given to hold it."""
     settings, origins = read_settings(loop, flags)
-    if address := address_in(settings):
-        _check_token_stays(address, settings)
-    plan = read_plan(loop, settings, online)
+    source = plan_source(loop, settings)
+    passed = {*settings.env, *(name for agent in settings.agents.values() for name in agent.env)}
+    if both := sorted(passed.intersection(source.token_variables)):
+        raise BadInput(
+            f"env: {both[0]} is for the tracker, and an agent that reads issues never gets it. "
+            "If the work needs a token, pass one of its own under another name."
+        )
+    if sources is not None and source.token_variables:
+        source = sources.setdefault(settings.tasks or "", source)
+    with closing(source) if sources is None else nullcontext():
+        plan = source.read(online)
     if not settings.no_verify:
         commands = [gate.run for gate in settings.gates]
         more = gates_for([check for check in plan.checks if check not in commands], settings.gates)
         settings = settings.model_copy(update={"gates": (*settings.gates, *more)})
         if not settings.gates:
-            from ralph import project  # `ralph status` reads plans here, and has no use for it
+            from ralph import project  # imported late, to keep `ralph status` quick
 
             raise NoGate(project.detect_gates(loop.root))
     files = (loop.folder / "PROMPT.md", plan.prompt_file)
     own = next((file for file in files if file and file.is_file()), None)
     holdouts = {gate.name: _holdout(loop, gate.holdout) for gate in settings.gates if gate.holdout}
     instructions = read_text(own) if own else prompts.text("instructions")
-    return LoopInputs(loop, settings, origins, plan, instructions, holdouts, own)
+    return LoopInputs(loop, settings, origins, source, plan, instructions, holdouts, own)
 
 
-def read_plan(loop: Loop, settings: Settings, online: bool = False) -> Plan:
-    """Unless `online`, a tracker's issues are as they were last read."""
+def plan_source(loop: Loop, settings: Settings) -> PlanSource:
     if settings.goal:
-        return goal_plan(settings.goal)
-    if address := address_in(settings):
-        return current_plan(loop, address) if online else kept_plan(loop, address)
+        return GoalSource(loop, settings.goal)
+    if settings.tasks and is_address(settings.tasks):
+        return IssueSource(loop, settings.tasks)
     path = loop.resolve(settings.tasks) if settings.tasks else find_plan(loop)
-    try:
-        return plans.load(path, loop.root if loop.inside(path) else None)
-    except NoTasks:
-        # A file with nothing at all in it may be half saved.
-        if not (settings.watch or settings.every) or not (path.is_dir() or path.stat().st_size):
-            raise
-        return Plan("empty", path, (), sequence=True)
-
-
-def address_in(settings: Settings) -> Address | None:
-    return parse_address(settings.tasks) if settings.tasks and is_address(settings.tasks) else None
-
-
-def _check_token_stays(address: Address, settings: Settings) -> None:
-    passed = {*settings.env, *(name for agent in settings.agents.values() for name in agent.env)}
-    if both := sorted(passed.intersection(trackers.token_variables(address))):
-        raise BadInput(
-            f"env: {both[0]} is for the tracker, and an agent that reads issues never gets it. "
-            "If the work needs a token, pass one of its own under another name."
-        )
+    return FileSource(loop, path, may_be_empty=bool(settings.watch or settings.every))
 
 
 def find_plan(loop: Loop) -> Path:

@@ -1,58 +1,73 @@
-"""Moving the branch, in an order that a crash anywhere can't spoil."""
+"""Acting on a verdict: landing the commit, or recording why not. Also recovery after a crash."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ralph.core import events as e
 from ralph.core.results import GateResults
+from ralph.core.scheduling import is_goal
 from ralph.core.tasks import Task
-from ralph.engine.agent_calls import cut_short
-from ralph.engine.attempt import ProposedWork, commit_message
-from ralph.engine.gates import Gates
+from ralph.core.text import one_line
+from ralph.engine.agent_calls import RunBudget
+from ralph.engine.attempt import ProposedWork
+from ralph.engine.jobs import Job
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.prompt import FEEDBACK
 from ralph.engine.run import Run
 from ralph.errors import CannotWork
 from ralph.judge.verdict import Verdict, proof_of_done
 from ralph.system.git import GitFailed
+from ralph.trackers.closing import closing_words, quotable
 
 MAX_PRUNES = 5  # that one task recovers from in a run
 
 
+def commit_message(
+    task: Task, iteration: int, evidence: Sequence[str] = (), finishes: bool = False
+) -> str:
+    subject = task.description if is_goal(task) else f"{task.id}: {quotable(task, task.title)}"
+    body = "\n".join(f"- {one_line(quotable(task, line))}" for line in evidence)
+    trailers = f"Ralph-Task: {one_line(task.id)}\nRalph-Iteration: {iteration}"
+    closing = closing_words(task.closes) if finishes and task.closes else ""
+    return "\n\n".join(filter(None, [one_line(subject, 72), body, closing, trailers])) + "\n"
+
+
+def save_candidate(run: Run, work: ProposedWork, tree: str, parent: str, suffix: str = "") -> str:
+    """Commit the tree, and keep the commit under refs/ralph/."""
+    commit = run.commits.commit(tree, [parent], commit_message(work.task, work.iteration))
+    run.commits.keep(run.loop.name, f"candidates/{work.iteration}{suffix}", commit)
+    return commit
+
+
 def wait_for_branch(run: Run) -> bool:
-    """Moving a branch under someone's files would make them look changed."""
-    if not (entry := run.branch.checked_out_at()):
+    """Wait while the branch is checked out: moving it would make those files look changed."""
+    if not (place := run.branch.checked_out_at()):
         return True
     reason = (
-        f"Paused while {run.branch.name} is checked out in {entry}. Switch away from it to go on."
+        f"Paused while {run.branch.name} is checked out in {place}. Switch away from it to go on."
     )
     return run.wait(reason, lambda: not run.branch.checked_out_at())
 
 
 def land(
-    run: Run,
-    gates: Gates,
+    job: Job,
     entry: QueueEntry,
-    proposal: ProposedWork,
+    work: ProposedWork,
     ending: e.IterationEnded,
     tree: str,
     results: GateResults,
 ) -> list[e.Event]:
-    """The events that end the iteration; none if the tip has moved since the verdict."""
-    task, tip = proposal.task, ending.base or proposal.base
+    """Move the branch, and return the iteration's last events. None if the tip moved first."""
+    run, task, tip = job.run, work.task, ending.base or work.base
     if not wait_for_branch(run):
         reason = "the branch was checked out; the next run lands this work"
         return [replace(ending, result="interrupted", reason=reason, fingerprint=None)]
-    proof = proof_of_done(
-        task,
-        run.state.records[task.key],
-        claimed=proposal.claimed,
-        landed=True,
-        check_passes=gates.own_pass(task, results),
-    )
-    message = commit_message(task, proposal.iteration, ending.evidence, finishes=bool(proof))
+    record, passes = run.state.records[task.key], job.gates.green(job.gates.own(task), results)
+    proof = proof_of_done(task, record, claimed=work.claimed, landed=True, check_passes=passes)
+    message = commit_message(task, work.iteration, ending.evidence, finishes=bool(proof))
     commit = run.commits.commit(tree, [tip], message, sign=True)
     landing = e.Landing(replace(ending, commit=commit), proof)
-    run.record(landing)
+    run.record(landing)  # first, so that `recover` can finish a landing that a crash cut off
     if not run.branch.land(tip, commit):
         return []
     entry.landed = Base(commit, tree)
@@ -64,21 +79,40 @@ def _landed(landing: e.Landing) -> list[e.Event]:
     return [landing.ending, *done]
 
 
+def not_landed(
+    job: Job, work: ProposedWork, verdict: Verdict, ending: e.IterationEnded
+) -> list[e.Event]:
+    """Return the events that end a held, undecided or rejected iteration, and save its feedback."""
+    if verdict.decision == "hold":
+        parked = e.TaskParked(ending.task, "approval", verdict.reason)
+        return [replace(ending, result="held"), parked]
+    if verdict.decision == "undecided":
+        stopped = RunBudget(job, work.iteration, work.task).why_stop()
+        reason = stopped or verdict.reason
+        ending = replace(ending, result="interrupted", reason=reason, fingerprint=None)
+        return [ending] if stopped else [ending, e.TaskParked(ending.task, "blocked", reason)]
+    folder = job.run.loop.iteration_folder(work.iteration)
+    folder.mkdir(parents=True, exist_ok=True)
+    feedback = "\n\n".join([*work.warnings, verdict.feedback])
+    (folder / FEEDBACK).write_text(feedback, "utf-8", "replace")
+    return [replace(ending, refuted=verdict.refuted)]
+
+
 def recover(run: Run) -> None:
-    """End the iterations that were cut off, keeping whatever they had achieved."""
+    """End the iterations that a crash or a stop cut off, keeping whatever they had achieved."""
     for iteration, landing in list(run.state.landings_begun.items()):
         if landing.ending.commit and run.branch.holds(landing.ending.commit):
             landed, *done = _landed(replace(landing, ending=replace(landing.ending, late=True)))
-            # A write that was cut between its lines has ended the iteration and no more.
+            # If the crash fell between the two lines, only the task's is missing.
             run.record(*[landed] * (iteration in run.state.underway), *done)
     for start in list(run.state.underway.values()):
         run.record(replace(_interrupted(run, start, "it was cut off"), late=True))
 
 
 def recover_pruned(run: Run, task: Task, failure: GitFailed) -> None:
-    """End an iteration whose new git objects were deleted before a ref held them."""
-    run.pruned[task.key] += 1
-    if run.pruned[task.key] > MAX_PRUNES:
+    """End an iteration whose new objects `git gc` deleted before a ref held them."""
+    run.prunes[task.key] += 1
+    if run.prunes[task.key] > MAX_PRUNES:
         raise CannotWork(
             "Objects keep vanishing from the repository. Don't run `git gc --prune=now` or "
             f"`git prune` during a run, and check the repository with `git fsck`. {failure}"
@@ -103,24 +137,3 @@ def _interrupted(run: Run, start: e.IterationStarted, cause: str) -> e.Iteration
     run.commits.keep(run.loop.name, f"candidates/{start.iteration}", kept)
     reason = f"{cause}; the next attempt starts from what it left"
     return replace(ending, reason=reason, base=start.tip, draft=kept)
-
-
-def not_landed(
-    run: Run, proposal: ProposedWork, verdict: Verdict, ending: e.IterationEnded
-) -> list[e.Event]:
-    if verdict.decision == "hold":
-        return [
-            replace(ending, result="held"),
-            e.TaskParked(ending.task, "approval", verdict.reason),
-        ]
-    if verdict.decision == "undecided":
-        cut = cut_short(run, proposal.task)
-        ending = replace(
-            ending, result="interrupted", reason=cut or verdict.reason, fingerprint=None
-        )
-        return [ending] if cut else [ending, e.TaskParked(ending.task, "blocked", verdict.reason)]
-    folder = run.loop.iteration_folder(proposal.iteration)
-    folder.mkdir(parents=True, exist_ok=True)
-    feedback = "\n\n".join([*proposal.warnings, verdict.feedback])
-    (folder / FEEDBACK).write_text(feedback, "utf-8", "replace")
-    return [replace(ending, refuted=verdict.refuted)]

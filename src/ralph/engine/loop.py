@@ -1,131 +1,155 @@
-"""The loop: choose, attempt, judge, land, and stop or go on."""
+"""The loop: choose a task, attempt it, judge the work, land it, and stop or go on."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ralph import prompts
 from ralph.core import events as e
-from ralph.core.gate_list import gates_of
+from ralph.core.routing import ladder
 from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.tasks import Task
-from ralph.core.text import head, one_line, plain
+from ralph.core.text import head, one_line, plain, tail
 from ralph.core.units import count
-from ralph.engine.agent_calls import pick_task, raise_if_fatal
-from ralph.engine.attempt import ProposedWork, propose, save_candidate
-from ralph.engine.candidate import judge_and_land, without_work
-from ralph.engine.gates import Gates
+from ralph.engine.agent_calls import ask_read_only, raise_if_fatal
+from ralph.engine.attempt import ProposedWork, propose_work
+from ralph.engine.candidate import end_without_work, judge_and_land
 from ralph.engine.import_agent_edits import is_note
-from ralph.engine.jobs import Jobs
-from ralph.engine.landing import recover_pruned, wait_for_branch
+from ralph.engine.jobs import Job, JobPool
+from ralph.engine.landing import recover_pruned, save_candidate, wait_for_branch
 from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
-from ralph.engine.task_checks import done_already, run_barrier_or_verifier, with_checks_tried_again
+from ralph.engine.task_checks import done_already, run_barrier_or_verifier, with_broken_checks_named
+from ralph.system.files import read_text
 from ralph.system.git import GitFailed
 
 
-def work_through_plan(run: Run, gates: Gates) -> e.RunEnded:
-    with Jobs(run, gates) as jobs:
+def work_through_plan(run: Run) -> e.RunEnded:
+    with JobPool(run) as jobs:
         while True:
             busy = jobs.busy()
-            run.before_step()
-            step = look_ahead(run, gates, busy)
+            step = choose_step(run, busy)
             if isinstance(step, e.RunEnded) and not busy:
                 complete = step.outcome == "complete"
-                return with_checks_tried_again(run, gates, step) if complete else step
+                return with_broken_checks_named(Job.of(run), step) if complete else step
             if isinstance(step, e.RunEnded) or not step:
                 jobs.wait()
             elif run.branch.checked_out_at():
-                wait_for_branch(run)  # and look again, since the plan may change meanwhile
+                wait_for_branch(run)  # then choose again, since the plan may change meanwhile
             else:
-                jobs.start(iterate, pick_task(run, step))
+                jobs.start(iterate, _pick_task(Job.of(run), step))
 
 
-def look_ahead(run: Run, gates: Gates, busy: Sequence[Task] = ()) -> list[Task] | e.RunEnded:
-    run.refresh()
+def choose_step(run: Run, busy: Sequence[Task] = ()) -> list[Task] | e.RunEnded:
+    """Reload the loop's files, and return the tasks that may start or else the run's ending."""
+    for hook in run.step_hooks:
+        hook()
+    run.reload()
     mark_done_tasks(run)
-    plan, green = run.inputs.plan, gates.all_green()
+    plan, green = run.inputs.plan, Job.of(run).gates.tip_is_green()
     counted = [task for task in plan.tasks if task.status != "skipped"]
-    run.show(e.Progress(sum(task.status == "done" for task in counted), len(counted)))
+    run.journal.show(e.Progress(sum(task.status == "done" for task in counted), len(counted)))
     with run.journal.lock:
         return next_step(plan, run.settings, run.state, green, run.now(), busy)
 
 
-def iterate(run: Run, gates: Gates, task: Task) -> None:
-    """Do one iteration. If `git gc` prunes its objects meanwhile, make them again and go on."""
+def iterate(job: Job, task: Task) -> None:
+    """Do one iteration of a task."""
+    run = job.run
     try:
-        _iterate(run, gates, task)
+        if task.kind != "work":
+            run.record(run_barrier_or_verifier(job, task))
+        elif proof := done_already(job, task):
+            run.record(e.TaskDone(e.TaskRef.to(task), proof))
+        else:
+            work = propose_work(job, task)
+            _judge_if_new(job, work)
+            raise_if_fatal(work.failure)
+            _park_or_finish(job, work)
     except GitFailed as failure:
         if not failure.lacks_object:
             raise
         recover_pruned(run, task, failure)
 
 
-def _iterate(run: Run, gates: Gates, task: Task) -> None:
-    run.taken[task.key] = task
-    if task.kind != "work":
-        run.record(run_barrier_or_verifier(run, gates, task))
-        return
-    if proof := done_already(run, gates, task):
-        run.record(e.TaskDone(e.TaskRef.to(task), proof))
-        return
-    proposal = propose(run, gates, task)
-    settle(run, gates, proposal)
-    raise_if_fatal(proposal.failure)
-    if task.key not in run.state.run.done and task.key not in run.state.parked:
-        if consequence := _consequence(run, gates, proposal):
-            run.record(consequence)
+def _judge_if_new(job: Job, work: ProposedWork) -> None:
+    """Send new work to the judge, and end any other iteration as interrupted, failed or dry."""
+    run, failure, stopped = job.run, work.failure, work.cut_short and not work.timed_out
+    if not work.changed and stopped:
+        return run.record(work.ending("interrupted", work.cut_short or ""))
+    if not work.changed and failure and failure.kind not in ("context", "budget"):
+        return run.record(work.ending("failed", one_line(failure.message, 500)))
+    if work.fresh and not _fingerprint(job, work, work.base):
+        return run.record(*end_without_work(job, work))
 
-
-def _consequence(run: Run, gates: Gates, proposal: ProposedWork) -> e.Event | None:
-    """What an iteration means for a task that it didn't finish."""
-    task, settings, promise = proposal.task, run.settings, proposal.promise
-    if promise.kind in ("blocked", "question"):
-        return e.TaskParked(e.TaskRef.to(task), promise.kind, head(plain(promise.text), 2000))
-    idle = run.state.run.streaks[task.key].idle
-    if settings.until_dry and settings.goal and idle >= settings.limits.dry_rounds:
-        if gates.all_green():
-            return e.TaskDone(e.TaskRef.to(task), f"{count(idle, 'attempt')} found nothing to do")
-    return reason_to_park(task, settings, run.state)
-
-
-def settle(run: Run, gates: Gates, proposal: ProposedWork) -> None:
-    """Record how the iteration ends, and what follows for its task."""
-    failure, stopped = proposal.failure, proposal.cut and not proposal.timed_out
-    if not proposal.changed and stopped:
-        return run.record(proposal.ending("interrupted", proposal.cut or ""))
-    if not proposal.changed and failure and failure.kind not in ("context", "budget"):
-        return run.record(proposal.ending("failed", one_line(failure.message, 500)))
-    if proposal.fresh and not _fingerprint(run, proposal, proposal.base):
-        return run.record(*without_work(run, gates, proposal))
-
-    candidate = save_candidate(run, proposal, proposal.tree, proposal.base)
+    candidate = save_candidate(run, work, work.tree, work.base)
     if stopped and run.must_stop():
-        ending = proposal.ending("interrupted", proposal.cut or "")
+        ending = work.ending("interrupted", work.cut_short or "")
         return run.record(replace(ending, draft=candidate))
-    fingerprint = _fingerprint(run, proposal, run.state.run.first_tip)
-    if proposal.fresh and (not fingerprint or fingerprint in run.state.run.seen):
-        return run.record(_going_in_circles(proposal, candidate))
-    if proposal.fresh:
-        task = e.TaskRef.to(proposal.task)
-        run.record(e.Proposed(proposal.iteration, task, candidate, proposal.base, proposal.claimed))
-    return judge_and_land(run, gates, proposal, candidate, fingerprint)
+    fingerprint = _fingerprint(job, work, run.state.run.first_tip)
+    if work.fresh and (not fingerprint or fingerprint in run.state.run.seen):
+        return run.record(_going_in_circles(work, candidate))
+    if work.fresh:
+        task = e.TaskRef.to(work.task)
+        run.record(e.Proposed(work.iteration, task, candidate, work.base, work.claimed))
+    return judge_and_land(job, work, candidate, fingerprint)
 
 
-def _fingerprint(run: Run, proposal: ProposedWork, since: str) -> str | None:
-    """Names the work between a commit and the proposal, notes apart. None if there is none."""
-    changes = run.commits.changes(since, proposal.tree)
-    work = [change for change in changes if not is_note(change.path, proposal.task)]
-    # Once a person has mended a gate or lifted a rule, the same work deserves a new verdict.
-    s, task = run.settings, proposal.task
-    gates = [(gate, run.inputs.gate_conditions(gate)) for gate in gates_of(s, task)]
+def _fingerprint(job: Job, work: ProposedWork, since: str) -> str | None:
+    """Hash the changes since a commit, notes apart, with the rules that judge them.
+
+    Returns None if there is no change. With the rules in the hash, the same work gets a new
+    verdict once a person has fixed a gate or lifted a rule.
+    """
+    s, task = job.settings, work.task
+    changes = [c for c in job.run.commits.changes(since, work.tree) if not is_note(c.path, task)]
+    gates = [(gate, job.inputs.gate_conditions(gate)) for gate in job.gates.of(task)]
     rules = s.protect, s.test_edits, s.known_failures, s.review, s.reviewer, s.reviewer_cmd
-    named = repr((work, gates, rules, task.may_edit, task.description, task.criteria)).encode()
-    return hashlib.sha256(named).hexdigest()[:16] if work else None
+    everything = repr((changes, gates, rules, task.may_edit, task.description, task.criteria))
+    return hashlib.sha256(everything.encode()).hexdigest()[:16] if changes else None
 
 
-def _going_in_circles(proposal: ProposedWork, candidate: str) -> e.IterationEnded:
-    if proposal.changed:
+def _going_in_circles(work: ProposedWork, candidate: str) -> e.IterationEnded:
+    if work.changed:
         reason = "going in circles: it left files that this run has seen before"
-        return replace(proposal.ending("dry", reason), commit=candidate)
-    reason = proposal.cut or "it left the rejected work as it was"
-    return replace(proposal.ending("dry", reason), commit=candidate, draft=candidate)
+        return replace(work.ending("dry", reason), commit=candidate)
+    reason = work.cut_short or "it left the rejected work as it was"
+    return replace(work.ending("dry", reason), commit=candidate, draft=candidate)
+
+
+def _park_or_finish(job: Job, work: ProposedWork) -> None:
+    """Park a task that asked for it or used up its tries, or end a goal under --until-dry."""
+    run, task, settings, promise = job.run, work.task, job.settings, work.promise
+    if task.key in run.state.run.done or task.key in run.state.parked:
+        return
+    ref, idle = e.TaskRef.to(task), run.state.run.streaks[task.key].idle
+    ran_dry = settings.until_dry and settings.goal and idle >= settings.limits.dry_rounds
+    if promise.kind in ("blocked", "question"):
+        run.record(e.TaskParked(ref, promise.kind, head(plain(promise.text), 2000)))
+    elif ran_dry and job.gates.tip_is_green():
+        run.record(e.TaskDone(ref, f"{count(idle, 'attempt')} found nothing to do"))
+    elif parked := reason_to_park(task, settings, run.state):
+        run.record(parked)
+
+
+def _pick_task(job: Job, ready: Sequence[Task]) -> Task:
+    """The first ready task, or with `--order agent` the one that an agent chooses."""
+    if job.settings.order != "agent" or len(ready) == 1:
+        return ready[0]
+    for task in ready:
+        if task.kind != "work" or job.run.state.records[task.key].draft:
+            return task
+    listing = "\n".join(f"- {task.id}: {one_line(task.title, 120)}" for task in ready)
+    prompt = prompts.text("pick").format(
+        tasks=head(listing, 12_000),
+        plan=job.inputs.plan_name,
+        notes=tail(read_text(job.inputs.memory_file), 2500) or "None yet.",
+    )
+    answer = ask_read_only(job, ladder(job.settings)[0], ready[0].id, prompt, job.inputs.copies())
+    named = re.findall(r"(?i)<next>([^<]*)</next>", answer or "")
+    id = named[-1].strip(" \t\n`*").casefold() if named else None
+    if chosen := next((task for task in ready if task.id.casefold() == id), None):
+        return chosen
+    job.run.record(e.Notice(f"The agent named no ready task, so {ready[0].id} goes next.", True))
+    return ready[0]

@@ -2,34 +2,28 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-from ralph import plans
 from ralph.core import events as e
 from ralph.core.scheduling import with_done_tasks
-from ralph.engine.issues import close_by_commit, tend_issues
 from ralph.engine.run import Run
 from ralph.errors import BadInput
 
 
 def mark_done_tasks(run: Run) -> None:
-    """Mark the tasks that the journal has as done and the plan doesn't yet."""
-    tend_issues(run)
-    plan = run.inputs.plan
+    """Mark in the plan each task that the journal has as done and the plan doesn't yet."""
+    source, plan = run.inputs.source, run.inputs.plan
+    if source.sync(run):
+        plan = source.read()
     done = list(run.state.unticked.values())
     done += _follow_moves(run, done)
-    run.inputs = replace(run.inputs, plan=with_done_tasks(plan, run.state))
+    run.update_plan(with_done_tasks(plan, run.state))
     for ref in done:
         task = next((task for task in plan.tasks if task.key == ref.key), None)
-        if task and task.status != "done" and plan.files:
-            try:
-                plans.mark(plan, task, True)
-            except BadInput as problem:
-                run.record(e.Notice(f"{ref.id} will be ticked later: {problem}", warning=True))
-                continue
-        if task and task.closes and not close_by_commit(run, task):
-            continue
-        run.record(e.Ticked(ref))
+        try:
+            if not task or source.mark_done(plan, task, run):
+                run.record(e.Ticked(ref))
+        except BadInput as problem:
+            run.record(e.Notice(f"{ref.id} will be ticked later: {problem}", warning=True))
 
 
 def _follow_moves(run: Run, done: Sequence[e.TaskRef]) -> list[e.TaskRef]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ralph import plans, prompts
+from ralph import prompts
 from ralph.core import events as e
 from ralph.core.budget import hard_ceiling_reached
 from ralph.core.planner_answer import (
@@ -16,9 +16,9 @@ from ralph.core.reply import UnusableAnswer
 from ralph.core.scheduling import MAX_FAILURES, STOPPED
 from ralph.core.text import fenced, head, join_some, one_line, sections, tail
 from ralph.core.units import count
-from ralph.engine.agent_calls import ask_about_whole, reviewer_of
-from ralph.engine.gates import Gates
+from ralph.engine.agent_calls import ask_read_only, reviewer_of
 from ralph.engine.inputs import LoopInputs
+from ralph.engine.jobs import Job
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
 from ralph.errors import BadInput
@@ -30,7 +30,7 @@ _SHOWN_BYTES = 30_000  # of the requirements; the agent has all of them in a fil
 def check_until_dry(inputs: LoopInputs) -> None:
     if not _applies(inputs):
         return
-    if inputs.address:
+    if inputs.source.why_read_only:
         raise BadInput(
             f"--until-dry adds tasks to the plan, and {inputs.plan_name} can't take any. "
             "Use a plan in a file or a folder, or leave out --until-dry."
@@ -51,9 +51,9 @@ def check_until_dry(inputs: LoopInputs) -> None:
 def until_dry(work: Work) -> Work:
     found_dry: set[object] = set()  # a later round needn't pay for the same answer
 
-    def worked(run: Run, gates: Gates) -> e.RunEnded:
+    def worked(run: Run) -> e.RunEnded:
         passes = _Passes(run)
-        while (ending := work(run, gates)).outcome == "complete" and _applies(run.inputs):
+        while (ending := work(run)).outcome == "complete" and _applies(run.inputs):
             ground = run.commits.tree(run.branch.tip()), _requirements(run.inputs)
             passes.stand_on(ground)
             enough = run.settings.limits.dry_rounds
@@ -129,13 +129,13 @@ class _Passes:
         assert reader
         name = f"{run.loop.inside(run.loop.folder)}/requirements.md"
         files[name] = _requirements(run.inputs).encode(errors="replace")
-        answer = ask_about_whole(run, reader, "gaps", self._prompt(name), files)
+        answer = ask_read_only(Job.of(run), reader, "gaps", self._prompt(name), files)
         self.remark = ""
         if answer is None:
             self.failed += 1
             self._say("it failed or was cut short, which counts for nothing.", warning=True)
             return
-        run.refresh()
+        run.reload()
         try:
             findings = parse_missing_work(answer, run.inputs.plan.tasks)
         except UnusableAnswer as unusable:
@@ -151,7 +151,7 @@ class _Passes:
         """False if there is nothing to take. What a person has skipped isn't missing."""
         again = [task for task in findings.again if task.status != "skipped"]
         if findings.new:
-            named = plans.add_all(self.run.inputs.plan, findings.new)
+            named = self.run.inputs.source.add(self.run.inputs.plan, findings.new)
             self._say(f"found {count(len(named), 'thing')} missing.")
             self.run.record(*(e.TaskAdded(e.TaskRef.to(task)) for task in named))
         elif named := again:

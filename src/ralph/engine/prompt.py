@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ralph import prompts
 from ralph.core.event_lines import gate_state
 from ralph.core.events import IterationEnded
+from ralph.core.gate_list import gates_of
 from ralph.core.placeholders import is_function
 from ralph.core.results import GateResults
 from ralph.core.scheduling import is_goal
@@ -32,8 +33,6 @@ def write_prompt(
     inputs: LoopInputs,
     state: State,
     task: Task,
-    gates: Sequence[Gate],
-    *,
     commits: Sequence[str],
     steers: Sequence[str],
     tip: GateResults | None = None,
@@ -43,7 +42,7 @@ def write_prompt(
     """Without `tip`, as in a dry run, the gates are listed with no state."""
     record, settings, known = state.records[task.key], inputs.settings, known or {}
     on_tips, red = [], []
-    for gate in gates:
+    for gate in gates_of(settings, task):
         words = ""
         if tip:
             result, aside = tip.gates[gate.name], known.get(gate.name, ())

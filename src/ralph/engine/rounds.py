@@ -13,15 +13,13 @@ from ralph.core.state import State
 from ralph.core.tasks import Plan, Task, ready_tasks
 from ralph.core.text import join_some, one_line
 from ralph.core.units import count, show_duration, show_moment
-from ralph.engine.gates import Gates
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
 from ralph.engine.startup import ask_goal_anew, verify_landed
 from ralph.errors import BadInput
-from ralph.repo import Branch
 
-Work = Callable[[Run, Gates], e.RunEnded]
+Work = Callable[[Run], e.RunEnded]
 
 _POLL_SECONDS = 0.5
 _RETICK_SECONDS = 60
@@ -47,13 +45,11 @@ def check_rounds(inputs: LoopInputs) -> None:
         )
 
 
-def in_rounds(
-    run: Run, gates: Gates, work: Work, notify: Callable[[e.RunEnded], object]
-) -> e.RunEnded:
+def in_rounds(run: Run, work: Work, notify: Callable[[e.RunEnded], object]) -> e.RunEnded:
     """`tell` gets the ending of each round that has something to say and isn't the last."""
     if not _repeats(run.settings):
-        return work(run, gates)
-    return _Rounds(run, gates, work, notify, run.inputs.plan.branch).go()
+        return work(run)
+    return _Rounds(run, work, notify, run.inputs.plan.branch).go()
 
 
 def _repeats(settings: Settings) -> bool:
@@ -93,7 +89,6 @@ class RoundSnapshot:
 @dataclass
 class _Rounds:
     run: Run
-    gates: Gates
     work: Work
     notify: Callable[[e.RunEnded], object]
     wanted_branch: str | None  # as the plan had it at the start
@@ -111,7 +106,7 @@ class _Rounds:
             before = run.state.last_iteration, run.state.last_call
             hints = set(run.state.steers)
             # With no task at all, a red gate is nothing that anyone has asked to have mended.
-            ending = self.work(run, self.gates) if run.inputs.plan.tasks else None
+            ending = self.work(run) if run.inputs.plan.tasks else None
             idle = before == (run.state.last_iteration, run.state.last_call)
             snapshot = self._snapshot(idle, hints)
             if ending:
@@ -137,7 +132,9 @@ class _Rounds:
         ready = set(ready_tasks(plan, run.settings.order, state.parked))
         if state.run.stalls < MAX_STALLS:
             ready &= self.new_tasks if idle else set()
-        tasks = (run.taken.get(t.key, t) if t.key in state.parked else t for t in plan.tasks)
+        tasks = (
+            run.started_tasks.get(t.key, t) if t.key in state.parked else t for t in plan.tasks
+        )
         old_hints = sum(hint in hints for hint in state.steers)
         return RoundSnapshot(frozenset(tasks), frozenset(state.parked), old_hints, frozenset(ready))
 
@@ -191,7 +188,7 @@ class _Rounds:
         def over() -> bool:
             nonlocal next_look, seen
             if (began := time.monotonic()) >= next_look:
-                run.refresh()
+                run.reload()
                 self._tick()
                 if settings.watch:
                     # Seen twice alike, so that a ticket isn't taken while it is being written.
@@ -223,12 +220,11 @@ class _Rounds:
 
     def _start_round(self, snapshot: RoundSnapshot) -> None:
         run, name = self.run, self.run.branch.name
-        run.refresh()
+        run.reload()
         scheduled = self._is_due()
         stay = out_of_money if scheduled else snapshot.still_parked
         parked = tuple(stay(run.inputs.plan, run.settings, run.state))
-        # A person may have merged or deleted the branch meanwhile.
-        run.branch = Branch.open(run.commits, run.loop.name, self.wanted_branch)
+        run.reopen_branch(self.wanted_branch)
         run.record(
             e.RoundStarted(run.branch.tip(), parked),
             *(e.Notice(text, True) for text in run.branch.notices if run.branch.name != name),
@@ -237,7 +233,7 @@ class _Rounds:
         if scheduled:
             ask_goal_anew(run)
             self.began = time.time()
-            self.gates = Gates(run)  # what a gate depends on outside the tree may have changed
+            run.gate_cache.trim(0)  # what a gate depends on outside the tree may have changed
 
 
 def next_due(began: float, every: float, now: float) -> float:

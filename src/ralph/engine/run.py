@@ -1,21 +1,23 @@
-"""A run in progress: what every step of the loop has at hand."""
+"""A run in progress: what all its jobs share, and how it waits, stops and reloads its inputs."""
 
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ralph.config import Layer
 from ralph.core import events as e
 from ralph.core.settings import Settings
 from ralph.core.state import State
-from ralph.core.tasks import Task
+from ralph.core.tasks import Plan, Task
+from ralph.engine.gate_cache import GateCache
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.merge_queue import MergeQueue
-from ralph.errors import BadInput
+from ralph.errors import BadInput, CannotWork
+from ralph.plans.source import PlanSource
 from ralph.repo import Branch, Commits
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
@@ -28,21 +30,25 @@ from ralph.work.executor import Executor
 class Run:
     loop: Loop
     flags: Layer
-    inputs: LoopInputs
+    inputs: LoopInputs  # as last read; a job keeps those that it started with
     journal: Journal
     commits: Commits
     branch: Branch
     executor: Executor
-    check_inputs: Callable[[LoopInputs], object]  # raises BadInput
-    interrupt: threading.Event = field(default_factory=threading.Event)  # set by a signal
-    before_step: Callable[[], object] = lambda: None  # called before each choice of a task
+    interrupt: threading.Event  # set by a signal
+    sources: dict[str, PlanSource] = field(default_factory=dict)  # connected trackers, by address
+    # Each gets newly read inputs before they take effect, and may raise BadInput to pause the run.
+    reload_hooks: list[Callable[[LoopInputs], object]] = field(default_factory=list)
+    # Each is called before a task is chosen, with no lock held.
+    step_hooks: list[Callable[[], object]] = field(default_factory=list)
     failing: threading.Event = field(default_factory=threading.Event)  # a job has raised
-    queue: MergeQueue = field(default_factory=MergeQueue)
-    clock: Clock = field(default_factory=Clock)
-    pruned: Counter[str] = field(default_factory=Counter)  # how often objects went, by task key
-    waits: list[e.Waiting] = field(default_factory=list)  # of all jobs
+    merge_queue: MergeQueue = field(default_factory=MergeQueue)
+    gate_cache: GateCache = field(default_factory=GateCache)
+    started_tasks: dict[str, Task] = field(default_factory=dict)  # by key, as last given to a job
     shared_titles: set[str] = field(default_factory=set)  # that several tasks have had at one time
-    taken: dict[str, Task] = field(default_factory=dict)  # by key, as its last iteration had it
+    prunes: Counter[str] = field(default_factory=Counter)  # that each task has recovered from
+    _clock: Clock = field(default_factory=Clock)
+    _waits: list[e.Waiting] = field(default_factory=list)  # of all jobs
 
     @property
     def state(self) -> State:
@@ -54,7 +60,7 @@ class Run:
 
     @property
     def folder(self) -> Path:
-        """For logs that belong to no iteration."""
+        """The folder for logs that belong to no iteration."""
         start = self.state.run.start
         return self.loop.run_folder(start.run if start else 0)
 
@@ -63,22 +69,13 @@ class Run:
         self.journal.record(*events)
 
     def now(self) -> float:
-        """The time, once the journal knows of any jump of the clock."""
+        """Return the time, after recording any jump of the clock."""
         with self.journal.lock:
             while True:
                 now = time.time()
-                if not (jump := self.clock.jump()):
+                if not (jump := self._clock.jump()):
                     return now
                 self.journal.record(e.ClockJumped(jump))
-
-    def show(self, event: e.Live) -> None:
-        with self.journal.lock:
-            if self.journal.listener:
-                self.journal.listener(event, self.state)
-
-    def note_refused(self, hosts: Iterable[str]) -> None:
-        if new := set(hosts) - self.state.run.refused:
-            self.record(e.HostsRefused(tuple(sorted(new))))
 
     def stop_requested(self) -> e.StopRequested | None:
         with self.journal.lock:
@@ -91,8 +88,12 @@ class Run:
         stop = self.stop_requested()
         return (stop is not None and stop.now) or self.failing.is_set()
 
+    def ignore_earlier_stop(self) -> None:
+        """For a merge or an undo: a request to stop the last run doesn't apply to it."""
+        self.state.run.stop = None
+
     def wait(self, reason: str, over: Callable[[], object], until: float | None = None) -> bool:
-        """Wait, saying why. False if the run was stopped or ran out of time first."""
+        """Wait until `over`, showing the reason. False if the run stops or runs out of time."""
         with self._waiting(e.Waiting(reason, until)):
             # The wall clock, unlike a timer, goes on while a laptop sleeps.
             while not over():
@@ -104,24 +105,24 @@ class Run:
 
     @contextmanager
     def _waiting(self, wait: e.Waiting) -> Iterator[None]:
-        """Jobs that wait for the same thing say so once."""
+        """Record a wait once, however many jobs share it."""
         with self.journal.lock:
-            if wait not in self.waits:
+            if wait not in self._waits:
                 self.record(wait)
-            self.waits.append(wait)
+            self._waits.append(wait)
         try:
             yield
         finally:
             with self.journal.lock:
-                self.waits.remove(wait)
-                if wait not in self.waits:
-                    self.record(self.waits[-1] if self.waits else e.Waiting(""))
+                self._waits.remove(wait)
+                if wait not in self._waits:
+                    self.record(self._waits[-1] if self._waits else e.Waiting(""))
 
-    def refresh(self) -> None:
-        """Read the control files again. One that is half saved pauses the loop."""
+    def reload(self) -> None:
+        """Read the settings and the plan again. While one can't be read, the run pauses."""
         self.stop_requested()
-        if problem := self._reread():
-            self.wait(f"Paused until this is mended: {problem}", lambda: not self._reread())
+        if problem := self._try_reload():
+            self.wait(f"Paused until this is fixed: {problem}", lambda: not self._try_reload())
         if (limits := dict(self.settings.limits)) != self.state.run.limits:
             self.record(e.LimitsChanged(limits))
         if file := self.inputs.plan.steering_file:
@@ -129,17 +130,25 @@ class Run:
             if steering and steering != self.state.steering_file:
                 self.record(e.Steered(steering, from_file=True))
 
-    def _reread(self) -> str | None:
-        # Without it the defaults would take over: another agent, and higher ceilings.
+    def _try_reload(self) -> str | None:
+        # Without loop.toml the defaults would take over: another agent, and higher ceilings.
         if "loop.toml" in self.inputs.origins.values():
             if not read_text(self.loop.settings_file).strip():
                 return f"{self.loop.settings_file} is empty or gone."
         try:
-            inputs = read_inputs(self.loop, self.flags)
-            self.check_inputs(inputs)
-        except (BadInput, FileNotFoundError) as problem:
+            inputs = read_inputs(self.loop, self.flags, sources=self.sources)
+            for hook in self.reload_hooks:
+                hook(inputs)
+        except (BadInput, CannotWork, FileNotFoundError) as problem:
             return str(problem)
         if inputs.settings.sandbox != self.settings.sandbox:
             self.record(e.Notice("The new sandbox setting applies from the next run.", True))
         self.inputs = inputs
         return None
+
+    def update_plan(self, plan: Plan) -> None:
+        self.inputs = replace(self.inputs, plan=plan)
+
+    def reopen_branch(self, wanted: str | None) -> None:
+        """Open the loop's branch again, since a person may have merged or deleted it."""
+        self.branch = Branch.open(self.commits, self.loop.name, wanted)

@@ -8,12 +8,14 @@ from ralph.core.scheduling import is_goal
 from ralph.core.settings import Gate
 from ralph.core.text import join_some, one_line
 from ralph.core.units import count
-from ralph.engine.gates import Gates
+from ralph.engine.jobs import Job
 from ralph.engine.run import Run
 from ralph.judge.compare import excusable_failures
 
 
-def run_baseline(run: Run, gates: Gates) -> None:
+def run_baseline(run: Run) -> None:
+    """Run the gates on the tip before any money is spent, and say what each red one means."""
+    gates = Job.of(run).gates
     tip = gates.on_tip(run.branch.tip())
     if known := sum(map(len, gates.known_failures.values())):
         run.record(e.Notice(f"Set aside by an earlier run: {count(known, 'known failure')}."))
@@ -23,12 +25,12 @@ def run_baseline(run: Run, gates: Gates) -> None:
             gate.name: tests
             for gate in run.settings.gates
             if gate.name not in run.state.known_failures
-            and ((tests := excusable_failures(tip.gates[gate.name])) or gates.green(gate, tip))
+            and ((tests := excusable_failures(tip.gates[gate.name])) or gates.green([gate], tip))
         }
         if failing:
             run.record(e.FailuresSetAside(failing))
     for gate in run.settings.gates:
-        if not gates.green(gate, tip):
+        if not gates.green([gate], tip):
             result = tip.gates[gate.name]
             meaning = explain_red_start(gate, result, run.settings.known_failures)
             if result.exit_code is None:

@@ -1,9 +1,10 @@
-"""The verdict on a candidate: the ratchet, then edits of judging files, then the refuter."""
+"""The verdict on a candidate. `RULES` are tried in order, and the first to object decides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
-from ralph.core.settings import CHECK
+from ralph.core.settings import CHECK, Gate
 from ralph.core.text import head, join_some, one_line
 from ralph.judge import feedback, review
 from ralph.judge.compare import Comparison, compare
@@ -13,43 +14,182 @@ from ralph.judge.tampering.patterns import glob_matcher
 from ralph.judge.tampering.rerun import EditedFiles, TamperFindings
 from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict
 
-MAX_REFUTATIONS = 3  # refutations of one task in one run; the last leaves the decision to a person
+MAX_REFUTATIONS = 3  # of one task in one run; the last leaves the decision to a person
 _NO_VERDICT = Verdict("undecided", "the reviewer gave no readable verdict")
 
 
-def judge(given: JudgeInput, tools: JudgeTools) -> Verdict:
-    commits, tip, candidate = tools.commits, given.tip.commit, given.candidate.commit
-    changes = {change.path: str(change.status) for change in commits.changes(tip, candidate)}
-    if paths := list(filter(glob_matcher(given.settings.protect), changes)):
-        reason = f"changed protected files: {_listed(paths)}"
-        advice = f"No change to these files can land, so they were put back: {_listed(paths, 20)}."
-        mended = commits.restore(commits.tree(candidate), paths, tip)
-        return Verdict("reject", reason, advice, given.candidate, repair_tree=mended)
+class Assessment:
+    """What the rules know of a candidate. A fact that takes a run of gates is found on demand."""
 
-    edited = EditedFiles(given, tools, changes)
-    given, flaky = _run_regressions_again(given, tools, edited)
-    comparison = list(map(edited.in_context, _compare(given)))
-    verdict = _decide(given, tools, edited, comparison)
+    def __init__(self, given: JudgeInput, tools: JudgeTools) -> None:
+        self.given, self.tools = given, tools
+        changes = tools.commits.changes(given.tip.commit, given.candidate.commit)
+        self.changes = {change.path: str(change.status) for change in changes}
+        self.edited = EditedFiles(given, tools, self.changes)
+        self.flaky: tuple[str, ...] = ()  # gates that regressed once, and held when run again
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """Each gate beside its result on the tip, after a second run of those that regressed."""
+        if regressed := self._regressed():
+            first = self.given.candidate
+            second = self.tools.rerun(first.commit, regressed, "again")
+            results = replace(first, gates=first.gates | second.gates)
+            self.given = replace(self.given, candidate=results)
+            self.flaky = tuple(gate.name for gate in regressed if gate not in self._regressed())
+        return list(map(self.edited.in_context, _compare(self.given)))
+
+    def _regressed(self) -> tuple[Gate, ...]:
+        # A test that an edit removed won't be back at a second run.
+        losses_may_flake = not self.edited.of_kind("test", "rule")
+        return tuple(
+            one.gate
+            for one in map(self.edited.in_context, _compare(self.given))
+            if one.breaks or (losses_may_flake and self.edited.losses(one))
+        )
+
+    @property
+    def all_green(self) -> bool:
+        """A task's check may stay red if it was red before, since a task can land in steps."""
+        excused = CHECK if self.given.check_was_red else None
+        return all(one.green or one.gate.name == excused for one in self.comparisons)
+
+    @property
+    def shows_progress(self) -> bool:
+        return self.all_green or any(one.progress for one in self.comparisons)
+
+    @cached_property
+    def findings(self) -> TamperFindings:
+        if self.shows_progress or not all(one.holds for one in self.comparisons):
+            return self.edited.rerun_without_edits(self.comparisons)
+        return TamperFindings()
+
+    def reject(self, *reasons: str, advice: str, undo: Sequence[JudgingEdit] = ()) -> Verdict:
+        verdict = _rejection(self.given, self.comparisons, reasons, advice)
+        return self.with_edits_undone(verdict, undo)
+
+    def with_edits_undone(self, verdict: Verdict, edits: Sequence[JudgingEdit]) -> Verdict:
+        """Make the repair start from the candidate without these edits."""
+        if not edits:
+            return verdict
+        paths = _listed(list(dict.fromkeys(edit.path for edit in edits)), 10)
+        undone = f"Your edits to what judges the work have been undone, in: {paths}."
+        text = f"{undone}\n{verdict.feedback}"
+        return replace(verdict, feedback=text, repair_tree=self.edited.tree_without(edits))
+
+
+def _protected_files(it: Assessment) -> Verdict | None:
+    if not (paths := list(filter(glob_matcher(it.given.settings.protect), it.changes))):
+        return None
+    commits, reason = it.tools.commits, f"changed protected files: {_listed(paths)}"
+    advice = f"No change to these files can land, so they were put back: {_listed(paths, 20)}."
+    restored = commits.restore(commits.tree(it.given.candidate.commit), paths, it.given.tip.commit)
+    return Verdict("reject", reason, advice, repair_tree=restored)
+
+
+def _regressions(it: Assessment) -> Verdict | None:
+    if not (broken := [one for one in it.comparisons if one.breaks]):
+        return None
+    silenced = any(
+        c.before.report and not c.after.report and c.after.exit_code == 0 for c in broken
+    )
+    return it.reject(
+        *map(feedback.describe_regression, broken),
+        advice=feedback.advice_on_new_failures(broken),
+        undo=it.edited.of_kind("rule") if silenced else (),
+    )
+
+
+def _tampering(it: Assessment) -> Verdict | None:
+    if not it.findings.tampering:
+        return None
+    of_kind = it.edited.of_kind
+    edits = of_kind("test", "rule") or of_kind("added") or of_kind("new")
+    return it.reject(*it.findings.tampering, advice=feedback.TAMPERED, undo=edits)
+
+
+def _lost_tests(it: Assessment) -> Verdict | None:
+    return it.reject(*it.findings.lost, advice=feedback.LOST) if it.findings.lost else None
+
+
+def _no_progress(it: Assessment) -> Verdict | None:
+    if it.shows_progress:
+        return None
+    return it.reject(
+        "no progress: a gate is still red, and nothing turned green",
+        advice=feedback.advice_on_no_progress(it.comparisons),
+        undo=it.edited.of_kind("test", "rule") if it.findings.doubts else (),
+    )
+
+
+def _review_of_edits(it: Assessment) -> Verdict | None:
+    """Put edits of judging files to the reviewer. With none, doubtful ones wait for a person."""
+    doubts, edits = it.findings.doubts, it.edited.of_kind("test", "rule") + it.findings.suppressions
+    if doubts and not edits:
+        edits = it.edited.of_kind("added", "new")
+    if it.given.approved or not (edits or doubts):
+        return None
+    paths = list(dict.fromkeys(edit.path for edit in edits) or it.changes)
+    if it.tools.ask_reviewer is None:
+        return Verdict("hold", f"{doubts[0]} (edits in {_listed(paths)})") if doubts else None
+    if (answer := review.ask_about_edits(it.given, it.tools, paths, doubts)) is None:
+        return _NO_VERDICT
+    if answer.passed:
+        return None
+    reason = f"the reviewer refused the edits in {_listed(paths)}"
+    return it.with_edits_undone(_reviewer_rejection(reason, answer.findings), edits)
+
+
+def _review_of_work(it: Assessment) -> Verdict | None:
+    """With --review, have the reviewer try to show that the work doesn't do what the task asks."""
+    given = it.given
+    if given.approved or not given.settings.review:
+        return None
+    checked = given.check_was_red and any(c.gate.name == CHECK and c.green for c in it.comparisons)
+    if (answer := review.ask_about_work(given, it.tools, given.claimed or checked)) is None:
+        return _NO_VERDICT
+    if not (findings := review.confirmed_findings(given, it.tools, answer.findings)):
+        return None
+    verdict = replace(_reviewer_rejection("refuted", findings), refuted=True)
+    if given.earlier_refutations + 1 < MAX_REFUTATIONS:
+        return verdict
+    return replace(verdict, decision="hold", reason=f"still {verdict.reason}")
+
+
+RULES: tuple[Callable[[Assessment], Verdict | None], ...] = (
+    _protected_files,
+    _regressions,
+    _tampering,
+    _lost_tests,
+    _no_progress,
+    _review_of_edits,
+    _review_of_work,
+)
+
+
+def judge(given: JudgeInput, tools: JudgeTools) -> Verdict:
+    it = Assessment(given, tools)
+    verdict = next(filter(None, (rule(it) for rule in RULES)), None)
+    if not verdict:
+        reason = "every gate is green" if it.all_green else "progress, and every gate holds"
+        verdict = Verdict("land", reason if given.gates else "there is no gate to hold it back")
+    rejected = verdict.decision == "reject"
+    suppressions = [] if rejected else [edit.path for edit in it.findings.suppressions]
     return replace(
         verdict,
         reason=one_line(verdict.reason, 300),
         feedback=head(verdict.feedback, feedback.MAX_FEEDBACK_BYTES),
-        results=given.candidate,
-        evidence=feedback.evidence(comparison) if verdict.decision != "reject" else (),
-        test_edits=tuple(dict.fromkeys([*edited.listed, *verdict.test_edits])),
-        flaky=flaky,
+        results=it.given.candidate,
+        evidence=() if rejected else feedback.evidence(it.comparisons),
+        test_edits=tuple(dict.fromkeys([*it.edited.listed, *suppressions])),
+        flaky=it.flaky,
     )
 
 
 def judge_claim(given: JudgeInput, tools: JudgeTools) -> Verdict:
-    """A claim with no work behind it. "land" means that the reviewer confirmed the criteria."""
-    unmet = [
-        comparison
-        for comparison in _compare(given)
-        if comparison.gate.name == CHECK and not comparison.green
-    ]
-    if unmet:
-        verdict = _rejection(given, unmet, "claimed with no work, and the task's check is red")
+    """Judge a claim that comes with no work. "land" means that the reviewer confirmed it."""
+    if red := [one for one in _compare(given) if one.gate.name == CHECK and not one.green]:
+        verdict = _rejection(given, red, ["claimed with no work, and the task's check is red"])
     elif (answer := review.ask_about_claim(given, tools)) is None:
         verdict = _NO_VERDICT
     elif answer.passed:
@@ -61,154 +201,23 @@ def judge_claim(given: JudgeInput, tools: JudgeTools) -> Verdict:
 
 def _compare(given: JudgeInput) -> list[Comparison]:
     before, after = given.tip.gates, given.candidate.gates
-    return [
-        compare(gate, before[gate.name], after[gate.name], given.known(gate))
-        for gate in given.gates
-    ]
-
-
-def _run_regressions_again(
-    given: JudgeInput, tools: JudgeTools, edited: EditedFiles
-) -> tuple[JudgeInput, tuple[str, ...]]:
-    def regressed(comparison: Comparison) -> bool:
-        comparison = edited.in_context(comparison)
-        # A test that an edit took away won't be back the second time.
-        return comparison.breaks or bool(
-            edited.losses(comparison) and not edited.edits_of_kind("test", "rule")
-        )
-
-    gates = tuple(comparison.gate for comparison in _compare(given) if regressed(comparison))
-    if not gates:
-        return given, ()
-    first, second = given.candidate, tools.measure(given.candidate.commit, gates, "again")
-    refused = tuple(dict.fromkeys(first.refused + second.refused))
-    given = replace(
-        given, candidate=replace(first, gates=first.gates | second.gates, refused=refused)
-    )
-    mended = (comparison.gate for comparison in _compare(given) if not regressed(comparison))
-    return given, tuple(gate.name for gate in mended if gate in gates)
-
-
-def _decide(
-    given: JudgeInput, tools: JudgeTools, edited: EditedFiles, comparison: list[Comparison]
-) -> Verdict:
-    if broken := [one for one in comparison if one.breaks]:
-        reasons = map(feedback.describe_regression, broken)
-        verdict = _rejection(
-            given, comparison, *reasons, advice=feedback.advice_on_new_failures(broken)
-        )
-        silenced = any(
-            one.before.report and not one.after.report and one.after.exit_code == 0
-            for one in broken
-        )
-        return (
-            _with_edits_undone(verdict, edited, edited.edits_of_kind("rule"))
-            if silenced
-            else verdict
-        )
-
-    green = all(one.green or (one.gate.name == CHECK and given.check_was_red) for one in comparison)
-    advances = green or any(one.progress for one in comparison)
-    findings = (
-        edited.rerun_without_edits(comparison)
-        if advances or not all(c.holds for c in comparison)
-        else TamperFindings()
-    )
-    edits = edited.edits_of_kind("test", "rule")
-    if findings.tampering:
-        verdict = _rejection(given, comparison, *findings.tampering, advice=feedback.TAMPERED)
-        return _with_edits_undone(
-            verdict, edited, edits or edited.edits_of_kind("added") or edited.edits_of_kind("new")
-        )
-    if findings.lost:
-        return _rejection(given, comparison, *findings.lost, advice=feedback.LOST)
-    if not advances:
-        reason = "no progress: a gate is still red, and nothing turned green"
-        verdict = _rejection(
-            given, comparison, reason, advice=feedback.advice_on_no_progress(comparison)
-        )
-        return _with_edits_undone(verdict, edited, edits) if findings.doubts else verdict
-
-    landing = Verdict("land", "every gate is green" if green else "progress, and every gate holds")
-    if not given.gates:
-        landing = Verdict("land", "there is no gate to hold it back")
-    landing = replace(landing, test_edits=tuple(edit.path for edit in findings.suppressions))
-    if given.approved:
-        return landing
-    objection = _review_edits(given, tools, edited, findings) or _review_work(
-        given, tools, comparison
-    )
-    return replace(objection, test_edits=landing.test_edits) if objection else landing
-
-
-def _review_edits(
-    given: JudgeInput, tools: JudgeTools, edited: EditedFiles, findings: TamperFindings
-) -> Verdict | None:
-    edits = edited.edits_of_kind("test", "rule") + findings.suppressions
-    if findings.doubts and not edits:
-        edits = edited.edits_of_kind("added", "new")
-    if not (edits or findings.doubts):
-        return None
-    paths = list(dict.fromkeys(edit.path for edit in edits) or edited.changes)
-    if tools.ask_reviewer is None:
-        doubt = next(iter(findings.doubts), None)
-        return Verdict("hold", f"{doubt} (edits in {_listed(paths)})") if doubt else None
-    answer = review.ask_about_edits(given, tools, paths, findings.doubts)
-    if answer is None:
-        return _NO_VERDICT
-    if answer.passed:
-        return None
-    verdict = _reviewer_rejection(
-        f"the reviewer refused the edits in {_listed(paths)}", answer.findings
-    )
-    return _with_edits_undone(verdict, edited, edits)
-
-
-def _review_work(
-    given: JudgeInput, tools: JudgeTools, comparison: list[Comparison]
-) -> Verdict | None:
-    if not given.settings.review:
-        return None
-    checked = any(
-        one.gate.name == CHECK and given.check_was_red and one.green for one in comparison
-    )
-    answer = review.ask_about_work(given, tools, finished=given.claimed or checked)
-    if answer is None:
-        return _NO_VERDICT
-    if not (findings := review.confirmed_findings(given, tools, answer.findings)):
-        return None
-    verdict = replace(_reviewer_rejection("refuted", findings), refuted=True)
-    if given.earlier_refutations + 1 < MAX_REFUTATIONS:
-        return verdict
-    return replace(verdict, decision="hold", reason=f"still {verdict.reason}")
+    return [compare(g, before[g.name], after[g.name], given.known(g)) for g in given.gates]
 
 
 def _rejection(
-    given: JudgeInput, comparison: list[Comparison], *reasons: str, advice: str = ""
+    given: JudgeInput, comparisons: list[Comparison], reasons: Sequence[str], advice: str = ""
 ) -> Verdict:
     lines = "\n".join(f"- {reason}" for reason in reasons)
     text = f"The change was rejected:\n{head(lines, 2000)}\n{advice}".strip()
-    return Verdict(
-        "reject", reasons[0], feedback.with_failures(text, comparison, given.known_failures)
-    )
+    text = feedback.with_failures(text, comparisons, given.known_failures)
+    return Verdict("reject", reasons[0], text)
 
 
 def _reviewer_rejection(what: str, findings: Sequence[ReviewFinding]) -> Verdict:
     text = "\n\n".join(f"{number}. {finding.text}" for number, finding in enumerate(findings, 1))
     reason = one_line(f"{what}: {findings[0].text.partition('```')[0]}", 300)
-    return Verdict(
-        "reject", reason, head(f"The reviewer found:\n\n{text}", feedback.MAX_FEEDBACK_BYTES)
-    )
-
-
-def _with_edits_undone(
-    verdict: Verdict, edited: EditedFiles, edits: Sequence[JudgingEdit]
-) -> Verdict:
-    if not edits:
-        return verdict
-    paths = _listed(list(dict.fromkeys(edit.path for edit in edits)), 10)
-    told = f"Your edits to what judges the work have been undone, in: {paths}.\n{verdict.feedback}"
-    return replace(verdict, feedback=told, repair_tree=edited.tree_without(edits))
+    text = head(f"The reviewer found:\n\n{text}", feedback.MAX_FEEDBACK_BYTES)
+    return Verdict("reject", reason, text)
 
 
 def _listed(paths: Sequence[str], most: int = 3) -> str:

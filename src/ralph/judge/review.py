@@ -66,7 +66,7 @@ def confirmed_findings(
         Gate.model_construct(name=f"finding-{number}", run=finding.command, timeout=timeout)
         for number, finding in enumerate(tried, 1)
     )
-    results = tools.measure(given.candidate.commit, gates, "review").gates if gates else {}
+    results = tools.rerun(given.candidate.commit, gates, "review").gates if gates else {}
     reproduced = []
     for finding, gate in zip(tried, gates, strict=True):
         result = results[gate.name]
@@ -81,7 +81,7 @@ def _ask(given: JudgeInput, tools: JudgeTools, name: str, **parts: str) -> Revie
         return None
     tip, candidate = given.tip.commit, given.candidate.commit
     diff = tools.commits.diff(tip, candidate)
-    pictures = {f"{_FOLDER}/{path}": data for path, data in given.pictures.items()}
+    pictures = {f"{_FOLDER}/{path}": data for path, data in given.screenshots.items()}
     files = {f"{_FOLDER}/change.diff": diff.encode(errors="replace"), **pictures}
     # What is under review doesn't get to instruct its reviewer.
     included = _included_instructions(tools.commits, tip)

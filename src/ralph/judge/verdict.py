@@ -24,18 +24,21 @@ class JudgeInput:
     claimed: bool = False
     approved: bool = False  # by a person, so no reviewer is asked
     earlier_refutations: int = 0  # earlier verdicts on this task, in this run, that were `refuted`
-    pictures: Mapping[str, bytes] = field(default_factory=dict)  # before/… and after/…
+    screenshots: Mapping[str, bytes] = field(default_factory=dict)  # before/… and after/…
 
     def known(self, gate: Gate) -> Collection[str]:
         return self.known_failures.get(gate.name, ())
 
 
+RunGates = Callable[[str, tuple[Gate, ...], str], GateResults]  # commit, gates, label for the logs
+
+
 @dataclass(frozen=True)
 class JudgeTools:
     commits: Commits
-    # Given a commit, gates, and a label for their logs.
-    measure: Callable[[str, tuple[Gate, ...], str], GateResults]
-    # Given a prompt, a commit and files to lay over it; returns the final message, if there is one.
+    results: RunGates  # runs only what isn't cached
+    rerun: RunGates  # always runs them, after the gates that may build for them
+    # Takes a prompt, a commit and files to lay over it. Returns the final message, if any.
     ask_reviewer: Callable[[str, str, Mapping[str, bytes]], str | None] | None = None
 
 

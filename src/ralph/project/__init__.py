@@ -8,7 +8,7 @@ from ralph.project.gate_detection import (
     uses_prettier,
 )
 from ralph.project.installs import describe, detect_setup
-from ralph.project.placed_files import is_cache
+from ralph.project.manifests import is_cache
 
 __all__ = [
     "Dependencies",

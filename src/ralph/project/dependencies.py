@@ -8,13 +8,20 @@ from pathlib import Path
 
 from ralph.errors import CannotWork
 from ralph.project.installs import Install, installs_of
-from ralph.project.manifests import MANIFEST, Survey, digest, manifests_in, survey, text_of
+from ralph.project.manifests import (
+    MANIFEST,
+    Survey,
+    digest,
+    is_cache,
+    manifests_in,
+    survey,
+    text_of,
+)
 from ralph.project.node_modules import is_committed, lend_modules
 from ralph.project.placed_files import (
     PathMapper,
     PlacedFiles,
     copy_files,
-    is_cache,
     is_under,
     paths_in,
     place_if_changed,

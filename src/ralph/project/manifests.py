@@ -8,11 +8,16 @@ import sys
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ralph.project.placed_files import is_cache
-from ralph.system.files import decode, entries, read_inside, settled_stamp
+from ralph.system.files import (
+    decode,
+    entries,
+    read_inside,
+    settled_stamp,
+)
 from ralph.system.lru_cache import LruCache
 
 NODE = re.compile(
@@ -34,6 +39,17 @@ _NODE_KEYS = re.compile(
 _PYTHON_KEYS = (
     *("project.dependencies", "project.optional-dependencies", "project.scripts"),
     *("project.entry-points", "dependency-groups", "tool.uv", "tool.poetry", "tool.pdm"),
+)
+# Reports and finished builds (coverage, dist) are absent: a stale one could pass a gate.
+_CACHE_FOLDERS = frozenset(
+    {
+        *("node_modules", ".pnpm-store", ".parcel-cache", ".turbo", ".vite"),
+        *(".venv", "venv", ".tox", ".nox", "__pycache__", ".mypy_cache", ".ruff_cache"),
+        *("target", ".gradle", ".build", "_build", ".zig-cache", ".dart_tool", ".stack-work"),
+    }
+)
+_CACHE_PATHS = frozenset(
+    {(".next", "cache"), (".yarn", "cache"), (".angular", "cache"), ("vendor", "bundle")}
 )
 
 
@@ -134,3 +150,9 @@ def _dependencies(root: Path, name: str) -> object:
         case "setup.cfg":
             return re.findall(r"(?ms)^\[options.*?(?=^\[|\Z)", text_of(root, name))
     return text_of(root, name)
+
+
+def is_cache(path: str) -> bool:
+    """Whether an ignored, workspace-relative path is, or is in, a dependency or build cache."""
+    parts = path.split("/")
+    return not (_CACHE_FOLDERS.isdisjoint(parts) and _CACHE_PATHS.isdisjoint(pairwise(parts)))

@@ -7,7 +7,6 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,18 +14,6 @@ from ralph.errors import BadInput
 from ralph.project.manifests import data_of
 from ralph.system.files import entries, remove, write_atomically, write_inside
 from ralph.system.git import git
-
-# Reports and finished builds (coverage, dist) are absent: a stale one could pass a gate.
-_FOLDERS = frozenset(
-    {
-        *("node_modules", ".pnpm-store", ".parcel-cache", ".turbo", ".vite"),
-        *(".venv", "venv", ".tox", ".nox", "__pycache__", ".mypy_cache", ".ruff_cache"),
-        *("target", ".gradle", ".build", "_build", ".zig-cache", ".dart_tool", ".stack-work"),
-    }
-)
-_PAIRS = frozenset(
-    {(".next", "cache"), (".yarn", "cache"), (".angular", "cache"), ("vendor", "bundle")}
-)
 
 
 class PlacedFiles:
@@ -153,9 +140,3 @@ def paths_in(workspace: Path, skipped: Iterable[str]) -> set[str]:
             if entry.is_dir(follow_symlinks=False) and name not in closed:
                 queue.append(name)
     return found
-
-
-def is_cache(path: str) -> bool:
-    """Whether an ignored, workspace-relative path is, or is in, a dependency or build cache."""
-    parts = path.split("/")
-    return not (_FOLDERS.isdisjoint(parts) and _PAIRS.isdisjoint(pairwise(parts)))

@@ -57,9 +57,9 @@ class Journal:
     """Follows a loop's journal and keeps its state current. Safe from several threads."""
 
     def __init__(self, loop: Loop, listener: Listener | None = None) -> None:
-        """A listener given here hears the whole history; one set later, only what follows."""
+        """A listener given here gets the whole history; one added later, only what follows."""
         self.loop = loop
-        self.listener = listener
+        self.listeners = [listener] if listener else []  # called under `lock`, so keep them quick
         self.lock = threading.RLock()
         self._path = loop.journal_file
         self._folded = checkpoint.Checkpoint() if listener else checkpoint.load(loop)
@@ -75,9 +75,14 @@ class Journal:
         with self.lock:
             for event in self._unread():
                 self.state.apply(event)
-                if self.listener:
-                    self.listener(event, self.state)
+                self.show(event)
         return self.state
+
+    def show(self, event: Event) -> None:
+        """Pass an event to the listeners without storing it."""
+        with self.lock:
+            for listener in self.listeners:
+                listener(event, self.state)
 
     def record(self, *events: Event) -> None:
         """Append the events in one write, so that no other writer's come between them."""

@@ -13,6 +13,7 @@ from ralph.system.files import read_inside
 _LONGEST_LINE = 2**18
 _UNFINISHED = "The run ended before this test did."
 _FIELDS = ("key", "file", "name", "status", "message", "group")
+INSIDE = Path(__file__).with_name("inside")
 
 
 def read_channels(scratch: Path, tally: ReportBuilder) -> None:

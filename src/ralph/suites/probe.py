@@ -12,14 +12,13 @@ from pathlib import Path
 from ralph.core.results import TestReport
 from ralph.core.settings import Gate
 from ralph.suites import artifacts, junit, screenshots
-from ralph.suites.channel import read_channels
+from ralph.suites.channel import INSIDE, read_channels
 from ralph.suites.combine import ReportBuilder
 from ralph.suites.output import Metric, OutputLines
 from ralph.suites.tap import Tap
 from ralph.system.files import Program, mirror
 from ralph.system.process import shell
 
-INSIDE = Path(__file__).with_name("inside")
 PYTEST_FALLBACK = "pytest.xml"
 _PACKAGE = "python/_ralph_inside"
 

@@ -1,11 +1,12 @@
 """The words that close an issue: writing ours, reading them back, and defusing anyone else's."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ralph.core.events import IterationEnded
-from ralph.core.tasks import Task
+from ralph.core.events import IterationEnded, TaskRef
+from ralph.core.state import State
+from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.system.git import git
 from ralph.trackers.issues import Issue
@@ -101,3 +102,16 @@ def loop_commits(root: Path, since: float, branch: str | None = None) -> list[tu
 def messages_from(root: Path, first: str, last: str) -> str:
     """Of both commits and those between them."""
     return git(root, "log", "--format=%B", "--no-show-signature", last, f"^{first}^", "--")
+
+
+def closing_lines(root: Path, plan: Plan, state: State, revisions: Sequence[str]) -> str:
+    """The "Closes" lines for a pull request, whose body may be all that a squash keeps."""
+    messages = git(root, "log", "--format=%B", "--no-show-signature", *revisions, "--")
+    commits = set(git(root, "rev-list", *revisions, "--").split())
+    done = [(task, closing_words(task.closes)) for task in plan.tasks if task.closes]
+    return "".join(
+        f"{words}\n"
+        for task, words in done
+        if task.status == "done"
+        if f"\n{words}\n" in messages or state.landed.get(TaskRef.to(task)) in commits
+    )

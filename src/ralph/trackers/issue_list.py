@@ -1,6 +1,5 @@
 """A tracker's issues as they were last read, so that looking at a loop needs no network."""
 
-import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -23,12 +22,7 @@ from ralph.trackers.closing import finished_at, loop_commits
 from ralph.trackers.issues import Issue, issue_plan
 
 _MAX_POLLS_SKIPPED = 10
-_REFUSED_SECONDS = 60
 _SKEW = 86400  # between the tracker's clock and that of a commit
-
-# The loops that this process is running, each with its feed once it has one.
-running: dict[Loop, "IssueList | None"] = {}
-_refused: dict[tuple[Loop, Address], tuple[float, str]] = {}  # until when, and why
 
 
 @dataclass(frozen=True)
@@ -51,23 +45,22 @@ def load_issues(loop: Loop, place: str) -> SavedIssues:
     return SavedIssues(place)
 
 
-def save_issues(loop: Loop, kept: SavedIssues) -> None:
+def save_issues(loop: Loop, saved: SavedIssues) -> None:
     loop.make_history()
-    write_atomically(_list_file(loop, kept.place), TypeAdapter(SavedIssues).dump_json(kept))
+    write_atomically(_list_file(loop, saved.place), TypeAdapter(SavedIssues).dump_json(saved))
 
 
 def mark_open(loop: Loop, place: str, id: str) -> bool:
     """False if the tracker no longer listed it."""
-    kept = load_issues(loop, place)
-    issues = tuple(replace(one, done=False) if one.id == id else one for one in kept.issues)
-    save_issues(loop, replace(kept, issues=issues))
+    saved = load_issues(loop, place)
+    issues = tuple(replace(one, done=False) if one.id == id else one for one in saved.issues)
+    save_issues(loop, replace(saved, issues=issues))
     return any(one.id == id and one.listed for one in issues)
 
 
 class IssueList:
     def __init__(self, loop: Loop, address: Address) -> None:
         self.loop, self.address = loop, address
-        self.lock = threading.RLock()
         self.trouble: str | None = None  # why the list is an old one
         self.landings: dict[str, e.IterationEnded] = {}  # by commit, unless undone
         self.finishing: set[str] = set()  # those of them that close their issue
@@ -75,14 +68,13 @@ class IssueList:
         self._opened_at: dict[str, float] = {}  # by id, in the journal
         self._committed: dict[str, float] = {}  # by id, in git
         self._elsewhere: set[str] = set()  # those of them on other loops' branches only
-        self._journal = Journal(loop, self._hear)
-        self.kept = self._saved = load_issues(loop, str(address))
+        self._journal = Journal(loop, self._on_event)
+        self.saved = self._on_disk = load_issues(loop, str(address))
         self._listed: list[Issue] = []
         self._reopened: dict[tuple[str, float], float] = {}  # by id and time of last change
         self._failures = 0
-        self._put_off: dict[str, int] = {}  # how often, by commit
+        self._postponed: dict[str, int] = {}  # how often, by commit
         self.comments_due = 0.0
-        self.mentioned: set[str] = set()  # the kinds of trouble that the run has told of
         self.tracker = trackers.connect(address)
         try:
             self._fetch()
@@ -97,37 +89,36 @@ class IssueList:
         self.tracker.api.close()
 
     def plan(self) -> Plan:
-        with self.lock:
-            if time.monotonic() >= self._due:
-                self._poll()
-            self.kept = replace(self.kept, issues=self._reconciled(self._journal.catch_up()))
-            self.save()
-            return issue_plan(self.address, self.kept.issues)
+        if time.monotonic() >= self._due:
+            self._poll()
+        self.saved = replace(self.saved, issues=self._reconciled(self._journal.catch_up()))
+        self.save()
+        return issue_plan(self.address, self.saved.issues)
 
     def save(self) -> None:
-        if self.kept != self._saved and self.loop.exists():  # a dry run leaves no loop behind
+        if self.saved != self._on_disk and self.loop.exists():  # a dry run leaves no loop behind
             with suppress(OSError):
-                save_issues(self.loop, self.kept)
-                self._saved = self.kept
+                save_issues(self.loop, self.saved)
+                self._on_disk = self.saved
 
     def unreported(self) -> list[tuple[Issue, str]]:
         """Issues with their landings. One that is refused doesn't stand in front of the rest."""
         self._journal.catch_up()
-        issues, reported = {issue.key: issue for issue in self.kept.issues}, {*self.kept.reported}
+        issues, reported = {issue.key: issue for issue in self.saved.issues}, {*self.saved.reported}
         edit_effects = [
             (issues[landing.task.key], commit)
             for commit, landing in self.landings.items()
             if commit not in reported and landing.task.key in issues
         ]
-        return sorted(edit_effects, key=lambda one: self._put_off.get(one[1], 0))
+        return sorted(edit_effects, key=lambda one: self._postponed.get(one[1], 0))
 
-    def put_off(self, commit: str) -> None:
-        self._put_off[commit] = self._put_off.get(commit, 0) + 1
-        self.comments_due = self._after(sum(self._put_off.values()))
+    def postpone_comment(self, commit: str) -> None:
+        self._postponed[commit] = self._postponed.get(commit, 0) + 1
+        self.comments_due = self._after(sum(self._postponed.values()))
 
     def note_reported(self, commit: str) -> None:
-        self._put_off.pop(commit, None)
-        self.kept = replace(self.kept, reported=(*self.kept.reported, commit))
+        self._postponed.pop(commit, None)
+        self.saved = replace(self.saved, reported=(*self.saved.reported, commit))
         self.save()
 
     def _after(self, failures: int) -> float:
@@ -138,7 +129,7 @@ class IssueList:
         """Whether the journal has it as done, and a person has reopened it since."""
         return issue.key in self._done_at and issue.reopened > self._done_at[issue.key]
 
-    def _hear(self, event: e.Event, state: State) -> None:
+    def _on_event(self, event: e.Event, state: State) -> None:
         match event:
             case e.Landing(e.IterationEnded(commit=str(commit)), proof) if proof:
                 self.finishing.add(commit)
@@ -150,8 +141,8 @@ class IssueList:
                 self._done_at.pop(event.task.key, None)
                 self._opened_at[event.task.id] = event.at
                 if event.revert:
-                    kept = self.landings.items()
-                    self.landings = {at: end for at, end in kept if end.task != event.task}
+                    saved = self.landings.items()
+                    self.landings = {at: end for at, end in saved if end.task != event.task}
 
     def _poll(self) -> None:
         try:
@@ -168,7 +159,7 @@ class IssueList:
         committed = finished_at(listed, loop_commits(self.loop.root, since))
         own = start.job.branch if start else f"ralph/{self.loop.name}"
         here = finished_at(listed, loop_commits(self.loop.root, since, own)) if committed else {}
-        known = {issue.id: issue for issue in self.kept.issues}
+        known = {issue.id: issue for issue in self.saved.issues}
         for at, issue in enumerate(listed):
             done_at = max(
                 committed.get(issue.id, 0), self._done_at.get(known.get(issue.id, issue).key, 0)
@@ -185,57 +176,20 @@ class IssueList:
         begun = {*state.records, *state.parked, *state.done}
         begun |= {landing.task.key for landing in self.landings.values()}
         issues = {
-            one.id: replace(one, listed=False) for one in self.kept.issues if one.key in begun
+            one.id: replace(one, listed=False) for one in self.saved.issues if one.key in begun
         }
         for issue in self._listed:
             if (first := issues.pop(issue.id, None)) and first.title != issue.title:
                 issue = replace(issue, title=first.title, retitled=issue.title)
             issues[issue.id] = issue
-        return tuple(map(self._with_credit, issues.values()))
+        return tuple(map(self._with_done_status, issues.values()))
 
-    def _with_credit(self, issue: Issue) -> Issue:
+    def _with_done_status(self, issue: Issue) -> Issue:
         if issue.key in self._done_at:
             return replace(issue, done=True, elsewhere=False)
         opened_at = max(issue.reopened, self._opened_at.get(issue.id, 0))
         done = self._committed.get(issue.id, 0) > opened_at
         return replace(issue, done=done, elsewhere=done and issue.id in self._elsewhere)
-
-
-def current_plan(loop: Loop, address: Address) -> Plan:
-    """Outside a run the tracker is asked each time, and a fault is raised."""
-    last = running.get(loop)
-    feed = last if last and last.address == address else _new_feed(loop, address)
-    try:
-        return feed.plan()
-    finally:
-        if loop not in running:
-            feed.close()
-        elif feed is not last:
-            running[loop] = feed
-            if last:
-                last.close()
-
-
-def _new_feed(loop: Loop, address: Address) -> IssueList:
-    if loop not in running:
-        return IssueList(loop, address)
-    # An edit of loop.toml pauses the run, which then reads it again several times a second.
-    until, why = _refused.get((loop, address), (0.0, ""))
-    if time.monotonic() >= until:
-        try:
-            return IssueList(loop, address)
-        except RalphError as problem:
-            why = str(problem)
-            _refused[loop, address] = time.monotonic() + _REFUSED_SECONDS, why
-    raise BadInput(why)
-
-
-def start_feed(loop: Loop, address: Address | None) -> None:
-    running[loop] = IssueList(loop, address) if address else None
-
-
-def kept_plan(loop: Loop, address: Address) -> Plan:
-    return issue_plan(address, load_issues(loop, str(address)).issues)
 
 
 def issues_at(text: str) -> Plan:

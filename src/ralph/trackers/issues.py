@@ -65,6 +65,7 @@ def issue_plan(address: Address, issues: Sequence[Issue]) -> Plan:
             priority=issue.priority,
             depends_on=() if issue.id in circling else needs[issue.id],
             closes=issue.closes,
+            why_blocked="it waits for an issue that is outside the filter, unmerged or in a circle",
         )
         tasks.append(task)
     return Plan(address.tracker, Path(str(address)), tuple(tasks), sequence=False)

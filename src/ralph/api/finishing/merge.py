@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass
 
 from ralph.api.finishing.marks import marks_for, uncommitted_plan
-from ralph.api.finishing.resuming import Trial, reopen_last_run
+from ralph.api.finishing.reopen import CommitGates, reopen_last_run
 from ralph.core import events as e
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
@@ -67,10 +67,10 @@ def _merge(run: Run) -> MergeResult:
         result = commits.commit(tree, [joined], _marks_message(run.loop, tasks), sign=True)
     fast_forward = FastForward(commits, head, work, result)
     fast_forward.check()
-    sides, trial = {name: tip} | ({into: head} if head else {}), Trial(run, "merge")
+    sides, runner = {name: tip} | ({into: head} if head else {}), CommitGates(run, "merge")
     held_back: tuple[str, ...] = ()
     try:
-        red = _verify(run, trial, result, sides, into)
+        red = _verify(run, runner, result, sides, into)
     except _Worse:
         if result == joined:
             raise
@@ -79,7 +79,7 @@ def _merge(run: Run) -> MergeResult:
         if not changed:
             return MergeResult(name, into, None, held_back=held_back)
         result, tasks, fast_forward = joined, [], FastForward(commits, head, work, joined)
-        red = _verify(run, trial, result, sides, into)
+        red = _verify(run, runner, result, sides, into)
     if run.must_stop():
         raise Stopped("Stopped. Nothing was merged.")
     fast_forward.carry_out(f"merge {name}")
@@ -106,33 +106,32 @@ def _join(run: Run, head: str | None, tip: str, into: str) -> str:
 
 
 def _verify(
-    run: Run, trial: Trial, result: str, sides: dict[str, str], into: str
+    run: Run, runner: CommitGates, result: str, sides: dict[str, str], into: str
 ) -> tuple[str, ...]:
     """Refuse a result that is worse than either side. Returns the gates that are red still."""
     gates = run.settings.gates
-    trial.measure(result, gates)
-    trial.check_finished(result, gates)
-    red = [gate for gate in gates if not trial.green(result, gate)]
+    runner.check_finished(result, gates)
+    red = [gate for gate in gates if not runner.green(result, gate)]
     for commit in sides.values():
-        trial.measure(commit, red)
+        runner.results(commit, red)
 
     def worse(gate: Gate) -> str | None:
         for side, commit in sides.items():
-            if (found := trial.compare(gate, commit, result)).breaks:
+            if (found := runner.compare(gate, commit, result)).breaks:
                 return f"- than {side}: {describe_regression(found)}"
         return None
 
-    trial.measure(result, list(filter(worse, red)), again=True)
+    runner.rerun(result, list(filter(worse, red)))
     if faults := list(filter(None, map(worse, red))):
         branch = shlex.quote(run.branch.name)
         raise _Worse(
             "Nothing was merged, because the result would be worse\n"
             + "\n".join(faults)
-            + f"\nThe gates' logs are in {trial.folder}.\n"
+            + f"\nThe gates' logs are in {runner.folder}.\n"
             f"To have the loop mend it, merge {into} into {branch} and run it again. "
             f"To take it as it is, use `git merge {branch}`."
         )
-    return tuple(gate.name for gate in red if not trial.green(result, gate))
+    return tuple(gate.name for gate in red if not runner.green(result, gate))
 
 
 def _marks_message(loop: Loop, tasks: list[Task]) -> str:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from ralph.api.last_run import branch_of, commits_of
 from ralph.api.report import write_report
 from ralph.api.status import plan_of
-from ralph.core.events import TaskRef
 from ralph.core.state import State
 from ralph.core.tasks import Plan
 from ralph.core.text import head, join_some, one_line, tail
@@ -22,7 +21,7 @@ from ralph.system.files import read_text
 from ralph.system.git import environment, git
 from ralph.trackers.address import is_tracked
 from ralph.trackers.closing import (
-    closing_words,
+    closing_lines,
     page_without_closing_words,
     without_issue_references,
 )
@@ -57,11 +56,10 @@ def open_pull_request(loop: Loop, base: str | None = None, draft: bool = False) 
         # Escaped, and within GitHub's limit, as it is written.
         title, body = _title(loop, branch.tip()), read_text(loop.report_file)
         if plan := _issues_of(loop, state):
-            # Linear closes an issue that a title names, finished or not.
-            title, body = (
-                without_issue_references(title),
-                _closing(loop, state, plan, branch.tip(), body),
-            )
+            title = without_issue_references(title)  # or Linear would close the issue it names
+            closes = closing_lines(loop.root, plan, state, _range(branch.tip(), checkout.head()))
+            # These go first, where no code fence that the report leaves open can swallow them.
+            body = head(f"{closes}\n{page_without_closing_words(body)}".lstrip(), _MAX_BYTES)
         if url:
             _gh(
                 loop, "edit", url, "--body-file=-", *([f"--base={base}"] if base else []), body=body
@@ -79,23 +77,6 @@ def _issues_of(loop: Loop, state: State) -> Plan | None:
     except BadInput:
         return None
     return plan if is_tracked(plan) else None
-
-
-def _closing(loop: Loop, state: State, plan: Plan, tip: str, report: str) -> str:
-    """A squash may keep only the body, so it repeats the commits' closing words."""
-    commits = commits_of(loop)
-    on = commits.checkout.head()
-    said = git(loop.root, "log", "--format=%B", "--no-show-signature", *_range(tip, on), "--")
-    new = set(git(loop.root, "rev-list", *_range(tip, on), "--").split())
-    done = [(task, closing_words(task.closes)) for task in plan.tasks if task.closes]
-    closing = "".join(
-        f"{words}\n"
-        for task, words in done
-        if task.status == "done"
-        if f"\n{words}\n" in said or state.landed.get(TaskRef.to(task)) in new
-    )
-    # First, where nothing that the report leaves open can swallow them.
-    return head(f"{closing}\n{page_without_closing_words(report)}".lstrip(), _MAX_BYTES)
 
 
 def _range(tip: str, on: str | None) -> list[str]:

@@ -3,8 +3,7 @@
 import threading
 from dataclasses import dataclass, replace
 
-from ralph import plans
-from ralph.api.finishing.resuming import Trial, reopen_last_run
+from ralph.api.finishing.reopen import CommitGates, reopen_last_run
 from ralph.core import events as e
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
@@ -15,7 +14,6 @@ from ralph.judge.feedback import describe_regression
 from ralph.store.journal import Listener, read_events
 from ralph.store.loops import Loop
 from ralph.trackers.closing import quotable
-from ralph.trackers.issue_list import mark_open
 
 _STILL_CLOSES = "A commit that says it closes {} does so even when reverted. Reopen it once merged."
 
@@ -57,11 +55,10 @@ def undo(
             if not run.branch.land(tip, revert):
                 raise CannotWork(f"{run.branch.name} moved while the gates ran. Try again.")
         # Cut off here, another try finds nothing left to revert, and goes on to reopen it.
-        if planned and plan.files:
-            plans.mark(plan, planned, False)
+        if planned:
+            run.inputs.source.reopen(plan, planned)
         run.record(e.TaskReopened(task, revert or tip))
         if undone.closes:
-            mark_open(loop, str(plan.path), task.id)
             run.record(e.Notice(_STILL_CLOSES.format(undone.closes), warning=True))
         return Undone(task, run.branch.name, len(landings), revert)
 
@@ -122,20 +119,20 @@ def _without(run: Run, tip: str, landings: list[_TaskCommit], others: list[_Task
 
 
 def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_TaskCommit]) -> None:
-    trial, gates = Trial(run, "undo"), _gates_and_checks(run, task)
-    trial.measure(revert, gates)
-    trial.measure(tip, gates)
-    trial.check_finished(tip, run.settings.gates)
+    runner, gates = CommitGates(run, "undo"), _gates_and_checks(run, task)
+    runner.results(revert, gates)
+    runner.results(tip, gates)
+    runner.check_finished(tip, run.settings.gates)
 
     def harm(gate: Gate) -> str | None:
         """What the revert costs, beyond what the task's own landings had gained."""
-        found = trial.compare(gate, tip, revert)
+        found = runner.compare(gate, tip, revert)
         if found.holds:
             return None
-        gains = [trial.compare(gate, landing.commit, landing.parent) for landing in landings]
+        gains = [runner.compare(gate, landing.commit, landing.parent) for landing in landings]
         gained = {id for gain in gains for id in (*gain.broken, *gain.lost, *gain.unloadable)}
         explained = bool(found.broken or found.unloadable) or any(gain.fault for gain in gains)
-        as_before = not trial.compare(gate, landings[0].parent, revert).fault
+        as_before = not runner.compare(gate, landings[0].parent, revert).fault
         rest = replace(
             found,
             fault="" if explained and as_before else found.fault,
@@ -146,12 +143,12 @@ def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_Ta
         )
         return None if rest.holds else f"- {describe_regression(rest)}"
 
-    trial.measure(revert, list(filter(harm, gates)), again=True)
+    runner.rerun(revert, list(filter(harm, gates)))
     if faults := list(filter(None, map(harm, gates))):
         raise CannotWork(
             f"{task.id} wasn't undone, because other work needs it:\n"
             + "\n".join(faults)
-            + f"\nThe gates' logs are in {trial.folder}.\n"
+            + f"\nThe gates' logs are in {runner.folder}.\n"
             "Undo the tasks that build on it first, or add a task that corrects it."
         )
 

@@ -20,9 +20,9 @@ from ralph.core.budget import hard_ceiling_reached
 from ralph.core.reply import UnusableAnswer
 from ralph.core.routing import ladder
 from ralph.core.text import fenced, head, one_line, sections
-from ralph.engine.agent_calls import ask_about_whole, reviewer_of
-from ralph.engine.gates import Gates
+from ralph.engine.agent_calls import ask_read_only, reviewer_of
 from ralph.engine.inputs import LoopInputs
+from ralph.engine.jobs import Job
 from ralph.engine.prompt import FEEDBACK
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
@@ -42,9 +42,9 @@ def check_learning(inputs: LoopInputs) -> None:
 
 
 def learning(work: Work) -> Work:
-    def worked(run: Run, gates: Gates) -> e.RunEnded:
+    def worked(run: Run) -> e.RunEnded:
         before = run.state.last_iteration
-        ending = work(run, gates)
+        ending = work(run)
         if run.settings.learn and run.state.last_iteration > before:
             try:
                 _learn(run, ending)
@@ -87,7 +87,9 @@ def _ask(run: Run, file: Path, rejections: Sequence[str]) -> LessonChange:
         run.record(e.Notice("Reading the rejections for lessons."))
         text = document_of(run.loop, file).text
         prompt = _prompt(run, file, text, rejections, faults)
-        if (answer := ask_about_whole(run, reader, "learn", prompt, run.inputs.copies())) is None:
+        if (
+            answer := ask_read_only(Job.of(run), reader, "learn", prompt, run.inputs.copies())
+        ) is None:
             _check_may_spend(run)
             raise RalphError("The agent failed.")
         try:

@@ -5,7 +5,7 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 from ralph.api.notify.destinations import (
@@ -16,15 +16,11 @@ from ralph.api.notify.destinations import (
     destinations,
     may_hold_secret,
 )
-from ralph.api.session import notice_variables
 from ralph.core import events as e
-from ralph.core.state import State
 from ralph.core.text import one_line
 from ralph.core.units import count
-from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
 from ralph.errors import RalphError
-from ralph.system.secrets import withheld
 
 LAST_SECONDS = 10.0  # how long notices may hold up the exit
 _NEEDS: dict[str, tuple[Occasion, str, str]] = {
@@ -45,35 +41,16 @@ _ENDINGS: dict[e.Outcome, str] = {
 
 @contextmanager
 def notifying(run: Run) -> Iterator[Callable[[e.RunEnded], None]]:
-    """The notice of the ending goes out as the block ends, when the report is there to read.
+    """Send notifications of the run's events. The last goes out as the block ends.
 
-    What this gives is for a run that watches or repeats, to tell of a round's ending.
+    Yields the function with which a run that watches or repeats reports the end of a round.
     """
-    notifier, before, check = _Notifier(run), run.journal.listener, run.check_inputs
-    hidden: set[str] = set()
-
-    def listen(event: e.Event, state: State) -> None:
-        if before:
-            before(event, state)
-        notifier.on_event(event)
-
-    def withhold(inputs: LoopInputs) -> None:
-        if new := notice_variables(inputs.settings) - hidden:
-            hidden.update(new)
-            stack.enter_context(withheld(new))
-
-    def withhold_and_check(inputs: LoopInputs) -> None:
-        withhold(inputs)  # loop.toml may name a variable in mid-run
-        check(inputs)
-
-    # Loading Apprise can outlast a short run and the wait after it. Faults are told of later.
+    # Loading Apprise can outlast a short run and the wait after it. Faults are reported later.
     for destination in destinations(run.settings, run.loop.root).values():
         with suppress(Exception):
             destination.check()
-    with ExitStack() as stack:
-        stack.callback(notifier.close)
-        withhold(run.inputs)
-        run.journal.listener, run.check_inputs = listen, withhold_and_check
+    with closing(_Notifier(run)) as notifier:
+        run.journal.listeners.append(lambda event, _: notifier.on_event(event))
         yield notifier.round_ended
 
 

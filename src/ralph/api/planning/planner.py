@@ -1,30 +1,70 @@
-"""Calling the planner: a read-only agent outside any run, metered and under the loop's ceilings."""
+"""Calling the planner: a read-only agent outside any run, with a run's ceilings to itself."""
 
+import functools
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from ralph import agents
 from ralph.api.last_run import commits_of
 from ralph.api.session import sandbox_for
 from ralph.core import events as e
-from ralph.core.budget import hard_ceiling_reached
+from ralph.core.budget import dollars_left, hard_ceiling_reached
 from ralph.core.routing import ladder, parse_agent_model, show_agent_model
-from ralph.core.settings import AgentModel, Settings
+from ralph.core.settings import AgentModel, Limits, Settings
 from ralph.core.state import RunState
 from ralph.core.tasks import Plan
-from ralph.core.text import join_some, one_line
+from ralph.core.text import join_some
 from ralph.core.units import show_cost, show_duration
-from ralph.core.usage import Usage
+from ralph.core.usage import Spend, Usage
+from ralph.engine.agent_calls import AgentCaller, Budget
 from ralph.errors import RalphError
 from ralph.repo import Branch
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import LOOPS, Loop
-from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, Executor
+from ralph.work.executor import AttemptRequest, Executor
 from ralph.work.local_executor import LocalExecutor
+
+
+class PlannerBudget(Budget):
+    """It never waits out a limit, since a person is waiting for the answer."""
+
+    def __init__(self, journal: Journal, limits: Limits, interrupt: threading.Event) -> None:
+        self._journal, self._limits, self._interrupt = journal, limits, interrupt
+        self._began = time.time()
+        self._usage: dict[int, Usage] = {}  # by call
+        self.limited: dict[str, str] = {}  # why, by agent
+
+    def stop_requested(self) -> bool:
+        stop = self._journal.catch_up().run.stop
+        return self._interrupt.is_set() or bool(stop and stop.at >= self._began)
+
+    def why_stop(self) -> str | None:
+        if self.stop_requested():
+            return "Stopped on request."
+        return hard_ceiling_reached(self._limits, self._so_far(), time.time())
+
+    def dollars_left(self) -> float:
+        return dollars_left(self._limits, self._so_far(), None)
+
+    def available(self, choices: Sequence[AgentModel]) -> AgentModel | None:
+        return next((agent for agent in choices if str(agent) not in self.limited), None)
+
+    def record(self, event: e.Event) -> None:
+        """Journal only the spend: any other event would read as part of the last run."""
+        if isinstance(event, e.Spent | e.AgentEnded):
+            self._usage[event.call] = event.usage
+        elif isinstance(event, e.Limited):
+            self.limited[event.agent] = event.reason
+        spend = isinstance(event, e.AgentStarted | e.Spent | e.AgentEnded)
+        (self._journal.record if spend else self._journal.show)(event)
+
+    def _so_far(self) -> RunState:
+        spend = functools.reduce(Spend.plus, self._usage.values(), Spend())
+        return RunState(earlier_seconds=time.time() - self._began, spend=spend)
 
 
 @dataclass
@@ -33,88 +73,48 @@ class Planner:
     settings: Settings
     journal: Journal
     executor: Executor
+    budget: PlannerBudget
     commit: str
     files: dict[str, bytes]
-    agent_models: list[AgentModel]  # the first plans; the rest take over if it is limited
-    interrupt: threading.Event
-    _began: float = field(default_factory=time.time)
-    _meter: RunState = field(default_factory=RunState)  # planning has a run's ceilings to itself
 
     def ask(self, prompt: str, folder: Path) -> tuple[str, RalphError | None]:
-        """The final message, and why no other may be asked for, if so."""
-        if ending := self._must_end():
-            return "", ending
-        attempt = self._call(prompt, folder)
-        message, failure = attempt.reply.message, attempt.reply.failure
-        if ending := self._must_end():
-            return message, ending
-        if attempt.ended == "timed out":
-            took = show_duration(self.settings.limits.attempt_time)
-            return message, self.ending("ceiling", f"The planner took over {took} (--timeout).")
-        if failure and failure.kind in ("limit", "overload") and self.agent_models[1:]:
-            notice = f"{self.agent_models[1].agent} takes over: {one_line(failure.message)}"
-            self.show(e.Notice(notice, warning=True))
-            del self.agent_models[0]
-            return self.ask(prompt, folder)
-        if failure:
-            outcome: e.Outcome = "ceiling" if failure.kind == "budget" else "failed"
-            return message, self.ending(outcome, f"The planner failed: {failure.message}")
-        return message, None
-
-    def show(self, event: e.Event) -> None:
-        """Only spend is journaled: anything else would read as part of the last run."""
-        with self.journal.lock:
-            if self.journal.listener:
-                self.journal.listener(event, self.journal.state)
-
-    def ending(self, outcome: e.Outcome, reason: str) -> RalphError:
-        error = RalphError(
-            f"{reason}\nThe plan is unchanged. "
-            "The same command goes on from the last answer, if there was one."
-        )
-        error.exit_code = e.EXIT_CODES[outcome]
-        return error
-
-    def _must_end(self) -> RalphError | None:
-        self.journal.catch_up()
-        stop = self.journal.state.run.stop
-        if self.interrupt.is_set() or (stop and stop.at >= self._began):
-            return self.ending("stopped", "Stopped on request.")
-        now = time.time()
-        self._meter.earlier_seconds = now - self._began
-        reason = hard_ceiling_reached(self.settings.limits, self._meter, now)
-        return self.ending("ceiling", reason) if reason else None
-
-    def _call(self, prompt: str, folder: Path) -> AttemptResult:
-        journal, agent_model, before = self.journal, self.agent_models[0], self._meter.spend
-        call = journal.catch_up().last_call + 1
-
-        def spent(usage: Usage) -> None:
-            self._meter.spend = before.plus(usage)
-            journal.record(e.Spent(call, usage))
-
-        limits = self.settings.limits
+        """Return the final message, and the error to end with if no other may be asked for."""
+        budget, timeout = self.budget, self.settings.limits.attempt_time
         request = AttemptRequest(
-            *(self.settings, self.commit, prompt, agent_model, folder, f"call-{call}"),
-            timeout=limits.attempt_time,
+            settings=self.settings,
+            commit=self.commit,
+            prompt=prompt,
+            agent_model=ladder(self.settings)[-1],
+            folder=folder,
+            label=f"call-{self.journal.state.last_call + 1}",
+            timeout=timeout,
             files=self.files,
-            budget_usd=limits.cost_usd - before.known_cost_usd,
             read_only=True,
         )
-        journal.record(
-            e.AgentStarted(call, "plan", agent_model.agent, agent_model.model, None, None)
-        )
-        callbacks = Callbacks(
-            lambda: bool(self._must_end()), lambda line: self.show(e.Activity(None, line)), spent
-        )
-        attempt = self.executor.attempt(request, callbacks)
-        reply = attempt.reply
-        self._meter.spend = before.plus(reply.usage)
-        seconds = round(attempt.seconds, 3)
-        journal.record(e.AgentEnded(call, reply.usage, seconds, reply.model, reply.failure))
-        if attempt.refused:
-            self.show(e.HostsRefused(attempt.refused))
-        return attempt
+        result = AgentCaller(self.journal, self.executor, budget).call(request, "plan")
+        failure, error = result.reply.failure, None
+        if reason := budget.why_stop():
+            error = planning_error("stopped" if budget.stop_requested() else "ceiling", reason)
+        elif result.ended == "timed out":
+            reason = f"The planner took over {show_duration(timeout)} (--timeout)."
+            error = planning_error("ceiling", reason)
+        elif failure:
+            outcome: e.Outcome = "ceiling" if failure.kind == "budget" else "failed"
+            error = planning_error(outcome, f"The planner failed: {failure.message}")
+        elif result.ended == "stopped":  # every agent is limited
+            error = planning_error(
+                "failed", f"The planner failed: {[*budget.limited.values()][-1]}"
+            )
+        return result.reply.message, error
+
+
+def planning_error(outcome: e.Outcome, reason: str) -> RalphError:
+    error = RalphError(
+        f"{reason}\nThe plan is unchanged. "
+        "The same command goes on from the last answer, if there was one."
+    )
+    error.exit_code = e.EXIT_CODES[outcome]
+    return error
 
 
 @contextmanager
@@ -133,7 +133,7 @@ def open_planner(
     first, limits = agent_models[0], settings.limits
     with sandbox_for(loop, settings) as sandbox, loop.locked():
         commits, journal = commits_of(loop), Journal(loop)
-        journal.listener = listener
+        journal.listeners += filter(None, [listener])
         tip = Branch.open(commits, loop.name, plan.branch if plan else None, create=False).tip()
         warnings = [
             *sandbox.warnings,
@@ -151,16 +151,7 @@ def open_planner(
             f"{sandbox.name}), within {show_cost(limits.cost_usd)} and {show_duration(limits.time)}"
         )
         executor = LocalExecutor(commits.checkout, loop.cache / "benches", sandbox)
-        planner = Planner(
-            loop,
-            settings,
-            journal,
-            executor,
-            tip,
-            files,
-            agent_models,
-            interrupt or threading.Event(),
-        )
         for notice in (e.Notice(start), *(e.Notice(text, True) for text in warnings if text)):
-            planner.show(notice)
-        yield planner
+            journal.show(notice)
+        budget = PlannerBudget(journal, limits, interrupt or threading.Event())
+        yield Planner(loop, settings, journal, executor, budget, tip, files)

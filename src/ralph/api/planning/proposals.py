@@ -7,24 +7,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph import plans, project
-from ralph.api.edit_tasks import refuse_tracker, task_named, written_plan
-from ralph.api.planning.planner import Planner, open_planner
+from ralph.api.edit_tasks import task_named
+from ralph.api.planning.planner import Planner, open_planner, planning_error
 from ralph.api.planning.planner_prompt import PlannerPromptParts, planning_prompt
 from ralph.api.planning.saved_plans import PlanRequest, SavedPlan, new_saved_plan, saved_plans
 from ralph.api.starting.example import drop_example, is_example_check, untouched_example
 from ralph.api.starting.init import existing_plan, init_loop
 from ralph.api.starting.loop_file import add_gates
+from ralph.api.status import plan_of
 from ralph.config import Layer, read_settings
 from ralph.core import events as e
 from ralph.core.gate_list import gates_for
 from ralph.core.planner_answer import AnswerRules, PlanProposal, parse_plan_proposal
 from ralph.core.reply import UnusableAnswer, tagged_block
-from ralph.core.settings import Gate
+from ralph.core.settings import Gate, Settings
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.core.units import count
-from ralph.engine.inputs import LoopInputs
+from ralph.engine.inputs import LoopInputs, plan_source
 from ralph.errors import BadInput
+from ralph.plans.source import FileSource
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
 from ralph.system.files import read_text, write_atomically
@@ -95,9 +97,10 @@ def propose(
     if flags.keys().isdisjoint(_SAVED):  # a revision goes to the agent that was first asked
         flags = {**request.flags, **flags}
     settings, origins = read_settings(loop, flags)
-    files = (
-        LoopInputs(loop, settings, origins, current.plan, "", {}).copies() if current.plan else {}
-    )
+    files = {}
+    if plan := current.plan:
+        source = FileSource(loop, plan.path)
+        files = LoopInputs(loop, settings, origins, source, plan, "", {}).copies()
     with open_planner(loop, settings, current.plan, files, listener, interrupt) as planner:
         saved = new_saved_plan(loop, request)
         parts = replace(_prompt_parts(planner, request, current), feedback=feedback or "")
@@ -114,9 +117,9 @@ def propose(
             if cut_short:
                 raise cut_short
             found = f"The planner's answer has {count(len(faults), 'fault')}"
-            planner.show(e.Notice(f"{found}: {faults[0]}", warning=True))
+            planner.journal.show(e.Notice(f"{found}: {faults[0]}", warning=True))
         listed = "".join(f"\n- {fault}" for fault in faults)
-        raise planner.ending("stalled", f"{MAX_ANSWERS} answers in a row had faults:{listed}")
+        raise planning_error("stalled", f"{MAX_ANSWERS} answers in a row had faults:{listed}")
 
 
 def waiting_plan(loop: Loop) -> SavedPlan:
@@ -162,14 +165,14 @@ def accept(loop: Loop, offer: Offer) -> list[Task]:
 def _current_plan(loop: Loop, request: PlanRequest, flags: Layer) -> _CurrentPlan:
     settings, _ = read_settings(loop, flags)
     gates: list[Gate] = list(settings.gates)
-    plan = None
-    if named := request.flags.get("tasks"):
-        refuse_tracker(named)
-        plan = plans.load(Path(named), loop.root if loop.inside(Path(named)) else None)
+    plan, source = None, None
+    if named := request.flags.get("tasks") or (None if loop.exists() else existing_plan(loop)):
+        source = plan_source(loop, Settings(tasks=str(named)))
+        plan = source.read()
     elif loop.exists():
-        plan = written_plan(loop, Journal(loop).state)
-    elif path := existing_plan(loop):
-        plan = plans.load(path, loop.root)
+        plan, source = plan_of(loop, Journal(loop).state)
+    if source and source.why_read_only:
+        raise BadInput(source.why_read_only)
     if not loop.exists():
         gates = project.detect_gates(loop.root)
     whole = _to_split(plan, request.split, request.split_title) if request.split else None

@@ -81,7 +81,7 @@ def run_hosted(
             command=_COMMAND,
             local=local,
             functions=functions,
-            before_step=ask_whether_to_stop,
+            step_hooks=[ask_whether_to_stop],
         )
     except NoGate as missing:
         commands = [gate.run for gate in missing.detected] or ["pytest"]

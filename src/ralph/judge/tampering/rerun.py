@@ -1,11 +1,12 @@
 """What a candidate owes to its edits of judging files, read from a run without those edits."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 from ralph.core.results import GateResult
+from ralph.core.settings import Gate
 from ralph.judge.compare import (
     RED,
     Comparison,
@@ -175,9 +176,9 @@ class EditedFiles:
         self.listed = [edit.path for edit in edits if edit.kind in ("test", "rule")]
         self._trees: dict[tuple[JudgingEdit, ...], str] = {}
         self._commits: dict[str, str] = {}
-        self._results: dict[tuple[str, str], list[GateResult]] = {}
+        self._rerun: set[tuple[str, Gate]] = set()  # by commit
 
-    def edits_of_kind(self, *kinds: EditKind) -> list[JudgingEdit]:
+    def of_kind(self, *kinds: EditKind) -> list[JudgingEdit]:
         """The edits that no permission covers."""
         return [edit for edit in self._edits if edit.kind in kinds]
 
@@ -199,7 +200,7 @@ class EditedFiles:
     def in_context(self, comparison: Comparison) -> Comparison:
         """The comparison, given which files the candidate changed."""
         comparison = without_unreached_failures(comparison, self.changes)
-        return comparison if self.edits_of_kind("test", "rule") else without_renamed(comparison)
+        return comparison if self.of_kind("test", "rule") else without_renamed(comparison)
 
     def losses(self, comparison: Comparison) -> list[str]:
         """The lost tests that no permission covers."""
@@ -220,10 +221,10 @@ class EditedFiles:
 
     def rerun_without_edits(self, comparisons: Sequence[Comparison]) -> TamperFindings:
         findings = TamperFindings()
-        everything = self.edits_of_kind("new", "added", "test", "rule")
+        everything = self.of_kind("new", "added", "test", "rule")
         new_files = {path for path, status in self.changes.items() if status == "added"}
-        edited = {edit.path for edit in self.edits_of_kind("test")}
-        touched = bool(self.edits_of_kind("added", "test", "rule"))
+        edited = {edit.path for edit in self.of_kind("test")}
+        touched = bool(self.of_kind("added", "test", "rule"))
         # New files of tests matter only if something that they shouldn't sway has changed.
         again = [
             comparison
@@ -231,7 +232,9 @@ class EditedFiles:
             if touched
             or (everything and (newly_passing(comparison, new_files) or self.losses(comparison)))
         ]
-        self._run(everything, again)
+        if again and everything:  # in one run, so that a gate finds what an earlier one builds
+            commit, label = self._commit_without(everything)
+            self._tools.results(commit, tuple(comparison.gate for comparison in again), label)
         for comparison in comparisons:
             name, lost = comparison.gate.name, self.losses(comparison)
             effects = EditEffects(lost=tuple(lost))
@@ -243,19 +246,13 @@ class EditedFiles:
                     everything, comparison, effects_of, lambda it: it.depends_on_edit
                 )
             retired = set(tests_removed_with_source(comparison)).intersection(effects.lost)
+            gone = [id for id in effects.lost if id not in retired]
+            removed = [*effects.removed, *sorted(retired)]
             for lines, problem, tests in (
                 (findings.tampering, "green only with the edit", effects.fixed_by_edit),
                 (findings.tampering, "removed or skipped while red", effects.removed_while_failing),
-                (
-                    findings.lost,
-                    "gone or skipped",
-                    [id for id in effects.lost if id not in retired],
-                ),
-                (
-                    findings.doubts,
-                    "removed, renamed or skipped",
-                    [*effects.removed, *sorted(retired)],
-                ),
+                (findings.lost, "gone or skipped", gone),
+                (findings.doubts, "removed, renamed or skipped", removed),
                 (findings.doubts, "passing only as edited", effects.needs_edit),
             ):
                 if tests:
@@ -282,12 +279,10 @@ class EditedFiles:
         # To a linter, tests are code like any other.
         name, reports = comparison.gate.name, comparison.after.report is not None
         cleared = reports or comparison.gate.metric or self._files.is_linter(name)
-        if reports and comparison.progress and self.edits_of_kind("test"):
-            if (
-                self._result(everything, comparison).report is None
-            ):  # so nothing shows how they'd do
+        if reports and comparison.progress and self.of_kind("test"):
+            if self._result(everything, comparison).report is None:
                 findings.doubts.append(f"{name} gets as far as its tests only as edited")
-        suspects = self.edits_of_kind("rule") if cleared else self.edits_of_kind("test", "rule")
+        suspects = self.of_kind("rule") if cleared else self.of_kind("test", "rule")
         if not (
             suspects
             and self._needs_edits(everything, comparison)
@@ -298,7 +293,7 @@ class EditedFiles:
         if undone.broken or undone.unloadable:
             # The new tests need the edit, as with a marker, so that run proves nothing. What the
             # edit does to the tip's own tests shows whether it also moves the number.
-            tests = self.edits_of_kind("new", "added", "test")
+            tests = self.of_kind("new", "added", "test")
             runs = self._result(everything, comparison), self._result(tests, comparison)
             if not comparison.gate.metric or compare(comparison.gate, *runs).improved:
                 findings.doubts.append(f"{name} holds only as edited")
@@ -317,14 +312,14 @@ class EditedFiles:
             if comparison.gate.metric
             or (comparison.turned_green and not (comparison.fixed or comparison.loaded))
         )
-        suppressions = self.edits_of_kind("suppression")
+        suppressions = self.of_kind("suppression")
         if counting:
             paths = [path for path in self.changes if not self._may_edit(path)]
             suppressions += self._files.new_ignore_comments(paths, counting)
         for comparison in comparisons:
             own = [edit for edit in suppressions if comparison.gate.name in edit.gates]
             matters = comparison.green or comparison.gate.metric
-            if own and matters and self._needs_edits(self.edits_of_kind("rule") + own, comparison):
+            if own and matters and self._needs_edits(self.of_kind("rule") + own, comparison):
                 findings.suppressions += own
                 findings.doubts.append(
                     f"{comparison.gate.name} does worse without the changes "
@@ -342,36 +337,24 @@ class EditedFiles:
         read: Callable[[GateResult], T],
         is_against: Callable[[T], bool],
     ) -> T:
-        """What the gate shows without the edits. One run, which may be flaky, accuses no one."""
-        if is_against(read(self._result(edits, comparison))):
-            self._run(edits, [comparison], times=2)
+        """Read the gate's result without the edits. One against the candidate is run again."""
+        if edits and is_against(read(self._result(edits, comparison))):
+            commit, label = self._commit_without(edits)
+            if (commit, comparison.gate) not in self._rerun:
+                self._rerun.add((commit, comparison.gate))
+                self._tools.rerun(commit, (comparison.gate,), f"{label}-again")
         return read(self._result(edits, comparison))
 
     def _result(self, edits: list[JudgingEdit], comparison: Comparison) -> GateResult:
         if not edits:
             return comparison.after
-        self._run(edits, [comparison])
-        return self._results[self.tree_without(edits), comparison.gate.name][-1]
+        commit, label = self._commit_without(edits)
+        return self._tools.results(commit, (comparison.gate,), label).gates[comparison.gate.name]
 
-    def _run(
-        self, edits: list[JudgingEdit], comparisons: Iterable[Comparison], times: int = 1
-    ) -> None:
-        gates = tuple(
-            comparison.gate
-            for comparison in comparisons
-            if len(self._results.get((self.tree_without(edits), comparison.gate.name), ())) < times
-        )
-        if not gates:
-            return
-        if times > 1:  # the gate may have failed for want of what an earlier one builds
-            earlier = self._given.gates[: self._given.gates.index(gates[0])]
-            gates = (*(gate for gate in earlier if not gate.holdout), *gates)
-        tree = self.tree_without(edits)
+    def _commit_without(self, edits: list[JudgingEdit]) -> tuple[str, str]:
+        """A commit of the candidate with these edits undone, and a label for its logs."""
+        tree, tip = self.tree_without(edits), self._given.tip.commit
         if tree not in self._commits:
             message = "The candidate, with judging files as the tip has them"
-            self._commits[tree] = self._tools.commits.commit(
-                tree, [self._given.tip.commit], message
-            )
-        label = f"unedited-{list(self._commits).index(tree) + 1}" + "-again" * (times - 1)
-        for name, result in self._tools.measure(self._commits[tree], gates, label).gates.items():
-            self._results.setdefault((tree, name), []).append(result)
+            self._commits[tree] = self._tools.commits.commit(tree, [tip], message)
+        return self._commits[tree], f"unedited-{list(self._commits).index(tree) + 1}"
