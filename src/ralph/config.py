@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -19,9 +19,10 @@ from ralph.core.settings import (
     is_destination,
 )
 from ralph.errors import BadInput
+from ralph.plans.documents import read_user_text
 from ralph.store.loops import Loop
 from ralph.store.places import user_settings_file
-from ralph.system.files import read_text, write_atomically
+from ralph.system.files import write_atomically
 from ralph.trackers.address import is_address, parse_address
 
 VERSION = 1
@@ -36,18 +37,14 @@ Layer = Mapping[str, Any]
 
 _TABLES = ("limits", "agents", "prices", "ladders")  # merged key by key
 _LISTS = ("allow", "env")  # added to, so that a flag for one host doesn't drop the others
-# Setting the key overrides these as lower layers have them.
-_DISPLACES = {
-    "tasks": ("goal",),
-    "goal": ("tasks",),
-    "gates": ("no_verify",),
-    "no_verify": ("gates",),
-    "agent": ("agent_cmd", "agent_args", "model", "mode"),
-    "agent_cmd": ("agent", "agent_args", "model", "mode"),
-    "model": ("mode",),
-    "reviewer": ("reviewer_cmd",),
-    "reviewer_cmd": ("reviewer",),
-}
+# Settings that can't be given together. From a stronger layer, the first replaces the second.
+_CONFLICTS = (
+    *(("goal", "tasks"), ("tasks", "goal"), ("gates", "no_verify"), ("no_verify", "gates")),
+    *(("agent", "agent_cmd"), ("agent_cmd", "agent")),
+    *(("reviewer", "reviewer_cmd"), ("reviewer_cmd", "reviewer")),
+    *(("agent", "mode"), ("agent_cmd", "mode"), ("model", "mode")),
+)
+_OF_THE_AGENT = ("agent_args", "model")  # dropped when a stronger layer names another agent
 
 
 class BadSetting(BadInput):
@@ -63,8 +60,8 @@ def read_settings(loop: Loop, flags: Layer) -> tuple[Settings, dict[str, str]]:
     user_file, loop_file = user_settings_file(), loop.settings_file
     values, origins = combine(
         [
-            ("user settings", parse_settings(read_text(user_file), user_file)),
-            ("loop.toml", parse_settings(read_text(loop_file), loop.inside(loop_file))),
+            ("user settings", parse_settings(read_user_text(user_file), user_file)),
+            ("loop.toml", parse_settings(read_user_text(loop_file), loop.inside(loop_file))),
             ("flag", flags),
         ]
     )
@@ -179,10 +176,12 @@ def combine(layers: Sequence[tuple[str, Layer]]) -> tuple[dict[str, Any], dict[s
         for key, value in layer.items():
             before = values.get(key, "claude" if key == "agent" else None)
             repeated = value == before and not (key == "agent" and "agent_cmd" in values)
-            for displaced in _DISPLACES.get(key, ()) if value else ():
-                if not repeated or displaced == "mode":
-                    values.pop(displaced, None)
-                    origins.pop(displaced, None)
+            replaced = [other for one, other in _CONFLICTS if one == key]
+            replaced += _OF_THE_AGENT if key in ("agent", "agent_cmd") else ()
+            for other in replaced if value else ():
+                if not repeated or other == "mode":
+                    values.pop(other, None)
+                    origins.pop(other, None)
         for key, value in layer.items():
             if key in _TABLES:
                 values[key] = {**values.get(key, {}), **value}
@@ -192,3 +191,8 @@ def combine(layers: Sequence[tuple[str, Layer]]) -> tuple[dict[str, Any], dict[s
                 value = [*values.get(key, ()), *([value] if isinstance(value, str) else value)]
             values[key], origins[key] = value, origin
     return values, origins
+
+
+def conflict_in(keys: Collection[str]) -> tuple[str, str] | None:
+    """Two of these settings that can't be given together, if there are any."""
+    return next((pair for pair in _CONFLICTS if all(key in keys for key in pair)), None)

@@ -1,6 +1,7 @@
 import pytest
 
-from ralph.agents import NAMES, find_agent
+from ralph.agents import find_agent
+from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.settings import Settings
 from ralph.errors import BadInput, CannotWork
 from support.parts import write
@@ -28,7 +29,7 @@ def test_an_unknown_agent_is_refused_with_the_choices(name):
         find_agent(name, Settings(agents={"mine": {"run": "true"}}))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", AGENT_NAMES)
 def test_a_missing_cli_is_explained(install, name):
     with pytest.raises(CannotWork, match="Install it with `"):
         find_agent(name, Settings()).check()

@@ -12,8 +12,9 @@ from pathlib import Path
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from ralph.agents import NAMES, Launch, find_agent
+from ralph.agents import Launch, find_agent
 from ralph.agents.failures import classify
+from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.settings import Settings
 from ralph.core.text import plain
 from support.parts import write
@@ -106,7 +107,7 @@ def read(session, random, out, err=b""):
 
 
 @fuzzed
-@given(st.sampled_from(CASES), st.sampled_from([*NAMES, "custom"]), randoms)
+@given(st.sampled_from(CASES), st.sampled_from([*AGENT_NAMES, "custom"]), randoms)
 def test_a_damaged_stream_gives_a_usable_reply_to_any_reader(case, other, random):
     agent = case.partition("-")[0]
     kin = random.choice([x for x in CASES if x.startswith(agent)])

@@ -5,17 +5,17 @@ import { call } from "./api";
 import { draftPaths, keepDraft, moveDraft } from "./drafts";
 import { count, lastPart, shellWord } from "./format";
 import { dialog, go, link, logOpen, reload, say } from "./store";
-import type { Loop, Merge, Need, Task, TaskRef } from "./types";
+import type { LoopSummary, MergeResult, TaskRef, TaskRow, WaitingTask } from "./types";
 import { Button, Said } from "./ui/basics";
 import { close, Field, FormDialog, Modal, type Values } from "./ui/dialogs";
 
-export async function post<T = null>(loop: Loop, what: string, body: object = {}) {
+export async function post<T = null>(loop: LoopSummary, what: string, body: object = {}) {
   const answer = await call<T>("POST", `/loops/${loop.id}/${what}`, body);
   await reload();
   return answer;
 }
 
-export async function run(loop: Loop, how: { again?: boolean; once?: boolean } = {}) {
+export async function run(loop: LoopSummary, how: { again?: boolean; once?: boolean } = {}) {
   await post(loop, "run", how);
   logOpen.value = true;
   const unsaved = draftPaths(loop.id).length;
@@ -23,7 +23,7 @@ export async function run(loop: Loop, how: { again?: boolean; once?: boolean } =
 }
 
 /** Flags are never saved, so going on with the last run's is a choice that is put each time. */
-export function start(loop: Loop) {
+export function start(loop: LoopSummary) {
   if (!loop.again) return run(loop);
   dialog.value = (
     <FormDialog
@@ -47,7 +47,7 @@ export function start(loop: Loop) {
   );
 }
 
-export async function stop(loop: Loop, now = true) {
+export async function stop(loop: LoopSummary, now = true) {
   await post(loop, "stop", { now });
   if (!now)
     say(
@@ -55,16 +55,16 @@ export async function stop(loop: Loop, now = true) {
     );
 }
 
-export const markReviewed = (loop: Loop) => post(loop, "reviewed");
+export const markReviewed = (loop: LoopSummary) => post(loop, "reviewed");
 
 export async function runExample() {
-  const { id } = await call<Loop>("POST", "/demo");
+  const { id } = await call<LoopSummary>("POST", "/demo");
   await reload();
   logOpen.value = true;
   go(link(id, "timeline"));
 }
 
-export function steer(loop: Loop) {
+export function steer(loop: LoopSummary) {
   async function submit({ text }: Values) {
     await post(loop, "steer", { text: text("note") });
     say("The next prompt will carry it.");
@@ -87,10 +87,10 @@ export function steer(loop: Loop) {
   );
 }
 
-export function rename(loop: Loop) {
+export function rename(loop: LoopSummary) {
   async function submit({ text }: Values) {
     if (text("name") === loop.loop) return;
-    const { id } = await post<Loop>(loop, "rename", { name: text("name") });
+    const { id } = await post<LoopSummary>(loop, "rename", { name: text("name") });
     for (const path of draftPaths(loop.id)) moveDraft(loop.id, path, id, path);
     go(link(id));
   }
@@ -101,7 +101,7 @@ export function rename(loop: Loop) {
   );
 }
 
-export async function remove(loop: Loop) {
+export async function remove(loop: LoopSummary) {
   if (loop.status === "running") throw new Error(`${loop.loop} is running. Stop it first.`);
   const atRisk = () => call<string[]>("GET", `/loops/${loop.id}/unmerged`);
   const unmerged = await atRisk();
@@ -137,7 +137,7 @@ export async function remove(loop: Loop) {
 /** A merge need not change any of the loop's files, so views that show its effect follow this. */
 export const merges = signal(0);
 
-function leftToDo({ red, held_back, uncommitted }: Merge) {
+function leftToDo({ red, held_back, uncommitted }: MergeResult) {
   const path = shellWord(uncommitted ?? "");
   return [
     red.length && `Still red, and no worse than before: ${red.join(", ")}.`,
@@ -148,9 +148,9 @@ function leftToDo({ red, held_back, uncommitted }: Merge) {
   ].filter((text) => typeof text === "string");
 }
 
-export function merge(loop: Loop) {
+export function merge(loop: LoopSummary) {
   async function submit() {
-    const merged = await post<Merge>(loop, "merge");
+    const merged = await post<MergeResult>(loop, "merge");
     const { files, branch, into } = merged;
     merges.value++;
     const result = files
@@ -184,7 +184,7 @@ export function merge(loop: Loop) {
   );
 }
 
-export function undo(loop: Loop, task: Task) {
+export function undo(loop: LoopSummary, task: TaskRow) {
   async function submit() {
     await post(loop, "undo", { task: task.id });
     say(`${task.id} is undone, and open again.`);
@@ -200,14 +200,14 @@ export function undo(loop: Loop, task: Task) {
   );
 }
 
-export async function approve(loop: Loop, { task: { id: task }, candidate }: Need) {
+export async function approve(loop: LoopSummary, { task: { id: task }, candidate }: WaitingTask) {
   const { landed } = await post<{ landed: boolean | null }>(loop, "approve", { task, candidate });
   if (landed === false)
     say(`${task} was judged again and didn't land. The timeline says why.`, true);
   else say(landed ? `${task} has landed.` : "The running loop will judge it again and land it.");
 }
 
-export function addTask(loop: Loop) {
+export function addTask(loop: LoopSummary) {
   async function submit({ text, lines }: Values) {
     const { id } = await post<TaskRef>(loop, "tasks", {
       title: text("title"),

@@ -1,7 +1,7 @@
 import { computed, effect, signal } from "@preact/signals";
 import type { ComponentChild } from "preact";
 import { addressOf, call, connection, follow } from "./api";
-import type { Entry, Loop } from "./types";
+import type { FileEntry, LoopSummary } from "./types";
 
 export const TABS = ["files", "tasks", "timeline", "changes"] as const;
 export type Tab = (typeof TABS)[number];
@@ -45,8 +45,8 @@ export function remembered<T>(key: string, initial: T) {
   return kept;
 }
 
-export const loops = signal<Loop[] | null>(null);
-export const files = signal<{ id: string; entries: Entry[] } | null>(null);
+export const loops = signal<LoopSummary[] | null>(null);
+export const files = signal<{ id: string; entries: FileEntry[] } | null>(null);
 export const dialog = signal<ComponentChild>(null);
 export const sidebarOpen = signal(false);
 export const logOpen = remembered("log", false);
@@ -64,11 +64,11 @@ export const inbox = computed(() =>
 );
 
 export async function reload() {
-  loops.value = await call<Loop[]>("GET", "/loops");
+  loops.value = await call<LoopSummary[]>("GET", "/loops");
 }
 
 export async function reloadFiles(id: string) {
-  const entries = await call<Entry[]>("GET", `/loops/${id}/files`);
+  const entries = await call<FileEntry[]>("GET", `/loops/${id}/files`);
   if (id === chosenId.value) files.value = { id, entries };
 }
 
@@ -114,11 +114,11 @@ export function connect() {
     return follow(
       () => addressOf("/events", id ? { loop: id } : {}),
       {
-        loops(all: Loop[]) {
+        loops(all: LoopSummary[]) {
           loops.value = all;
           connection.value = "live";
         },
-        files(entries: Entry[]) {
+        files(entries: FileEntry[]) {
           files.value = { id, entries };
         },
       },

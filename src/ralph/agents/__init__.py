@@ -1,16 +1,18 @@
 """Agent CLIs. An adapter says what to start and reads what comes out; it runs no attempt."""
 
-from ralph.agents import amp, claude, codex, copilot, cursor, gemini, opencode
+import importlib
+import re
+
 from ralph.agents.agent import Agent, AgentSession, Conversation, Launch
-from ralph.agents.builtin import BuiltIn
+from ralph.agents.builtin import BuiltIn, Cli
 from ralph.agents.custom import Custom, read_report
+from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.settings import CUSTOM, CustomAgent, Settings
 from ralph.core.text import one_line
 from ralph.errors import BadInput
 
 __all__ = [
     "CUSTOM",
-    "NAMES",
     "REVIEWER",
     "Agent",
     "AgentSession",
@@ -18,16 +20,19 @@ __all__ = [
     "Conversation",
     "Launch",
     "find_agent",
+    "instructs_agents",
     "read_report",
+    "sbx_template",
 ]
 
-_CLIS = {
-    module.CLI.name: module.CLI
-    for module in (claude, codex, gemini, opencode, copilot, cursor, amp)
+_CLIS: dict[str, Cli] = {
+    name: importlib.import_module(f"{__name__}.{name}").CLI for name in AGENT_NAMES
 }
 _ALL_HOME_PATHS = tuple(path for cli in _CLIS.values() for path in cli.home_files.owns)
 
-NAMES = tuple(_CLIS)
+# What several agents read, or one that may be given as a command. See `Cli.project_files`.
+_SHARED_FILES = (r"AGENTS?(\.\w+)?\.md", r"\.agents", r"\.mcp\.jsonc?", r"\.(windsurf|cline)rules")
+
 REVIEWER = "reviewer"  # the agent that `reviewer_cmd` gives
 
 
@@ -42,8 +47,20 @@ def find_agent(name: str, settings: Settings) -> Agent:
         return Custom(*commands[wanted], settings.prices, _ALL_HOME_PATHS)
     if wanted in _CLIS:
         return BuiltIn(_CLIS[wanted], settings, _ALL_HOME_PATHS)
-    choices = ", ".join(dict.fromkeys([*NAMES, *settings.agents]))
+    choices = ", ".join(dict.fromkeys([*AGENT_NAMES, *settings.agents]))
     raise BadInput(
         f"No agent is named {one_line(name)!r}. Choose one of {choices}, "
         "or give a command with --agent-cmd."
     )
+
+
+def instructs_agents(path: str) -> bool:
+    """Whether an agent takes instructions or settings from this path of a repository."""
+    patterns = [*_SHARED_FILES, *(one for cli in _CLIS.values() for one in cli.project_files)]
+    # On macOS, letter case doesn't matter.
+    return bool(re.search(f"(?is)(^|/)({'|'.join(patterns)})(/.*)?$", path))
+
+
+def sbx_template(name: str) -> str:
+    """The template of Docker Sandboxes that has this agent installed."""
+    return name if name in _CLIS and _CLIS[name].has_sbx_template else "shell"

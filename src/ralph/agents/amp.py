@@ -69,6 +69,8 @@ CLI = Cli(
         logins=(".local/share/amp/secrets.json",),
         moved={".config": ("XDG_CONFIG_HOME", ""), ".local/share": ("XDG_DATA_HOME", "")},
     ),
+    project_files=(r"\.amp",),
+    has_sbx_template=False,
     stream=_Amp,
     metering=_metering,
 )

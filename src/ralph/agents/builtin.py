@@ -42,6 +42,9 @@ class Cli:
     home_files: HomeFiles
     stream: "type[Stream]"
     metering: Callable[[str | None, Prices], str | None]
+    # Patterns for the files and folders of a repository that instruct or configure it.
+    project_files: tuple[str, ...]
+    has_sbx_template: bool = True
     logged_out: Callable[[], bool] = lambda: False  # true only when that is certain
     resumes: bool = False
 

@@ -18,7 +18,7 @@ from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.core.reply import Failure
 from ralph.core.text import one_line
 from ralph.core.usage import Spend, Usage
-from ralph.system.files import read_or_empty, remove, write_inside
+from ralph.system.files import read_text, remove, write_inside
 
 _FILES = HomeFiles(
     owns=(".claude", ".claude.json"),
@@ -69,7 +69,7 @@ class _Claude(Stream):
         # It refuses to skip permissions as root without the first, and to nest with the second.
         self.env = {"IS_SANDBOX": "1", "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
         self.env["_RALPH_AGENT"] = "1"  # `ralph hook stop` then stands aside, for a planner too
-        settings = parse_json(read_or_empty(_FILES.real(".claude/settings.json")))
+        settings = parse_json(read_text(_FILES.real(".claude/settings.json")))
         if self.launch.home:  # the sandbox would refuse and report these hosts
             self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
             self._hand_over_proxy(settings, self.launch.home)
@@ -246,6 +246,7 @@ CLI = Cli(
         *("CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_CODE_SUBAGENT_MODEL"),
     ),
     home_files=_FILES,
+    project_files=(r"CLAUDE(\.\w+)?\.md", r"\.claude"),
     stream=_Claude,
     metering=lambda model, prices: None,  # it knows its prices, and stops at the budget it is given
     logged_out=_logged_out,

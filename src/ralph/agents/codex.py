@@ -13,7 +13,7 @@ from ralph.agents.loose_data import LooseData, parse_toml
 from ralph.agents.meter import Prices, Tokens, unpriced
 from ralph.agents.output_lines import FileFollower, events_in
 from ralph.agents.sandbox_needs import hosts_of, variables
-from ralph.system.files import read_or_empty
+from ralph.system.files import read_text
 
 _FILES = HomeFiles(
     owns=(".codex",),
@@ -31,7 +31,7 @@ _NETWORK_WAITS = 3
 
 def _config(args: tuple[str, ...] = ()) -> LooseData:
     """config.toml, under the user's `-c KEY=VALUE` arguments."""
-    config = parse_toml(read_or_empty(_FILES.real(".codex/config.toml"))).value or {}
+    config = parse_toml(read_text(_FILES.real(".codex/config.toml"))).value or {}
     for flag, setting in pairwise(args):
         if flag in ("-c", "--config"):
             key, _, value = setting.partition("=")
@@ -198,6 +198,7 @@ CLI = Cli(
     login="run `codex login`, or set CODEX_API_KEY",
     variables=(*_KEYS, "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
     home_files=_FILES,
+    project_files=(r"\.codex",),
     stream=_Codex,
     metering=_metering,
     logged_out=_logged_out,

@@ -122,6 +122,11 @@ CLI = Cli(
     login="run `copilot login`, or set COPILOT_GITHUB_TOKEN",
     variables=("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_*", "COPILOT_MODEL", "COPILOT_OFFLINE"),
     home_files=_FILES,
+    project_files=(
+        r"\.github/(copilot[^/]*|agents|hooks|instructions|prompts|skills)",
+        r"\.(github|vscode)/mcp\.jsonc?",
+        r"\.copilot",
+    ),
     stream=_Copilot,
     metering=_metering,
     resumes=True,

@@ -45,6 +45,7 @@ CLI = Cli(
         logins=(".config/cursor/auth.json",),
         moved={".config": ("XDG_CONFIG_HOME", "")},
     ),
+    project_files=(r"\.cursor(rules|ignore)?",),
     stream=_Cursor,
     metering=lambda model, prices: (
         "cursor reports no usage, so its cost will be unknown and only the ceilings on time and "

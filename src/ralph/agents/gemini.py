@@ -15,7 +15,7 @@ from ralph.agents.output_lines import FileFollower, events_in
 from ralph.agents.sandbox_needs import hosts_of
 from ralph.core.reply import Failure
 from ralph.core.text import one_line
-from ralph.system.files import read_or_empty
+from ralph.system.files import read_text
 
 _FILES = HomeFiles(
     owns=(".gemini",),
@@ -38,7 +38,7 @@ _MAX_CHATS = 200
 
 
 def _settings() -> LooseData:
-    return parse_jsonc(read_or_empty(_FILES.real(".gemini/settings.json")))
+    return parse_jsonc(read_text(_FILES.real(".gemini/settings.json")))
 
 
 def _tokens(all_input: int, cached: int, total: int) -> Tokens:
@@ -159,6 +159,7 @@ CLI = Cli(
         *("GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION"),
     ),
     home_files=_FILES,
+    project_files=(r"GEMINI(\.\w+)?\.md", r"\.gemini(ignore)?"),
     stream=_Gemini,
     metering=_metering,
     resumes=True,

@@ -13,7 +13,7 @@ from pathlib import Path
 from ralph.agents.agent import CONVERSATION_BYTES
 from ralph.agents.loose_data import parse_json
 from ralph.errors import CannotWork
-from ralph.system.files import read_inside, read_or_empty, remove, write_atomically, write_inside
+from ralph.system.files import read_inside, read_text, remove, write_atomically, write_inside
 
 _LOGIN_BYTES = 1 << 20
 _RETURN_SECONDS = 0.5
@@ -120,7 +120,7 @@ def _seed(home: Path, own: HomeFiles) -> dict[str, bytes]:
             if name in own.logins:
                 logins[name] = data
     for name, keys in own.excerpts.items():
-        if found := parse_json(read_or_empty(own.real(name))).named():
+        if found := parse_json(read_text(own.real(name))).named():
             excerpt = {key: found[key].value for key in keys if key in found}
             _write_private(home, name, json.dumps(excerpt).encode())
     return logins
@@ -182,7 +182,7 @@ def _merged(before: object, agents: object, users: object) -> object:
 def _renewed(own: HomeFiles, logins: Mapping[str, bytes]) -> bool:
     with _returning:
         return any(
-            parse_json(read_or_empty(own.real(name))).value not in (None, parse_json(known).value)
+            parse_json(read_text(own.real(name))).value not in (None, parse_json(known).value)
             for name, known in logins.items()
         )
 

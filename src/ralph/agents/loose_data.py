@@ -4,8 +4,7 @@ import json
 import tomllib
 from dataclasses import dataclass
 
-from ralph.core.text import strict_json
-from ralph.system.files import decode
+from ralph.core.text import without_json_comments
 
 _LARGEST = 1e13  # beyond any real count, price or time
 
@@ -51,13 +50,13 @@ class LooseData:
 
 def parse_json(data: bytes | str | None) -> LooseData:
     try:
-        return LooseData(json.loads(decode(data) if isinstance(data, bytes) else data or ""))
+        return LooseData(json.loads(data or ""))
     except (ValueError, RecursionError):
         return LooseData()
 
 
 def parse_jsonc(text: str) -> LooseData:
-    return parse_json(strict_json(text))
+    return parse_json(without_json_comments(text))
 
 
 def parse_toml(text: str) -> LooseData:

@@ -14,7 +14,7 @@ from ralph.agents.home_files import HomeFiles
 from ralph.agents.loose_data import LooseData, parse_json, parse_jsonc
 from ralph.agents.meter import Tokens
 from ralph.agents.sandbox_needs import hosts_of, variables
-from ralph.system.files import read_inside, read_or_empty, write_inside
+from ralph.system.files import read_inside, read_text, write_inside
 
 _CONFIGS = tuple(
     f".config/opencode/{x}" for x in ("config.json", "opencode.json", "opencode.jsonc")
@@ -104,7 +104,7 @@ class _Opencode(Stream):
             paths.append(Path(extra).absolute())
             self.env["OPENCODE_CONFIG"] = str(paths[-1])
             self.readable += (paths[-1],)
-        texts = [*map(read_or_empty, paths), os.environ.get("OPENCODE_CONFIG_CONTENT", "")]
+        texts = [*map(read_text, paths), os.environ.get("OPENCODE_CONFIG_CONTENT", "")]
         urls = {}
         for config in map(parse_jsonc, texts):
             self.model = self.launch.model or config.text("model") or self.model
@@ -200,7 +200,7 @@ def _move_sessions(database: Path, workspace: Path) -> bool:
 
 def _logins() -> list[str]:
     """The providers that it may choose from when no model is named. With none it uses its own."""
-    stored = parse_json(read_or_empty(_FILES.real(_FILES.logins[0]))).named()
+    stored = parse_json(read_text(_FILES.real(_FILES.logins[0]))).named()
     keyed = [name for name, (key, *_) in _PROVIDERS.items() if os.environ.get(key)]
     return [*stored, *keyed] or ["opencode"]
 
@@ -212,6 +212,7 @@ CLI = Cli(
     login="run `opencode auth login`, or set your provider's API key",
     variables=("OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION", "OPENCODE_DISABLE_*"),
     home_files=_FILES,
+    project_files=(r"\.opencode", r"opencode\.jsonc?", r"CONTEXT\.md"),
     stream=_Opencode,
     metering=lambda model, prices: (
         "opencode reports cost only after each step's tools have finished, and none for sub-agents "

@@ -1,6 +1,5 @@
 """Whether a run's work goes to a cluster, and settling what an earlier run left on one."""
 
-import fcntl
 import functools
 import itertools
 import os
@@ -28,15 +27,17 @@ from ralph.core.text import join_some, one_line
 from ralph.core.units import count
 from ralph.core.usage import Usage
 from ralph.errors import BadInput, CannotWork, RalphError
+from ralph.plans.documents import read_user_text
 from ralph.repo import Branch, Checkout
-from ralph.sandbox import check_host, open_sandbox
+from ralph.sandbox import check_host
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.store.places import cache_folder, data_folder, user_settings_file
-from ralph.system.files import read_text
+from ralph.store.places import cache_folder, user_settings_file
+from ralph.system.files import lock_file
 from ralph.system.git import git, try_git
 from ralph.system.machine import kept_awake
 from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, Executor, GateRequest
+from ralph.work.workspace import sandbox_at
 
 if TYPE_CHECKING:
     from ralph.cluster.coordinator import ClusterExecutor
@@ -199,12 +200,10 @@ def run_worker(
     check_installed()
     from ralph.cluster.worker import serve
 
-    name, hidden = f"{os.getpid()}@{socket.gethostname()}", [cache_folder(), data_folder()]
+    name = f"{os.getpid()}@{socket.gethostname()}"
     with _own_folder() as folder:
         git(folder, "init", "-q", "--template=", "empty")
-        sandbox = open_sandbox(
-            settings.sandbox, checkout=folder / "empty", hidden=hidden, agent=settings.agent
-        )
+        sandbox = sandbox_at(folder / "empty", settings.sandbox, settings.agent)
 
         def ready() -> None:
             queue = f"the queue {settings.task_queue} at {address}"
@@ -225,7 +224,7 @@ def run_worker(
 def _worker_settings(flags: Layer) -> Settings:
     check_flags(flags)
     file = user_settings_file()
-    layers = [("user settings", parse_settings(read_text(file), file)), ("flag", flags)]
+    layers = [("user settings", parse_settings(read_user_text(file), file)), ("flag", flags)]
     return Settings.model_validate(combine(layers)[0])
 
 
@@ -235,9 +234,6 @@ def _own_folder() -> Iterator[Path]:
     for number in itertools.count(1):
         (folder := cache_folder() / "workers" / str(number)).mkdir(parents=True, exist_ok=True)
         with (folder / "lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            yield folder
-            return
+            if lock_file(lock, wait=False):
+                yield folder
+                return

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ralph.config import BadSetting, Layer, check_flags
+from ralph.config import BadSetting, Layer, check_flags, conflict_in
 from ralph.core.gate_list import gates_for
 from ralph.core.settings import Gate
 from ralph.engine.inputs import NoGate, read_inputs
 from ralph.errors import BadInput
+from ralph.plans.documents import read_user_text
 from ralph.store.loops import Loop
-from ralph.system.files import read_text
 from ralph.trackers.address import is_address
+
+_SHORTHANDS = {"prompt_file": "goal", "once": "limits_iterations"}  # flags for another's setting
 
 
 class BadFlag(BadInput):
@@ -21,8 +23,15 @@ class BadFlag(BadInput):
 def layer_of(given: Mapping[str, Any], spelling: Mapping[str, str]) -> dict[str, Any]:
     """Both are by setting, with "limits_x" for x under [limits]. A fault names the `spelling`."""
     flags = dict(given)
+    meanings = {_SHORTHANDS.get(key, key): key for key in flags}
+    clashes = [(setting, key) for key, setting in _SHORTHANDS.items() if {key, setting} <= {*flags}]
+    if conflict := conflict_in(meanings):
+        clashes.append((meanings[conflict[0]], meanings[conflict[1]]))
+    for pair in clashes:
+        first, second = (spelling[key] for key in spelling if key in pair)
+        raise BadFlag(f"{first} and {second} don't go together. Give one.")
     if "prompt_file" in flags:
-        flags["goal"] = read_text(Path(flags.pop("prompt_file")))
+        flags["goal"] = read_user_text(Path(flags.pop("prompt_file")))
         spelling = {**spelling, "goal": spelling["prompt_file"]}
     for key, value in flags.items():
         values = value if isinstance(value, tuple) else (value,)

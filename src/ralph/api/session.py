@@ -18,7 +18,7 @@ from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
 from ralph.plans.source import PlanSource
 from ralph.repo import Branch, Checkout, Commits
-from ralph.sandbox import Access, Confined, Sandbox, open_sandbox
+from ralph.sandbox import Access, Confined, Sandbox
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop, add_to_index
 from ralph.store.places import cache_folder, data_folder
@@ -27,15 +27,14 @@ from ralph.system.secrets import whole_environment, withheld
 from ralph.work.agent_process import scratch_with_unrecorded_spend
 from ralph.work.executor import Executor
 from ralph.work.local_executor import LocalExecutor
+from ralph.work.workspace import sandbox_at
 
 MakeExecutor = Callable[[Checkout, Path, Sandbox], Executor]
 _LEAST_TOKEN = 16  # a shorter one could be part of any variable by chance
 
 
 def sandbox_for(loop: Loop, settings: Settings) -> closing[Sandbox]:
-    hidden = [cache_folder(), data_folder()]
-    agent = ladder(settings)[0].agent
-    return closing(open_sandbox(settings.sandbox, checkout=loop.root, hidden=hidden, agent=agent))
+    return closing(sandbox_at(loop.root, settings.sandbox, ladder(settings)[0].agent))
 
 
 def sandbox_for_run(loop: Loop, settings: Settings) -> closing[Sandbox]:

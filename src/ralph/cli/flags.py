@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from ralph.cli.common import Flag
+from ralph.core.agent_names import AGENT_NAMES
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _COUNT = click.IntRange(min=1)
@@ -40,7 +41,7 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--confirm", "Hold each candidate that passes for `ralph approve`.", {"is_flag": True}),
     ],
     "The agent": [
-        ("-a --agent", "claude (default), codex, gemini, opencode, copilot, cursor, amp, or your own.", {"metavar": "NAME"}),
+        ("-a --agent", f"{AGENT_NAMES[0]} (default), {', '.join(AGENT_NAMES[1:])}, or your own.", {"metavar": "NAME"}),
         ("--agent-cmd", "A shell command as the agent; the prompt is its stdin.", {"metavar": "CMD"}),
         ("--model", "The agent's model. Default: its own.", {"metavar": "MODEL"}),
         ("--mode", "Route each task along a ladder of models.", {"type": _choice("free", "cheap", "good", "genius")}),
@@ -77,14 +78,6 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--learn-file", "The file that --learn changes. Default: PROMPT.md.", {"metavar": "PATH"}),
     ],
 }  # fmt: skip
-_RIVALS = (
-    ("tasks", "goal", "prompt_file"),
-    ("gates", "no_verify"),
-    ("agent", "agent_cmd", "mode"),
-    ("model", "mode"),
-    ("reviewer", "reviewer_cmd"),
-    ("limits_iterations", "once"),
-)
 
 
 def setting_flags(*only: str) -> Callable[[_F], _F]:
@@ -125,9 +118,6 @@ def layer(given: dict[str, Any]) -> dict[str, Any]:
     flags = {key: value for key, value in given.items() if value not in (None, False, ())}
     params = click.get_current_context().command.params
     spelling = {str(param.name): param.opts[-1] for param in params}
-    for rivals in _RIVALS:
-        if len(both := [spelling[key] for key in rivals if key in flags]) > 1:
-            raise click.UsageError(f"{both[0]} and {both[1]} don't go together. Give one.")
     try:
         return layer_of(flags, spelling)
     except BadFlag as bad:

@@ -138,7 +138,10 @@ def _normalized_title(title: str) -> str:
 def _tasks_of(answer: _Answer) -> list[Task]:
     return [
         Task(
-            *(row.id, row.title, plain(row.description).strip(), tuple(row.acceptance_criteria)),
+            id=row.id,
+            title=row.title,
+            description=plain(row.description).strip(),
+            criteria=tuple(row.acceptance_criteria),
             depends_on=tuple(dict.fromkeys(row.depends_on)),
             check=row.check,
             for_person=row.for_person,
@@ -223,18 +226,7 @@ def _in_order(tasks: Sequence[Task]) -> list[Task]:
 
 def _as_parts(parts: Sequence[Task], whole: Task) -> list[Task]:
     """Cutting a task up loses none of its terms: the last part is held to them all."""
-    *first, last = (
-        replace(
-            part,
-            may_edit=whole.may_edit,
-            agent=whole.agent,
-            model=whole.model,
-            max_cost_usd=whole.max_cost_usd,
-            max_attempts=whole.max_attempts,
-            gates=whole.gates,
-        )
-        for part in parts
-    )
+    *first, last = (part.as_part_of(whole) for part in parts)
     checks = list(dict.fromkeys(filter(None, [last.check, whole.check])))
     about = (last.description, f"This is the last part of: {whole.title}", whole.description)
     last = replace(

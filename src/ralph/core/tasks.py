@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
 # "skipped" is neither to do nor done, and doesn't stand in the way of completion.
 TaskStatus = Literal["open", "done", "blocked", "skipped"]
@@ -14,6 +14,23 @@ Complexity = Literal["trivial", "simple", "medium", "hard"]
 TaskKind = Literal["work", "barrier", "verifier"]
 Order = Literal["plan", "any", "agent"]
 Waits = Mapping[str, Sequence[str]]  # by id, the ids of the tasks that have to be finished first
+
+
+_T = TypeVar("_T")
+# The type of a setting's value. Each plan format knows how to read and write each type.
+ValueType = Literal[
+    "text", "command", "commands", "globs", "flag", "count", "dollars", "complexity", "kind"
+]
+
+
+class TaskSetting(NamedTuple):
+    type: ValueType
+    label: str | None  # in Markdown plans; None if only JSON plans can hold it
+    inherited: bool  # the parts of a split task keep it
+
+
+def _setting(default: _T, type: ValueType, label: str | None, inherited: bool = False) -> _T:
+    return field(default=default, metadata={"setting": TaskSetting(type, label, inherited)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,24 +42,42 @@ class Task:
     status: TaskStatus = "open"
     priority: float | None = None  # lower goes first; none goes last
     depends_on: tuple[str, ...] = ()
-    check: str | None = None
-    may_edit: tuple[str, ...] = ()
-    for_person: bool = False
-    complexity: Complexity | None = None
-    agent: str | None = None
-    model: str | None = None
-    max_cost_usd: float | None = None
-    kind: TaskKind = "work"
-    max_attempts: int | None = None  # in one run
-    gates: tuple[str, ...] = ()  # commands that judge its candidates, beside the loop's gates
+    # The table of per-task settings. A line here is read and written by every plan format.
+    kind: TaskKind = _setting("work", "kind", "Kind")
+    check: str | None = _setting(None, "command", "Check command")
+    gates: tuple[str, ...] = _setting((), "commands", "Gate commands", inherited=True)
+    may_edit: tuple[str, ...] = _setting((), "globs", "May edit", inherited=True)
+    for_person: bool = _setting(False, "flag", "For a person")
+    complexity: Complexity | None = _setting(None, "complexity", "Complexity")
+    agent: str | None = _setting(None, "text", None, inherited=True)
+    model: str | None = _setting(None, "text", None, inherited=True)
+    max_attempts: int | None = _setting(None, "count", "Max attempts", inherited=True)
+    max_cost_usd: float | None = _setting(None, "dollars", "Max cost", inherited=True)
+    # Set by the plan's reader.
     closes: str | None = None  # the tracker's issue, as a commit message names it to close it
     why_blocked: str = "the plan marks it blocked"  # shown if its status is "blocked"
     batch: int | None = None  # in a sequence, neighbours with one number are ready together
 
     @property
     def key(self) -> str:
-        """What the journal knows a task by, so that a new plan reusing an id inherits nothing."""
+        """How the journal knows a task. With the title in it, a reused id inherits nothing."""
         return f"{self.id}\n{self.title}"
+
+    def settings(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, by name."""
+        values = ((name, getattr(self, name)) for name in TASK_SETTINGS)
+        return {name: value for name, value in values if value != getattr(_DEFAULTS, name)}
+
+    def as_part_of(self, whole: "Task") -> "Task":
+        """This task with the settings that it inherits from the task that was split."""
+        kept = {k: value for k, value in whole.settings().items() if TASK_SETTINGS[k].inherited}
+        return replace(self, **kept)
+
+
+TASK_SETTINGS: dict[str, TaskSetting] = {
+    one.name: one.metadata["setting"] for one in fields(Task) if one.metadata
+}
+_DEFAULTS = Task("", "")
 
 
 @dataclass(frozen=True)

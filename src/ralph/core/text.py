@@ -59,8 +59,12 @@ def sections(texts: Mapping[str, str]) -> str:
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in texts.items() if text)
 
 
-def strict_json(text: str) -> str:
-    """Without the comments and trailing commas that files such as tsconfig.json may have."""
-    for noise in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):
-        text = re.sub(rf'(?s)("(?:[^"\\]|\\.)*")|{noise}', lambda found: found[1] or "", text)
+def without_json_comments(text: str) -> str:
+    """Replace JSON's comments and trailing commas with spaces, so that offsets stay the same."""
+    for noise in (r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)", r",(?=\s*+[\]}])"):
+        text = re.sub(rf'"(?>(?:[^"\\\n]++|\\.)*)"?|({noise})', _blanked, text)
     return text
+
+
+def _blanked(match: re.Match[str]) -> str:
+    return re.sub(r"[^\r\n]", " ", match[0]) if match[1] else match[0]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from ralph import agents
 from ralph.core import events as e
+from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.budget import (
     dollars_left,
     hard_ceiling_reached,
@@ -223,7 +224,7 @@ def reviewer_of(settings: Settings) -> AgentModel | None:
     if settings.reviewer:
         return parse_agent_model(settings.reviewer)
     strongest = ladder(settings)[-1]
-    return strongest if strongest.agent in agents.NAMES else None
+    return strongest if strongest.agent in AGENT_NAMES else None
 
 
 def ask_read_only(

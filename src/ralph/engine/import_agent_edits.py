@@ -12,7 +12,7 @@ from ralph.core.text import TextEdit, head, join_some, one_line, plain
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.jobs import Job
 from ralph.errors import BadInput
-from ralph.plans.documents import Document, PlanFiles
+from ralph.plans.documents import read_document
 from ralph.system.files import write_atomically
 
 MAX_NEW_TASKS = 3
@@ -41,11 +41,7 @@ def _import_notes(job: Job, given: Mapping[str, bytes], left: Mapping[str, bytes
     name, file = job.inputs.memory_name, job.inputs.memory_file
     if name not in left:
         return
-    notes = (
-        PlanFiles(file.resolve().parent).read(file.resolve())
-        if file.exists()
-        else Document(file, "")
-    )
+    notes = read_document(file)
     before, after = (copy[name].decode("utf-8-sig", "replace") for copy in (given, left))
     if edit := added_notes(before, after, notes.text):
         write_atomically(file, notes.edited([edit])[notes.path])

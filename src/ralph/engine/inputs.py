@@ -13,9 +13,10 @@ from ralph.core.settings import Gate, Settings
 from ralph.core.tasks import Plan
 from ralph.core.text import join_some
 from ralph.errors import BadInput
+from ralph.plans.documents import read_user_text
 from ralph.plans.source import FileSource, GoalSource, PlanSource
 from ralph.store.loops import LOOPS, Loop
-from ralph.system.files import read_text, walk
+from ralph.system.files import walk
 from ralph.trackers.address import is_address
 from ralph.trackers.issue_source import IssueSource
 
@@ -86,7 +87,7 @@ class LoopInputs:
             and file.resolve().is_relative_to(self.loop.root)
             and file.stat().st_size <= _MAX_COPIED_BYTES
         }
-        return copies | {self.memory_name: read_text(self.memory_file).encode()}
+        return copies | {self.memory_name: read_user_text(self.memory_file).encode()}
 
     @property
     def memory_name(self) -> str:
@@ -120,7 +121,7 @@ def read_inputs(
     files = (loop.folder / "PROMPT.md", plan.prompt_file)
     own = next((file for file in files if file and file.is_file()), None)
     holdouts = {gate.name: _holdout(loop, gate.holdout) for gate in settings.gates if gate.holdout}
-    instructions = read_text(own) if own else prompts.text("instructions")
+    instructions = read_user_text(own) if own else prompts.text("instructions")
     return LoopInputs(loop, settings, origins, source, plan, instructions, holdouts, own)
 
 

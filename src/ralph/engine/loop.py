@@ -21,7 +21,7 @@ from ralph.engine.landing import recover_pruned, save_candidate, wait_for_branch
 from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
 from ralph.engine.task_checks import done_already, run_barrier_or_verifier, with_broken_checks_named
-from ralph.system.files import read_text
+from ralph.plans.documents import read_user_text
 from ralph.system.git import GitFailed
 
 
@@ -144,7 +144,7 @@ def _pick_task(job: Job, ready: Sequence[Task]) -> Task:
     prompt = prompts.text("pick").format(
         tasks=head(listing, 12_000),
         plan=job.inputs.plan_name,
-        notes=tail(read_text(job.inputs.memory_file), 2500) or "None yet.",
+        notes=tail(read_user_text(job.inputs.memory_file), 2500) or "None yet.",
     )
     answer = ask_read_only(job, ladder(job.settings)[0], ready[0].id, prompt, job.inputs.copies())
     named = re.findall(r"(?i)<next>([^<]*)</next>", answer or "")

@@ -22,7 +22,7 @@ from ralph.engine.jobs import Job
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
 from ralph.errors import BadInput
-from ralph.system.files import read_text
+from ralph.plans.documents import read_user_text
 
 _SHOWN_BYTES = 30_000  # of the requirements; the agent has all of them in a file
 
@@ -74,7 +74,7 @@ def _applies(inputs: LoopInputs) -> bool:
 
 
 def _requirements(inputs: LoopInputs) -> str:
-    prd = read_text(inputs.prd_file).strip() if inputs.prd_file else ""
+    prd = read_user_text(inputs.prd_file).strip() if inputs.prd_file else ""
     return "\n\n".join(filter(None, [inputs.plan.description.strip(), prd]))
 
 

@@ -18,6 +18,7 @@ from ralph.core.text import fenced, head, join_some, one_line, sections, tail
 from ralph.engine.inputs import LoopInputs
 from ralph.judge.compare import summarize
 from ralph.judge.feedback import explain_gate
+from ralph.plans.documents import read_user_text
 from ralph.system.files import read_text
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
@@ -66,7 +67,7 @@ def write_prompt(
             continues=continues,
             failure=_feedback(inputs, state, task) or "\n\n".join(reversed(red)),
             tries=record.tries,
-            memory=read_text(inputs.memory_file),
+            memory=read_user_text(inputs.memory_file),
             commits=commits,
             steers=steers,
             answers=record.answers,

@@ -17,11 +17,11 @@ from ralph.engine.gate_cache import GateCache
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.merge_queue import MergeQueue
 from ralph.errors import BadInput, CannotWork
+from ralph.plans.documents import read_user_text
 from ralph.plans.source import PlanSource
 from ralph.repo import Branch, Commits
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.system.files import read_text
 from ralph.system.machine import Clock
 from ralph.work.executor import Executor
 
@@ -126,14 +126,14 @@ class Run:
         if (limits := dict(self.settings.limits)) != self.state.run.limits:
             self.record(e.LimitsChanged(limits))
         if file := self.inputs.plan.steering_file:
-            steering = read_text(file).strip()
+            steering = read_user_text(file).strip()
             if steering and steering != self.state.steering_file:
                 self.record(e.Steered(steering, from_file=True))
 
     def _try_reload(self) -> str | None:
         # Without loop.toml the defaults would take over: another agent, and higher ceilings.
         if "loop.toml" in self.inputs.origins.values():
-            if not read_text(self.loop.settings_file).strip():
+            if not read_user_text(self.loop.settings_file).strip():
                 return f"{self.loop.settings_file} is empty or gone."
         try:
             inputs = read_inputs(self.loop, self.flags, sources=self.sources)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from string import Template
 
 from ralph import prompts
+from ralph.agents import instructs_agents
 from ralph.core.settings import Gate
 from ralph.core.text import fenced, head, one_line, plain, tail
 from ralph.judge.compare import is_green
-from ralph.judge.tampering.patterns import instructs_agents
 from ralph.judge.verdict import JudgeInput, JudgeTools
 from ralph.repo import Commits
 

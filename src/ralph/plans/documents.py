@@ -1,5 +1,9 @@
-"""Where a plan's bytes come from, and how they are edited without disturbing the rest."""
+"""Files that people write, such as plans: reading them, and editing them in place.
 
+This is the only place that detects an encoding, since the manual promises UTF-16 and Windows-1252.
+"""
+
+import codecs
 import os
 import re
 import stat
@@ -12,11 +16,15 @@ from typing import NamedTuple
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import TextEdit
 from ralph.errors import BadInput
-from ralph.system.files import encoding_of
 
 MAX_BYTES = 20_000_000
 
 Writes = dict[Path, bytes]
+_BOMS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
 
 
 class NoTasks(BadInput):
@@ -43,6 +51,19 @@ class Document(NamedTuple):
     bom: bytes = b""
     codec: str = "utf-8"
 
+    @classmethod
+    def decode(cls, path: Path, data: bytes) -> "Document":
+        bom, codec = _encoding_of(data)
+        try:
+            return cls(path, data[len(bom) :].decode(codec, _lossless(codec)), bom, codec)
+        except UnicodeDecodeError:
+            raise BadInput(f"{path} is cut off, or is not text. Save it as UTF-8.") from None
+
+    @property
+    def normalized(self) -> str:
+        """The text with plain newlines, and a replacement character for each invalid byte."""
+        return re.sub("[\ud800-\udfff]", "\ufffd", re.sub(r"\r\n?", "\n", self.text))
+
     def edited(self, edits: Iterable[TextEdit]) -> Writes:
         ending = re.search(r"\r\n|\r|\n", self.text)
         text = self.text
@@ -55,6 +76,21 @@ class Document(NamedTuple):
 
 def _lossless(codec: str) -> str:
     return "surrogatepass" if codec.startswith("utf-16") else "surrogateescape"
+
+
+def read_document(path: Path) -> Document:
+    """A missing file reads as empty."""
+    try:
+        return Document.decode(path, path.read_bytes())
+    except FileNotFoundError:
+        return Document(path, "")
+    except OSError as problem:
+        raise BadInput(f"{path}: {problem.strerror}. It should be a readable text file.") from None
+
+
+def read_user_text(path: Path) -> str:
+    """Read a file that a person wrote for a loop: its settings, prompt, PRD or notes."""
+    return read_document(path).normalized
 
 
 @dataclass
@@ -111,14 +147,9 @@ class PlanFiles:
         self._bytes_read += len(data)
         if self._bytes_read > MAX_BYTES:
             raise BadInput(f"{path}: a plan may be at most {MAX_BYTES // 10**6} MB. Split it up.")
-        bom, codec = encoding_of(data)
-        try:
-            text = data[len(bom) :].decode(codec, _lossless(codec))
-        except UnicodeDecodeError:
-            raise BadInput(f"{path} is cut off, or is not text. Save it as UTF-8.") from None
-        if "\0" in text:
+        if "\0" in (document := Document.decode(path, data)).text:
             raise BadInput(f"{path} is not text. A plan is JSON or Markdown, best saved as UTF-8.")
-        return Document(path, text, bom, codec)
+        return document
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -137,3 +168,18 @@ def _read_bytes(path: Path) -> bytes:
             os.close(descriptor)
     except OSError as problem:
         raise BadInput(f"{path}: {problem.strerror}. Name a plan's file or folder.") from None
+
+
+def _encoding_of(data: bytes) -> tuple[bytes, str]:
+    """The byte-order mark, if any, and the codec for what follows it."""
+    for bom, codec in _BOMS:
+        if data.startswith(bom):
+            return bom, codec
+    if 0 in data[:2] and any(data[:2]):
+        return b"", "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        # A stray byte among valid UTF-8 doesn't make the file Windows-1252.
+        return b"", "cp1252" if data.decode(errors="ignore").isascii() else "utf-8"
+    return b"", "utf-8"

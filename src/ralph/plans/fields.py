@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ralph.core.gate_list import all_of
-from ralph.core.tasks import Complexity, Task, TaskStatus
+from ralph.core.tasks import TASK_SETTINGS, Complexity, Task, TaskStatus, ValueType
 from ralph.plans import vocabulary
 from ralph.plans.vocabulary import as_command, clean, clean_line, folded
 
@@ -23,8 +23,10 @@ PERSON = ("forperson", "human", "manual", "humanonly", "requireshuman", "needshu
 OWNER = ("assignee", "owner", "agent", "executor")
 COMPLEXITY = ("complexity", "estimatedcomplexity")
 COMMANDS = ("validation", "commands", "checks", "verify", "verifycommand", "testcommand")
-LIMITS = ("maxcostusd", "maxattempts")
-SETTINGS = ("priority", "mayedit", "model", *LIMITS, "skipped", "blocked", "optional")
+# Settings that other tools spell or mean differently. `values_from` reads each in its own way.
+_SPECIAL = ("kind", "check", "gates", "for_person", "complexity", "agent", "model")
+_PLAIN_SETTINGS = {folded(name): name for name in TASK_SETTINGS if name not in _SPECIAL}
+SETTINGS = ("priority", "model", *_PLAIN_SETTINGS, "skipped", "blocked", "optional")
 _BOOKKEEPING = ("specfilepath", "routing", "execution", "parallel", "inprogress", "branch", "pr")
 KNOWN = frozenset(
     (*ID, *FLAG, *STATUS, *DEPENDS, *PERSON, *OWNER, *COMPLEXITY, *SETTINGS, *_BOOKKEEPING)
@@ -135,6 +137,17 @@ def commands_in(value: Any) -> list[str]:
     return [command] if command else []
 
 
+_READERS: dict[ValueType, Callable[[Any], object]] = {
+    "text": lambda value: text_of(value) or None,
+    "command": lambda value: text_of(value) or None,
+    "commands": lambda value: tuple(commands_in(value)),
+    "globs": lambda value: tuple(filter(None, map(text_of, listed(value)))),
+    "flag": is_set,
+    "count": count_in,
+    "dollars": amount_in,
+}
+
+
 class _Present(NamedTuple):
     id: list[str]
     title: list[str]
@@ -144,13 +157,14 @@ class _Present(NamedTuple):
     check: list[str]
     depends: list[str]
     complexity: list[str]
+    settings: list[str]
 
 
 @lru_cache(maxsize=256)
 def _present(keys: tuple[str, ...]) -> _Present:
     """The spellings among these keys, best first. A plan's tasks mostly have the same keys."""
     kinds = (ID, TITLE, CRITERIA, PERSON, OWNER, _CHECKS, DEPENDS, (*COMPLEXITY, "routing"))
-    return _Present(*([key for key in kind if key in keys] for kind in kinds))
+    return _Present(*([key for key in kind if key in keys] for kind in (*kinds, _PLAIN_SETTINGS)))
 
 
 def task_from(record: Mapping[str, Any], ours: bool = False) -> Task:
@@ -174,7 +188,7 @@ def values_from(record: Mapping[str, Any], ours: bool = False) -> dict[str, Any]
     if has.owner and not has.person:
         for_person |= any(folded(text_of(fields[key])) in _PEOPLE for key in has.owner)
     check = _check(fields, ours) if has.check else None
-    may_edit = map(text_of, listed(fields["mayedit"])) if "mayedit" in fields else ()
+    plain = ((_PLAIN_SETTINGS[key], fields[key]) for key in has.settings)
     # Other tools have kinds such as "bug", and gates that are prose: the agent reads those.
     kind = vocabulary.kind_of(text_of(fields["kind"])) if "kind" in fields else None
     gates = _gates(fields["gates"], ours) if "gates" in fields else ()
@@ -189,15 +203,13 @@ def values_from(record: Mapping[str, Any], ours: bool = False) -> dict[str, Any]
         "priority": priority_in(fields) if "priority" in fields else None,
         "depends_on": _dependencies(fields, has.depends) if has.depends else (),
         "check": check,
-        "may_edit": tuple(filter(None, may_edit)),
         "for_person": for_person,
         "complexity": _complexity(fields) if has.complexity else None,
         "agent": (text_of(fields.get("agent")) or None) if ours and not for_person else None,
         "model": (text_of(fields.get("model")) or None) if ours else None,
-        "max_cost_usd": amount_in(fields["maxcostusd"]) if "maxcostusd" in fields else None,
-        "max_attempts": count_in(fields["maxattempts"]) if "maxattempts" in fields else None,
         "kind": kind or "work",
         "gates": tuple(dict.fromkeys(gates)),
+        **{name: _READERS[TASK_SETTINGS[name].type](value) for name, value in plain},
     }
 
 

@@ -226,16 +226,6 @@ def _id_like(id: str, sample: Any) -> str | int:
 
 
 def settings_of(task: Task) -> dict[str, Any]:
-    settings = {
-        "kind": task.kind != "work" and task.kind,
-        "check": task.check,
-        "gates": list(task.gates),
-        "may_edit": list(task.may_edit),
-        "for_person": task.for_person,
-        "complexity": task.complexity,
-        "agent": task.agent,
-        "model": task.model,
-        "max_cost_usd": task.max_cost_usd,
-        "max_attempts": task.max_attempts,
-    }
-    return {key: value for key, value in settings.items() if value}
+    """The task's settings as JSON values."""
+    settings = task.settings().items()
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in settings}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ralph.core.text import TextEdit
+from ralph.core.text import TextEdit, without_json_comments
 from ralph.errors import BadInput
 from ralph.plans.documents import Document
 
@@ -17,9 +17,6 @@ Route = tuple[str | int, ...]  # the keys and indexes that lead to a value
 
 # Decimal keeps an id such as 1.10 apart from 1.1.
 _DECODER = json.JSONDecoder(parse_float=Decimal)
-_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"?'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z))")
-_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])")
 _FENCE = re.compile(r"(```(?:(?<=\A```)[a-z]*|\s*+\Z))")  # as pasted from a chat
 _GAP = re.compile(r"[\s,:]*")
 
@@ -56,8 +53,8 @@ class JsonText:
             try:
                 data = _DECODER.decode(self._strict)
             except json.JSONDecodeError:
-                for allowed in (_FENCE, _COMMENT, _TRAILING_COMMA):
-                    self._strict = allowed.sub(_blank, self._strict)
+                unfenced = _FENCE.sub(lambda fence: re.sub(r"\S", " ", fence[0]), self._strict)
+                self._strict = without_json_comments(unfenced)
                 data = _DECODER.decode(self._strict)
         except json.JSONDecodeError as problem:
             end = len(self._strict.rstrip())
@@ -158,7 +155,3 @@ class JsonText:
     def _skip(self, at: int) -> int:
         gap = _GAP.match(self._strict, at)
         return gap.end() if gap else at
-
-
-def _blank(match: re.Match[str]) -> str:
-    return re.sub(r"[^\r\n]", " ", match[0]) if match[1] else match[0]

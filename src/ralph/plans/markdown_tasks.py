@@ -1,13 +1,13 @@
 """What Markdown plans share: labelled lines, headings that rank, and writing a task's text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ralph.core.gate_list import all_of
-from ralph.core.tasks import Plan, Task
+from ralph.core.tasks import TASK_SETTINGS, Plan, Task, ValueType
 from ralph.core.text import TextEdit, head
 from ralph.errors import BadInput
 from ralph.plans import fields, vocabulary
@@ -15,9 +15,10 @@ from ralph.plans.documents import PlanFiles
 from ralph.plans.markdown import MarkdownLine, Page, bare, prose
 from ralph.plans.vocabulary import as_command
 
+_LABELS = {name: setting.label for name, setting in TASK_SETTINGS.items() if setting.label}
 _LABEL = re.compile(
-    r"[\s*_]*+(status|priority|dependencies|depends on|complexity|check command|check|verify"
-    r"|may edit|for a person|kind|gate commands?|max attempts|max cost)[\s*_]*+(:)[*_]*+\s*+",
+    rf"[\s*_]*+(status|priority|dependencies|depends on|{'|'.join(_LABELS.values())}|check|verify"
+    r"|gate command)[\s*_]*+(:)[*_]*+\s*+",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
@@ -72,23 +73,41 @@ def labels(lines: Sequence[MarkdownLine]) -> dict[str, Value]:
 
 
 def with_labels(task: Task, found: dict[str, Value]) -> Task:
+    """Add the settings that labelled lines give, where the task has none of its own."""
     if not found:
         return task
     said = {name: vocabulary.clean(value.text) for name, value in found.items()}
-    sure = _code_spans(said.get("checkcommand", ""))
+    said["gatecommands"] = said.get("gatecommands") or said.get("gatecommand", "")
+    settings: dict[str, Any] = {}
+    for name, label in _LABELS.items():
+        if text := said.get(vocabulary.folded(label)):
+            if value := _READERS[TASK_SETTINGS[name].type](text):
+                settings[name] = value
+    # "Check:" and "Verify:" are often followed by prose, so they count only with a command.
     likely = (as_command(said.get(name, "")) for name in ("check", "verify"))
-    gates = _code_spans(said.get("gatecommands") or said.get("gatecommand", ""))
-    return replace(
-        task,
-        kind=vocabulary.kind_of(said.get("kind", "")) or task.kind,
-        gates=task.gates or tuple(gates),
-        max_attempts=task.max_attempts or fields.count_in(said.get("maxattempts")),
-        max_cost_usd=task.max_cost_usd or fields.amount_in(said.get("maxcost")),
-        check=task.check or all_of(sure[:1] or [command for command in likely if command]),
-        may_edit=task.may_edit or tuple(_code_spans(said.get("mayedit", ""))),
-        for_person=task.for_person or vocabulary.status_of(said.get("foraperson", "")) == "done",
-        complexity=task.complexity or vocabulary.complexity_of(said.get("complexity", "")),
-    )
+    settings.setdefault("check", all_of([command for command in likely if command]))
+    own = {name: value for name, value in task.settings().items() if name != "kind"}
+    return replace(task, **settings | own)
+
+
+_READERS: dict[ValueType, Callable[[str], object]] = {
+    "text": str,
+    "command": lambda text: next(iter(_code_spans(text)), None),
+    "commands": lambda text: tuple(_code_spans(text)),
+    "globs": lambda text: tuple(_code_spans(text)),
+    "flag": lambda text: vocabulary.status_of(text) == "done",
+    "count": fields.count_in,
+    "dollars": fields.amount_in,
+    "complexity": vocabulary.complexity_of,
+    "kind": vocabulary.kind_of,
+}
+_WRITERS: dict[ValueType, Callable[[Any], str]] = {
+    "command": lambda command: _quoted(command.strip()),
+    "commands": lambda commands: ", ".join(_quoted(command.strip()) for command in commands),
+    "globs": lambda globs: ", ".join(_quoted(vocabulary.clean_line(glob)) for glob in globs),
+    "flag": lambda _: "yes",
+    "dollars": lambda dollars: f"${dollars:.6f}".rstrip("0").rstrip("."),
+}
 
 
 def _code_spans(text: str) -> list[str]:
@@ -185,17 +204,11 @@ def boxed(texts: Sequence[str]) -> list[str]:
 def setting_lines(task: Task) -> list[str]:
     if any(len(command.strip().splitlines()) > 1 for command in (task.check or "", *task.gates)):
         raise BadInput("In a Markdown plan a check has to be one line. Join its commands with &&.")
-    settings = {
-        "Kind": task.kind != "work" and task.kind,
-        "Check command": task.check and _quoted(task.check.strip()),
-        "Gate commands": ", ".join(_quoted(gate.strip()) for gate in task.gates),
-        "May edit": ", ".join(_quoted(vocabulary.clean_line(glob)) for glob in task.may_edit),
-        "For a person": task.for_person and "yes",
-        "Complexity": task.complexity,
-        "Max attempts": task.max_attempts,
-        "Max cost": task.max_cost_usd and f"${task.max_cost_usd:.6f}".rstrip("0").rstrip("."),
-    }
-    return [f"- {label}: {value}" for label, value in settings.items() if value]
+    return [
+        f"- {_LABELS[name]}: {_WRITERS.get(TASK_SETTINGS[name].type, str)(value)}"
+        for name, value in task.settings().items()
+        if value and name in _LABELS
+    ]
 
 
 def _quoted(code: str) -> str:

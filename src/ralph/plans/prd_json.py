@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ralph.core.tasks import Plan, Task
+from ralph.core.tasks import TASK_SETTINGS, Plan, Task
 from ralph.errors import BadInput
 from ralph.plans import fields
 from ralph.plans.documents import ParsedPlan, PlanFiles
@@ -14,8 +14,7 @@ from ralph.plans.vocabulary import folded
 
 _CHECKS = ("qualitycheck", "qualitychecks", "qualitygates", "checks", "validation", "testcommand")
 # What a task that we add may have, which must not make the plan another tool's.
-_ADDED = {"description", "acceptancecriteria", "complexity", "check", "mayedit", "forperson"}
-_ADDED |= {"kind", "gates", *fields.LIMITS}
+_ADDED = {"description", "acceptancecriteria", *map(folded, TASK_SETTINGS)} - {"agent", "model"}
 JUNKIE_FOLDER = "plans"
 
 

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from ralph.core.tasks import Plan, Task
+from ralph.core.tasks import TASK_SETTINGS, Plan, Task, ValueType
 from ralph.core.text import one_line
 from ralph.errors import BadInput
 from ralph.plans import fields, vocabulary
@@ -38,6 +38,20 @@ def _list_of(test: Callable[[Any], bool]) -> Callable[[Any], bool]:
 _TEXT: Rule = (_is_text, "text")
 _TEXTS: Rule = (_list_of(_is_text), "a list of texts")
 _PLAN_RULES: dict[str, Rule] = {"description": _TEXT, "branch": _TEXT, "checks": _TEXTS}
+_TYPE_RULES: dict[ValueType, Rule] = {
+    "text": _TEXT,
+    "command": (_is_text, "one shell command, as text"),
+    "commands": (_list_of(_is_text), "a list of shell commands, as texts"),
+    "globs": _TEXTS,
+    "flag": (lambda value: isinstance(value, bool), "true or false"),
+    "count": (lambda v: not _is_text(v) and fields.count_in(v), "a whole number above 0"),
+    "dollars": (lambda value: (fields.number_of(value) or 0) > 0, "a number above 0"),
+    "complexity": (
+        lambda value: _is_text(value) and vocabulary.complexity_of(value),
+        "trivial, simple, medium or hard",
+    ),
+    "kind": (lambda v: _is_text(v) and vocabulary.kind_of(v), "work, barrier or verifier"),
+}
 _TASK_RULES: dict[str, Rule] = {
     "id": (_is_id, "text or a number"),
     "title": _TEXT,
@@ -48,23 +62,8 @@ _TASK_RULES: dict[str, Rule] = {
         "a number (lowest first), or critical, high, medium or low",
     ),
     "depends_on": (_list_of(_is_id), "a list of task ids"),
-    "check": (_is_text, "one shell command, as text"),
     "status": (lambda v: _is_text(v) and vocabulary.status_of(v), "open, done, blocked or skipped"),
-    "may_edit": _TEXTS,
-    "for_person": (lambda value: isinstance(value, bool), "true or false"),
-    "complexity": (
-        lambda value: _is_text(value) and vocabulary.complexity_of(value),
-        "trivial, simple, medium or hard",
-    ),
-    "agent": _TEXT,
-    "model": _TEXT,
-    "max_cost_usd": (lambda value: (fields.number_of(value) or 0) > 0, "a number above 0"),
-    "max_attempts": (lambda v: not _is_text(v) and fields.count_in(v), "a whole number above 0"),
-    "kind": (
-        lambda value: _is_text(value) and vocabulary.kind_of(value),
-        "work, barrier or verifier",
-    ),
-    "gates": (_list_of(_is_text), "a list of shell commands, as texts"),
+    **{name: _TYPE_RULES[setting.type] for name, setting in TASK_SETTINGS.items()},
 }
 _READ_AS_THEY_ARE = {*fields.KNOWN, *fields.TITLE, *fields.CRITERIA}
 _OTHER_TOOLS = ("project", "projectname", "branchname", "metadata")

@@ -1,9 +1,8 @@
 """Marking, adding and splitting tasks, on the plan as it is on disk at that moment."""
 
-import fcntl
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from ralph.plans.documents import PlanFiles, Writes
 from ralph.plans.ids import next_id, part_ids, settled
 from ralph.plans.reading import locate, read
 from ralph.plans.vocabulary import clean, clean_line
-from ralph.system.files import write_atomically
+from ralph.system.files import lock_file, write_atomically
 
 
 def mark(plan: Plan, task: Task, done: bool) -> None:
@@ -80,7 +79,7 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
                 needs += tuple(other.id for other in parts[:-1] if other.id not in awaited)
             needs = tuple(named[other] for other in needs) or whole.depends_on
             part = replace(_cleaned(part), id=id, depends_on=needs, priority=whole.priority)
-            placed.append(replace(part, gates=whole.gates))
+            placed.append(part.as_part_of(whole))
         writes = reading.split(index, placed)
         try:
             after = settled(read(PlanFiles(source.root, writes), path).plan).tasks
@@ -148,8 +147,7 @@ def locked(path: Path) -> Iterator[None]:
     except OSError as problem:
         raise BadInput(f"{path}: {problem.strerror}. Put the plan back.") from None
     try:
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        lock_file(folder)
         yield
     finally:
         os.close(folder)

@@ -12,12 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ralph.system.files import (
-    decode,
-    entries,
-    read_inside,
-    settled_stamp,
-)
+from ralph.system.files import entries, read_inside, settled_stamp
 from ralph.system.lru_cache import LruCache
 
 NODE = re.compile(
@@ -54,7 +49,11 @@ _CACHE_PATHS = frozenset(
 
 
 def text_of(root: Path, name: str) -> str:
-    return decode(read_inside(root, name, _LIMIT) or b"")
+    return (
+        (read_inside(root, name, _LIMIT) or b"")
+        .decode("utf-8-sig", "replace")
+        .replace("\r\n", "\n")
+    )
 
 
 def data_of(root: Path, name: str) -> dict[str, Any]:

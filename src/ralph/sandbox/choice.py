@@ -11,7 +11,9 @@ from ralph.system import git
 from ralph.system.process import Command
 
 
-def open_sandbox(kind: str, *, checkout: Path, hidden: Sequence[Path], agent: str) -> Sandbox:
+def open_sandbox(
+    kind: str, *, checkout: Path, hidden: Sequence[Path], agent: str, template: str = "shell"
+) -> Sandbox:
     """A sandbox that has been seen to start. Of `hidden`, only what an Access names is reached."""
     if kind == "auto":
         kind = "srt" if sys.platform == "darwin" else "bwrap"
@@ -28,7 +30,7 @@ def open_sandbox(kind: str, *, checkout: Path, hidden: Sequence[Path], agent: st
     if kind == "sbx":
         from ralph.sandbox.sbx import DockerSandboxes
 
-        return DockerSandboxes(checkout, agent)
+        return DockerSandboxes(checkout, agent, template)
     raise BadInput(f"There is no sandbox {kind!r}. Give --sandbox auto, bwrap, srt, sbx or none.")
 
 

@@ -1,7 +1,6 @@
 """What the sandboxes that run on this machine's own kernel have in common."""
 
 import base64
-import fcntl
 import functools
 import importlib.util
 import marshal
@@ -26,7 +25,7 @@ from ralph.sandbox.registries import Registries
 from ralph.sandbox.tool_settings import PROXY_NAMES, inherited, read_tool_settings
 from ralph.sandbox.toolchains import Toolchains
 from ralph.system import git, process
-from ralph.system.files import remove, temporary_folder
+from ralph.system.files import lock_file, remove, temporary_folder
 
 WITHOUT = "To run with no protection at all, give --sandbox none."
 # pyenv's pip rewrites the shims after each install, and fails the install if it can't.
@@ -176,11 +175,11 @@ def _parent() -> Path:
 
 
 @contextmanager
-def _locked_folder(folder: Path) -> Iterator[None]:
+def _locked_folder(folder: Path) -> Iterator[bool]:
+    """Yields False if another process holds the lock."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
+        yield lock_file(descriptor, wait=False)
     finally:
         os.close(descriptor)
 
@@ -199,5 +198,6 @@ def sweep() -> None:
         with suppress(OSError):
             found = folder.lstat()
             if found.st_uid == os.getuid() and time.time() - found.st_mtime > _YOUNG_SECONDS:
-                with _locked_folder(folder):
-                    remove(folder)
+                with _locked_folder(folder) as unused:
+                    if unused:
+                        remove(folder)

@@ -18,7 +18,7 @@ from ralph.sandbox.hosts import AddressScope, Host, host_of, parse_host, scope_o
 from ralph.sandbox.proxy import Proxy
 from ralph.sandbox.tool_settings import PROXY_NAMES, ToolSettings, without_logins
 from ralph.system import git, process
-from ralph.system.files import read_or_empty
+from ralph.system.files import read_text
 
 _SECONDS = 15
 _AGAIN_SECONDS = 60  # until an index that couldn't be reached is asked again
@@ -79,9 +79,7 @@ class Registries:
     def _lock_files(self) -> set[str]:
         patterns = [f":(glob)**/{name}" for name in _LOCK_FILES]
         names = git.try_git(self._checkout, "ls-files", "-z", "--", *patterns).stdout.split(b"\0")
-        return {
-            u for n in names if n for u in locked(read_or_empty(self._checkout / os.fsdecode(n)))
-        }
+        return {u for n in names if n for u in locked(read_text(self._checkout / os.fsdecode(n)))}
 
     def _ask(self, command: str, **env: str) -> str:
         argv, output = command.split(), bytearray()

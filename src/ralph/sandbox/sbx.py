@@ -22,7 +22,6 @@ from ralph.sandbox.tool_settings import read_tool_settings
 from ralph.system import git
 from ralph.system.process import Command
 
-_TEMPLATES = ("claude", "codex", "copilot", "cursor", "gemini", "opencode")
 # Ending the client would leave the command running in the VM, so the VM is stopped with it.
 _EXEC = """sbx=$1 name=$2; shift 2
 trap : INT TERM
@@ -45,7 +44,8 @@ class DockerSandboxes:
     name = "sbx"
     private_home = True
 
-    def __init__(self, checkout: Path, agent: str) -> None:
+    def __init__(self, checkout: Path, agent: str, template: str) -> None:
+        self._template = template
         self._program = find_program("sbx", "Install Docker Sandboxes, then run `sbx login`.")
         sweep()
         self._checkout, self._agent, self._env = checkout, agent, git.environment()
@@ -94,8 +94,7 @@ class DockerSandboxes:
 
     def _create(self, name: str, mounts: list[str], hosts: list[str]) -> None:
         if name not in self._sbx("ls", "--quiet").split():
-            template = self._agent if self._agent in _TEMPLATES else "shell"
-            self._sbx("create", "--name", name, template, *mounts)
+            self._sbx("create", "--name", name, self._template, *mounts)
         if hosts:
             self._sbx("policy", "allow", "network", *self._scope, name, ",".join(hosts))
         self._ready.add(name)

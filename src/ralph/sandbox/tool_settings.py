@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ralph.system import git
-from ralph.system.files import read_or_empty
+from ralph.system.files import read_text
 
 _ASSIGNMENT = re.compile(r"""\s*["']?([^\s=]+?)["']?\s*(?:=|:\s|:$|\s)\s*(.*)""")
 _SOURCE = re.compile(r"(?i)index|registr|find.links|goproxy|(^|\.)sources?\.(url|\w+\.registry)")
@@ -150,13 +150,13 @@ def read_tool_settings(env: Mapping[str, str], checkout: Path) -> ToolSettings:
     found = ToolSettings({".gitconfig": _gitconfig(checkout)})
     pairs = list(manager_settings(env).items())
     for name, path in _user_files(env, home).items():
-        if text := read_or_empty(path):
+        if text := read_text(path):
             found.files[name] = re.sub(
                 r"""(?<=[\s="'])~/""", lambda _: f"{home}/", cleaned(name, text)
             )
             pairs += _pairs(name, found.files[name])
     for name in _SYSTEM_FILES:
-        pairs += _pairs(name, read_or_empty(Path(name)))
+        pairs += _pairs(name, read_text(Path(name)))
     for name, value in pairs:
         if _LOCAL.search(name) and not left_out(name):
             found.paths |= {Path(unquote(path)) for path in (value, *_PATH.findall(value))}
@@ -166,8 +166,8 @@ def read_tool_settings(env: Mapping[str, str], checkout: Path) -> ToolSettings:
 
     # A project may name registries, but none of the user's files.
     for name in _PROJECT_FILES:
-        pairs += _pairs(name, read_or_empty(checkout / name))
-    tools = _toml(read_or_empty(checkout / "pyproject.toml")).get("tool")
+        pairs += _pairs(name, read_text(checkout / name))
+    tools = _toml(read_text(checkout / "pyproject.toml")).get("tool")
     if isinstance(tools, dict):
         pairs += _leaves([tools.get(name) for name in ("uv", "poetry", "pdm")])
     for name, value in pairs:

@@ -1,6 +1,5 @@
 """The journal: one event a line, only ever appended to, by the runner and by people's commands."""
 
-import fcntl
 import functools
 import json
 import os
@@ -19,6 +18,7 @@ from ralph.errors import CannotWork
 from ralph.store import checkpoint
 from ralph.store.loops import Loop
 from ralph.store.versioned import FromLaterRalph
+from ralph.system.files import lock_file
 
 VERSION = 1
 CHECKPOINT_BYTES = 250_000  # of journal, folded beyond the last checkpoint before another is kept
@@ -94,7 +94,7 @@ class Journal:
                 self.loop.make_history()
             self.catch_up()
             with self._path.open("a+b") as file:
-                fcntl.flock(file, fcntl.LOCK_EX)
+                lock_file(file)
                 size = os.fstat(file.fileno()).st_size
                 torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
                 file.write(b"\n" + data if torn else data)

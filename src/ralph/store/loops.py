@@ -1,19 +1,18 @@
 """A loop's folder: where each of its files is, and whether it is running."""
 
-import fcntl
 import hashlib
 import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import BadInput, CannotWork
 from ralph.store import versioned
 from ralph.store.places import cache_folder, data_folder
-from ralph.system.files import remove
+from ralph.system.files import lock_file, remove
 
 LOOPS = ".ralph"
 DEFAULT = "default"
@@ -82,8 +81,8 @@ class Loop:
             elsewhere = parent.is_absolute() and parent.resolve() != self.root
             return found[0] if elsewhere else f"{found[1]}{LOOPS}/{self.name}"
 
-        old = re.escape(f"{LOOPS}/{old_name}")
-        return re.sub(rf"""(?<![^\s"'`=(:,])([^\s"'`=(:,]*/|){old}(?![\w-])""", renamed, text)
+        old, in_path = re.escape(f"{LOOPS}/{old_name}"), r"""[^\s"'`=(:,;&|<>]"""
+        return re.sub(rf"(?<!{in_path})({in_path}*/|){old}(?![\w-])", renamed, text)
 
     def make_history(self) -> None:
         self.history.mkdir(parents=True, exist_ok=True)
@@ -97,11 +96,9 @@ class Loop:
         self.make_history()
         with (self.history / "lock").open("a") as lock:
             for _ in range(20):  # `running` holds it for an instant too
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if lock_file(lock, wait=False):
                     break
-                except BlockingIOError:
-                    time.sleep(0.025)
+                time.sleep(0.025)
             else:
                 raise CannotWork(
                     f"The loop {self.name} is already running. Follow it with "
@@ -129,13 +126,8 @@ class Loop:
                 )
 
     def running(self) -> bool:
-        try:
-            with (self.history / "lock").open() as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            pass
+        with suppress(FileNotFoundError), (self.history / "lock").open() as lock:
+            return not lock_file(lock, wait=False, shared=True)
         return False
 
 

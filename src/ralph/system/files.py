@@ -1,6 +1,5 @@
-"""Files: read as people save them, replaced in one step, and handled safely in an agent's tree."""
+"""Files: locked, replaced in one step, and handled safely in a tree that an agent wrote."""
 
-import codecs
 import errno
 import fcntl
 import os
@@ -12,62 +11,30 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-
-from ralph.errors import BadInput
+from typing import IO, Any
 
 _UNFINISHED = ".ralph-tmp"
-_BOMS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-
-
-def encoding_of(data: bytes) -> tuple[bytes, str]:
-    """The byte-order mark, if any, and the codec for what follows it."""
-    for bom, codec in _BOMS:
-        if data.startswith(bom):
-            return bom, codec
-    if 0 in data[:2] and any(data[:2]):
-        return b"", "utf-16-le" if data[0] else "utf-16-be"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        # A stray byte among valid UTF-8 doesn't make the file Windows-1252.
-        return b"", "cp1252" if data.decode(errors="ignore").isascii() else "utf-8"
-    return b"", "utf-8"
-
-
-def decode(data: bytes) -> str:
-    """The text with plain newlines, whichever way an editor saved it."""
-    bom, codec = encoding_of(data)
-    return data[len(bom) :].decode(codec, "replace").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def encoded_like(old: bytes, text: str, errors: str = "strict") -> bytes:
-    """With the byte-order mark, encoding and line endings that the file had."""
-    bom, codec = encoding_of(old)
-    if "\r\n" in old.decode(codec, "replace"):
-        text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-    return bom + text.encode(codec, errors)
 
 
 def read_text(path: Path) -> str:
-    """Empty if there is no such file."""
+    """Read a UTF-8 file. One that is missing or unreadable gives no text."""
     try:
-        return decode(path.read_bytes())
-    except FileNotFoundError:
-        return ""
-    except OSError as problem:
-        raise BadInput(f"{path}: {problem.strerror}. It should be a readable text file.") from None
-
-
-def read_or_empty(path: Path) -> str:
-    """The text of another program's file. Complaining about it is left to that program."""
-    try:
-        return decode(path.read_bytes())
+        return path.read_text("utf-8-sig", "replace")
     except OSError:
         return ""
+
+
+def lock_file(file: int | IO[Any], *, wait: bool = True, shared: bool = False) -> bool:
+    """Lock an open file until it is closed. Without `wait`, False if another process has it."""
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    try:
+        fcntl.flock(file, kind if wait else kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:  # some network file systems have no locks
+        if not wait:
+            raise
+    return True
 
 
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
@@ -101,8 +68,7 @@ def _locked_draft(path: Path) -> tuple[int, str]:
     while True:
         draft = f"{path.parent}/.{path.name[:50]}.{os.urandom(4).hex()}{_UNFINISHED}"
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)  # less the umask
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        lock_file(descriptor)
         if os.path.exists(draft):  # until it was locked, it looked abandoned
             return descriptor, draft
         os.close(descriptor)
@@ -112,8 +78,8 @@ def remove_abandoned(folder: Path) -> None:
     """Remove what `write_atomically` was writing there when its process was killed."""
     for draft in folder.glob(f".*{_UNFINISHED}"):
         with suppress(OSError), open(os.open(draft, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            draft.unlink()
+            if lock_file(file, wait=False):
+                draft.unlink()
 
 
 @contextmanager

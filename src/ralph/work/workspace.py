@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph import project
+from ralph.agents import sbx_template
 from ralph.core.settings import Settings
 from ralph.core.text import one_line, plain
 from ralph.core.units import show_duration
 from ralph.errors import Stopped
 from ralph.repo import Checkout, WorkingCopy
-from ralph.sandbox import Access, Sandbox
+from ralph.sandbox import Access, Sandbox, open_sandbox
+from ralph.store.places import cache_folder, data_folder
 from ralph.system import process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import remove
@@ -155,3 +157,9 @@ class Workspace:
             )
         self.refused |= confined.refused
         return finished
+
+
+def sandbox_at(checkout: Path, kind: str, agent: str) -> Sandbox:
+    """Open a sandbox that hides Ralph's own folders, apart from what each command is given."""
+    hidden, template = [cache_folder(), data_folder()], sbx_template(agent)
+    return open_sandbox(kind, checkout=checkout, hidden=hidden, agent=agent, template=template)

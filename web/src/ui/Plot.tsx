@@ -1,6 +1,8 @@
 import { useState } from "preact/hooks";
 import { number } from "../format";
-import type { Point } from "../types";
+import type { Series } from "../types";
+
+type Point = Series["points"][number];
 
 interface Props {
   title: string;

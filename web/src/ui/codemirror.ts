@@ -16,7 +16,7 @@ import { search, searchKeymap } from "@codemirror/search";
 import { Annotation, type Extension, Transaction } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
-import type { Problem } from "../types";
+import type { FileProblem } from "../types";
 
 const LANGUAGES: Record<string, () => Extension> = {
   json,
@@ -79,7 +79,7 @@ export function openEditor(
         annotations: [fromOutside.of(true), Transaction.addToHistory.of(undoable)],
       });
     },
-    mark(problems: Problem[]) {
+    mark(problems: FileProblem[]) {
       const marks = problems.map(({ line, message }) => {
         const { from, to, text } = lineAt(line);
         const indent = text.length - text.trimStart().length;

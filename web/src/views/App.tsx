@@ -16,7 +16,7 @@ import {
   sidebarOpen,
   toasts,
 } from "../store";
-import type { Standing } from "../types";
+import type { LoopSummary } from "../types";
 import { Button, Empty, Keys, Notice, Said } from "../ui/basics";
 import { Splitter } from "../ui/Splitter";
 import { Inbox } from "./Inbox";
@@ -25,7 +25,7 @@ import { only, Sidebar } from "./Sidebar";
 
 const width = remembered("loops width", 256);
 
-function Count({ status, words }: { status: Standing | null; words?: string }) {
+function Count({ status, words }: { status: LoopSummary["status"] | null; words?: string }) {
   const many = (loops.value ?? []).filter((loop) => !status || loop.status === status).length;
   function filter() {
     only.value = only.value === status ? null : status;

@@ -18,7 +18,7 @@ import { draftOf, draftPaths } from "../drafts";
 import { chooseFiles, deleteFile, newFile, renameFile, upload } from "../fileActions";
 import { number } from "../format";
 import { files, link, remembered } from "../store";
-import type { Content, Entry } from "../types";
+import type { FileContent, FileEntry } from "../types";
 import { Button, Empty } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
 import { arrows } from "../ui/Rows";
@@ -29,7 +29,7 @@ const width = remembered("files width", 232);
 const ROLES = { settings: Settings2, plan: ListChecks, memory: NotebookPen };
 const shortName = (path: string) => path.replace(/^\//, "");
 
-function iconOf({ role, path }: Entry) {
+function iconOf({ role, path }: FileEntry) {
   if (role) return ROLES[role];
   return /\.(png|jpe?g|gif|webp|svg)$/i.test(path) ? FileImage : FileText;
 }
@@ -40,7 +40,7 @@ export function Files({ id, item }: { id: string; item: string }) {
   const gone = draftPaths(id).filter((path) => onDisk?.every((entry) => entry.path !== path));
   const entries = [
     ...(onDisk ?? []),
-    ...gone.map((path): Entry => ({ path, role: null, movable: false, size: 0, stamp: "" })),
+    ...gone.map((path): FileEntry => ({ path, role: null, movable: false, size: 0, stamp: "" })),
   ];
   const first = entries.find((entry) => entry.role === "plan") ?? entries[0];
   const open = item ? entries.find((entry) => entry.path === item) : first;
@@ -111,9 +111,12 @@ export function Files({ id, item }: { id: string; item: string }) {
   );
 }
 
-function OpenFile({ id, entry }: { id: string; entry: Entry }) {
+function OpenFile({ id, entry }: { id: string; entry: FileEntry }) {
   const { path, stamp, role } = entry;
-  const { data, error } = useFetched<Content>(stamp && withPath(`/loops/${id}/file`, path), stamp);
+  const { data, error } = useFetched<FileContent>(
+    stamp && withPath(`/loops/${id}/file`, path),
+    stamp,
+  );
   const bytes = addressOf(`/loops/${id}/file/bytes`, { path, stamp });
   const movable = entry.movable;
   const heading = (

@@ -3,19 +3,19 @@ import { useState } from "preact/hooks";
 import { approve, markReviewed, post, start } from "../actions";
 import { capital, lastPart } from "../format";
 import { inbox, link, say } from "../store";
-import type { Loop, Need } from "../types";
+import type { LoopSummary, WaitingTask } from "../types";
 import { Badge, Button, Empty, Notice, Said } from "../ui/basics";
 import { Diff } from "../ui/Diff";
 import { useForm } from "../ui/dialogs";
 import { useFetched } from "../ui/fetched";
 
-const WORDS = {
+const WORDS: Record<string, { action: string; ask: string }> = {
   question: { action: "Answer", ask: "Your answer" },
   blocked: { action: "Unblock", ask: "What has changed" },
   approval: { action: "Send back", ask: "Why it should be done differently" },
 };
 
-function Where({ loop }: { loop: Loop }) {
+function Where({ loop }: { loop: LoopSummary }) {
   return (
     <a class="faint clip where" href={link(loop.id, "timeline")}>
       {lastPart(loop.repository)} / {loop.loop}
@@ -23,7 +23,15 @@ function Where({ loop }: { loop: Loop }) {
   );
 }
 
-export function NeedCard({ loop, need, placed }: { loop: Loop; need: Need; placed?: boolean }) {
+export function NeedCard({
+  loop,
+  need,
+  placed,
+}: {
+  loop: LoopSummary;
+  need: WaitingTask;
+  placed?: boolean;
+}) {
   const { parked_for: why, candidate } = need;
   const { id: task, title } = need.task;
   const key = `reply ${loop.id} ${task}`;
@@ -70,8 +78,8 @@ export function NeedCard({ loop, need, placed }: { loop: Loop; need: Need; place
               class="grow"
               rows={1}
               required
-              aria-label={WORDS[why].ask}
-              placeholder={WORDS[why].ask}
+              aria-label={WORDS[why]?.ask}
+              placeholder={WORDS[why]?.ask}
               defaultValue={begun}
               onInput={(event) => localStorage.setItem(key, event.currentTarget.value)}
             />
@@ -80,7 +88,7 @@ export function NeedCard({ loop, need, placed }: { loop: Loop; need: Need; place
               class={`button ${why === "approval" ? "" : "primary"}`}
               aria-busy={busy}
             >
-              {WORDS[why].action}
+              {WORDS[why]?.action}
             </button>
           </>
         ) : (
@@ -110,7 +118,7 @@ export function NeedCard({ loop, need, placed }: { loop: Loop; need: Need; place
   );
 }
 
-function Ending({ loop }: { loop: Loop }) {
+function Ending({ loop }: { loop: LoopSummary }) {
   return (
     <article class="card need" aria-label={`Ending of ${loop.loop}`}>
       <div class="row">

@@ -1,6 +1,6 @@
 import { duration } from "../format";
 import { link, now } from "../store";
-import type { Loop, Underway } from "../types";
+import type { LoopSummary, Underway } from "../types";
 
 const STAGES = ["working", "judging", "reviewing"] as const;
 
@@ -10,7 +10,7 @@ export const tally = (underway: Underway[]) =>
     return many ? `${many} ${stage}` : [];
   }).join(", ");
 
-export function Jobs({ loop }: { loop: Loop }) {
+export function Jobs({ loop }: { loop: LoopSummary }) {
   return (
     <nav class="jobs" aria-label="Under way">
       {loop.underway.map(({ iteration, task, stage, started_at }) => (

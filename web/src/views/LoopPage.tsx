@@ -4,7 +4,7 @@ import { markReviewed, merge, merges, start, steer, stop } from "../actions";
 import { loopMenu } from "../commands";
 import { capital, dollars, duration, lastPart } from "../format";
 import { attempt, link, now, route, TABS } from "../store";
-import type { Loop, Status } from "../types";
+import type { LoopSummary, Status } from "../types";
 import { Badge, Button, Empty, Keys, Meter, Notice } from "../ui/basics";
 import { Diff } from "../ui/Diff";
 import { useFetched } from "../ui/fetched";
@@ -20,7 +20,7 @@ function Heartbeat({ at }: { at: number }) {
   return <span class="fixed">{quiet < 3 ? "Active now" : `Active ${duration(quiet)} ago`}</span>;
 }
 
-function Spend({ loop }: { loop: Loop }) {
+function Spend({ loop }: { loop: LoopSummary }) {
   const { cost_usd: cost, cost_limit_usd: limit } = loop;
   if (limit === null) return null;
   const spent =
@@ -76,7 +76,7 @@ function More() {
   );
 }
 
-function Changes({ loop }: { loop: Loop }) {
+function Changes({ loop }: { loop: LoopSummary }) {
   const branch = useFetched<Status>(`/loops/${loop.id}`, loop.revision).data?.branch;
   const { data, error } = useFetched<{ diff: string }>(
     `/loops/${loop.id}/diff`,
@@ -107,7 +107,7 @@ function Changes({ loop }: { loop: Loop }) {
   );
 }
 
-export function LoopPage({ loop }: { loop: Loop }) {
+export function LoopPage({ loop }: { loop: LoopSummary }) {
   const { tab, item } = route.value;
   const running = loop.status === "running";
   const ending = loop.outcome ? `${capital(loop.outcome)}. ${loop.reason}` : loop.reason;

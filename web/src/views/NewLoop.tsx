@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { call } from "../api";
 import { chosen, go, link, loops, reload } from "../store";
-import type { Defaults, Loop } from "../types";
+import type { Defaults, LoopSummary } from "../types";
 import { Field, FormDialog, type Values } from "../ui/dialogs";
 import { useFetched } from "../ui/fetched";
 
@@ -26,7 +26,7 @@ export function NewLoop() {
     if (typed !== settled || (repository && !found && !asked.error)) {
       throw new Error("The repository is still being looked at. Try again in a moment.");
     }
-    const { id } = await call<Loop>("POST", "/loops", {
+    const { id } = await call<LoopSummary>("POST", "/loops", {
       repository,
       name: text("name"),
       agent: text("agent") || null,

@@ -3,16 +3,16 @@ import { CircleAlert, Inbox, Plus } from "lucide-preact";
 import { useLayoutEffect } from "preact/hooks";
 import { dollars, lastPart } from "../format";
 import { inbox, link, loops, route } from "../store";
-import type { Loop, Standing } from "../types";
+import type { LoopSummary } from "../types";
 import { Badge, Button } from "../ui/basics";
 import { arrows } from "../ui/Rows";
 
-export const only = signal<Standing | null>(null);
+export const only = signal<LoopSummary["status"] | null>(null);
 export const listed = computed(() =>
   (loops.value ?? []).filter((loop) => !only.value || loop.status === only.value),
 );
 
-function Item({ loop }: { loop: Loop }) {
+function Item({ loop }: { loop: LoopSummary }) {
   const { id, tab } = route.value;
   return (
     <a class="item loop" href={link(loop.id, tab)} aria-current={loop.id === id}>

@@ -14,7 +14,7 @@ import { useState } from "preact/hooks";
 import { addTask, post, undo } from "../actions";
 import { count, dollars } from "../format";
 import { link } from "../store";
-import type { Loop, Status, Task } from "../types";
+import type { LoopSummary, Status, TaskRow } from "../types";
 import { Badge, Button, Empty } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
 import { NeedCard } from "./Inbox";
@@ -29,7 +29,7 @@ const ICONS = {
   skipped: CircleDashed,
 };
 
-function TaskRow({ loop, task, done }: { loop: Loop; task: Task; done: Set<string> }) {
+function TaskItem({ loop, task, done }: { loop: LoopSummary; task: TaskRow; done: Set<string> }) {
   const Icon = ICONS[task.status];
   const mark = (done: boolean) => post(loop, "mark", { task: task.id, done });
   const stage = loop.jobs > 1 && loop.underway.find((one) => one.task.id === task.id)?.stage;
@@ -88,7 +88,7 @@ function TaskRow({ loop, task, done }: { loop: Loop; task: Task; done: Set<strin
   );
 }
 
-export function Tasks({ loop }: { loop: Loop }) {
+export function Tasks({ loop }: { loop: LoopSummary }) {
   const { data, error } = useFetched<Status>(`/loops/${loop.id}`, loop.revision);
   const [most, setMost] = useState(PAGE);
   if (error || loop.problem) {
@@ -115,7 +115,7 @@ export function Tasks({ loop }: { loop: Loop }) {
       {data && (
         <ul class="card" aria-label="Tasks">
           {tasks.slice(0, most).map((task) => (
-            <TaskRow key={task.id} loop={loop} task={task} done={done} />
+            <TaskItem key={task.id} loop={loop} task={task} done={done} />
           ))}
         </ul>
       )}

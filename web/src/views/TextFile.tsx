@@ -5,7 +5,7 @@ import { call, Refusal, withPath } from "../api";
 import { draftOf, keepDraft } from "../drafts";
 import { MOD } from "../format";
 import { attempt, dialog, reloadFiles, say } from "../store";
-import type { Content, Entry, Merged, Problem } from "../types";
+import type { FileContent, FileEntry, FileProblem, MergedText } from "../types";
 import { Button, Keys, Notice } from "../ui/basics";
 import type { Editor } from "../ui/codemirror";
 import { Diff } from "../ui/Diff";
@@ -14,8 +14,8 @@ import { close, Modal } from "../ui/dialogs";
 interface Props {
   id: string;
   path: string;
-  role: Entry["role"];
-  read: Content | null; // null: the file has gone, and only unsaved text is left
+  role: FileEntry["role"];
+  read: FileContent | null; // null: the file has gone, and only unsaved text is left
   children: ComponentChildren; // the header's start
 }
 
@@ -24,19 +24,19 @@ export const openFile: { save?: () => Promise<void>; focus?: () => void } = {};
 
 export function TextFile({ id, path, role, read, children }: Props) {
   // A save or a merge tells of the disk sooner than the next reading does.
-  const [known, setKnown] = useState<{ after: Content | null; content: Content }>();
+  const [known, setKnown] = useState<{ after: FileContent | null; content: FileContent }>();
   const disk = known?.after === read ? known.content : read;
   const draft = draftOf(id, path);
   const text = draft?.text ?? disk?.text ?? "";
   const [saving, setSaving] = useState(false);
   const [editor, setEditor] = useState<Editor>();
-  const [problems, setProblems] = useState<Problem[]>();
+  const [problems, setProblems] = useState<FileProblem[]>();
   const holder = useRef<HTMLDivElement>(null);
   const latest = useRef({ read, disk, text });
   latest.current = { read, disk, text };
   const route = (end = "") => withPath(`/loops/${id}/file${end}`, path);
   const checkAt = route("/check");
-  const learn = (content: Content) => setKnown({ after: latest.current.read, content });
+  const learn = (content: FileContent) => setKnown({ after: latest.current.read, content });
 
   useEffect(() => {
     function edited(text: string) {
@@ -62,7 +62,7 @@ export function TextFile({ id, path, role, read, children }: Props) {
     if (!role && !/\.(json|toml)$/.test(path)) return;
     let current = true;
     const timer = setTimeout(async () => {
-      const found = await call<Problem[]>("POST", checkAt, { text }).catch(() => null);
+      const found = await call<FileProblem[]>("POST", checkAt, { text }).catch(() => null);
       if (!current || !found) return;
       setProblems(found);
       editor?.mark(found);
@@ -78,7 +78,7 @@ export function TextFile({ id, path, role, read, children }: Props) {
     if (sent === undefined || saving) return;
     setSaving(true);
     try {
-      const saved = await call<Content>("PUT", route(), { text: sent, version });
+      const saved = await call<FileContent>("PUT", route(), { text: sent, version });
       const typed = draftOf(id, path)?.text ?? sent;
       learn(saved);
       const rest = { text: typed, base: saved.text, version: saved.version };
@@ -94,7 +94,7 @@ export function TextFile({ id, path, role, read, children }: Props) {
   const save = () => write(disk && (draftOf(id, path)?.version ?? null));
 
   /** Put other text in the editor. Undo brings back what was there. */
-  function replace(text: string, over: Content) {
+  function replace(text: string, over: FileContent) {
     close();
     learn(over);
     editor?.show(text, true);
@@ -108,7 +108,7 @@ export function TextFile({ id, path, role, read, children }: Props) {
   async function compare() {
     const mine = draftOf(id, path);
     if (!mine) return;
-    const merged = await call<Merged>("POST", route("/merge"), {
+    const merged = await call<MergedText>("POST", route("/merge"), {
       base: mine.base,
       text: mine.text,
     });

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { addressOf } from "../api";
 import { capital, count, dollars, duration, number } from "../format";
 import { link, remembered } from "../store";
-import type { Details, Gate, Loop, Timeline as Past } from "../types";
+import type { GateSummary, IterationDetails, LoopSummary, Timeline as Past } from "../types";
 import { Badge, Empty, Notice, Said } from "../ui/basics";
 import { Diff } from "../ui/Diff";
 import { useFetched } from "../ui/fetched";
@@ -13,7 +13,7 @@ import { Splitter } from "../ui/Splitter";
 
 const width = remembered("timeline width", 290);
 
-function gateState({ green, passed, failed, metric }: Gate) {
+function gateState({ green, passed, failed, metric }: GateSummary) {
   const facts = [
     passed !== null && `${number(passed)} passed`,
     failed && `${number(failed)} failed`,
@@ -35,9 +35,9 @@ function Kept({ name, text }: { name: string; text: string }) {
   );
 }
 
-function Iteration({ loop, at, revision }: { loop: Loop; at: number; revision: string }) {
+function Iteration({ loop, at, revision }: { loop: LoopSummary; at: number; revision: string }) {
   const route = `/loops/${loop.id}/iterations/${at}`;
-  const { data: details, error } = useFetched<Details>(route, revision);
+  const { data: details, error } = useFetched<IterationDetails>(route, revision);
   if (!details) return error ? <Notice tone="bad" text={error} /> : null;
   const { iteration: data, diff, texts } = details;
   const { cost_usd, cost_is_partial, tokens } = data.cost;
@@ -143,7 +143,7 @@ function Plots({ series }: Pick<Past, "series">) {
   );
 }
 
-export function Timeline({ loop, item }: { loop: Loop; item: string }) {
+export function Timeline({ loop, item }: { loop: LoopSummary; item: string }) {
   const { data, error } = useFetched<Past>(`/loops/${loop.id}/timeline`, loop.revision);
   if (error) return <Empty icon={History} title="The timeline can't be read" text={error} />;
   if (!data) return <div class="page" />;

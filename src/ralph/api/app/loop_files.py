@@ -6,13 +6,14 @@ live elsewhere in the checkout; those are named from its root, with a slash: `/d
 
 import difflib
 import hashlib
+import itertools
 import json
 import os
 import re
 import stat
 import tempfile
 import tomllib
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -25,9 +26,10 @@ from ralph.core.state import State
 from ralph.core.tasks import Plan
 from ralph.engine.inputs import find_plan
 from ralph.errors import BadInput
+from ralph.plans.documents import Document
 from ralph.plans.writing import locked
 from ralph.store.loops import Loop
-from ralph.system.files import decode, encoded_like, encoding_of, write_atomically
+from ralph.system.files import walk, write_atomically
 from ralph.system.git import try_git
 
 MAX_BYTES = 10_000_000
@@ -119,14 +121,10 @@ class LoopFiles:
         return found
 
     def _names_in_folder(self) -> list[str]:
-        names: list[str] = []
-        for parent, folders, files in os.walk(self.folder):
-            here = Path(parent).relative_to(self.folder)
-            folders[:] = sorted(name for name in folders if _allowed(here / name))
-            names += [(here / name).as_posix() for name in sorted(files, key=str.lower)]
-            if len(names) > _MAX_LISTED:
-                break
-        return names[:_MAX_LISTED]
+        found = walk(self.folder, skip=lambda path: not _allowed(path.relative_to(self.folder)))
+        paths = [path.relative_to(self.folder) for path in itertools.islice(found, _MAX_LISTED)]
+        paths.sort(key=lambda path: (path.parent.parts, path.name.lower()))
+        return [path.as_posix() for path in paths]
 
     def locate(self, name: str) -> Path:
         """The path of one of the loop's files, there or not, reached through no link."""
@@ -154,10 +152,12 @@ class LoopFiles:
         if path.suffix.lower() in IMAGES or path.stat().st_size > MAX_TEXT_BYTES:
             return FileContent("image" if path.suffix.lower() in IMAGES else "other", "", "")
         data = path.read_bytes()
-        text = decode(data)
-        if "\0" in text or ("\ufffd" in text and encoding_of(data)[1] != "utf-8"):
-            return FileContent("other", "", "")
-        return FileContent("text", text, _version(data))
+        with suppress(BadInput):
+            document = Document.decode(path, data)
+            text = document.normalized
+            if "\0" not in text and (document.codec == "utf-8" or "\ufffd" not in text):
+                return FileContent("text", text, _version(data))
+        return FileContent("other", "", "")
 
     def save(self, name: str, text: str, version: str | None) -> FileContent:
         """`version` is that of the text that was edited; None for a file that isn't there."""
@@ -168,14 +168,15 @@ class LoopFiles:
                 raise Conflict(f"{name} exists already. Choose another name.")
             if version != (None if old is None else _version(old)):
                 raise Conflict(f"{name} changed on disk while you were editing it.")
-            try:
-                data = encoded_like(old or b"", text)
-            except UnicodeEncodeError:
-                data = text.encode("utf-8", "replace")
+            document = Document.decode(path, old or b"")
+            text = text.encode(errors="replace").decode().replace("\r\n", "\n")
+            if text.encode(document.codec, "replace").decode(document.codec) != text:
+                document = document._replace(codec="utf-8")  # Windows-1252 can't hold this text
+            data = document.edited([(0, len(document.text), text)])[path]
             if len(data) > MAX_TEXT_BYTES:
                 raise BadInput(f"The text is over {MAX_TEXT_BYTES // 10**6} MB. Split it up.")
             write_atomically(path, data)
-        return FileContent("text", decode(data), _version(data))
+        return FileContent("text", text, _version(data))
 
     def upload(self, name: str, data: bytes) -> None:
         with self._alone():

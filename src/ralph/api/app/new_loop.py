@@ -12,6 +12,7 @@ from ralph.api.detached import start_detached
 from ralph.api.find_loop import new_loop
 from ralph.api.starting.init import existing_plan, init_loop
 from ralph.config import read_settings
+from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.gate_list import gates_for
 from ralph.core.units import show_duration
 from ralph.errors import BadInput
@@ -50,7 +51,7 @@ def root_at(typed: str) -> Path:
 def defaults_for(root: Path | None) -> Defaults:
     settings, _ = read_settings(Loop(root or Path.home(), ""), {})  # the user's own, alone
     installed = {}
-    for name in (settings.agent, *agents.NAMES, *settings.agents):
+    for name in (settings.agent, *AGENT_NAMES, *settings.agents):
         agent = agents.find_agent(name, settings)
         installed[name] = not isinstance(agent, agents.BuiltIn) or bool(
             shutil.which(agent.cli.program)

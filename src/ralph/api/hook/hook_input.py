@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from ralph.errors import BadInput
 from ralph.store.places import data_folder
-from ralph.system.files import decode
 
 if TYPE_CHECKING:
     pass
@@ -35,7 +34,7 @@ class HookInput:
 
 def read_event(data: bytes, *expected: str) -> HookInput:
     try:
-        given = json.loads(decode(data))
+        given = json.loads(data.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         given = None
 

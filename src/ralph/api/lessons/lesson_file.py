@@ -12,7 +12,7 @@ from ralph.engine.inputs import LoopInputs
 from ralph.errors import BadInput
 from ralph.plans.documents import Document, PlanFiles
 from ralph.store.loops import Loop
-from ralph.system.files import decode, write_atomically
+from ralph.system.files import write_atomically
 
 _MARKDOWN = (".md", ".markdown", ".mdc")
 
@@ -97,7 +97,7 @@ def prepare_lesson_edit(loop: Loop, file: Path, change: LessonChange) -> LessonE
         after = document.edited(edits(change, document.text))[file]
     except UnusableAnswer as unusable:
         raise BadInput(f"{name}: {unusable.faults[0]}") from None
-    old, new = (decode(data).splitlines() for data in (document.edited([])[file], after))
+    old, new = (one.normalized.splitlines() for one in (document, Document.decode(file, after)))
     diff = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm="", n=2)
     return LessonEdit(file, name, before, after, "\n".join(diff))
 

@@ -26,10 +26,11 @@ from ralph.core.text import one_line
 from ralph.core.units import count
 from ralph.engine.inputs import LoopInputs, plan_source
 from ralph.errors import BadInput
+from ralph.plans.documents import read_user_text
 from ralph.plans.source import FileSource
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
-from ralph.system.files import read_text, write_atomically
+from ralph.system.files import write_atomically
 
 MAX_ANSWERS = 3
 MAX_PRD_BYTES = 200_000
@@ -68,7 +69,7 @@ def request_for(idea: str | None, split: str | None, flags: Layer) -> PlanReques
         return PlanRequest(idea, split=split, flags=saved)
     if path.stat().st_size > MAX_PRD_BYTES:
         raise BadInput(f"{path} is over {MAX_PRD_BYTES:,} bytes. Plan a part of it at a time.")
-    if not (text := read_text(path).strip()) or "\0" in text:
+    if not (text := read_user_text(path).strip()) or "\0" in text:
         raise BadInput(f"{path} holds no text. A PRD is Markdown or plain text.")
     return PlanRequest(text, from_file=True, split=split, flags=saved)
 
@@ -229,8 +230,8 @@ def _prompt_parts(
 def _write_prd(loop: Loop, plan: Plan, text: str) -> None:
     """After what is there. The loop's PRD stands in for the plan's own, so it points to that."""
     file, own = loop.folder / "PRD.md", plan.prd_file
-    before = read_text(file).strip()
-    if text in before or (own and text in read_text(own)):
+    before = read_user_text(file).strip()
+    if text in before or (own and text in read_user_text(own)):
         return
     if not before and own and own != file:
         before = f"The earlier requirements are in `{loop.inside(own) or own}`, and still hold."

@@ -1,6 +1,7 @@
 """The Python API's keywords, and the layer of settings that they make."""
 
 import difflib
+import functools
 import os
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -10,8 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
+from pydantic import TypeAdapter, ValidationError
+
 from ralph.api.python.functions import AgentFunction, Functions, GateFunction
-from ralph.config import BadSetting, Layer, check_flags
+from ralph.config import BadSetting, Layer, check_flags, conflict_in
 from ralph.core.gate_list import gates_for
 from ralph.core.placeholders import placeholder
 from ralph.core.settings import Gate
@@ -87,9 +90,13 @@ _LIMITS = {
     "dry_rounds": "dry_rounds",
 }
 _TIMES = ("max_time", "timeout", "gate_timeout")
-_SWITCHES = ("review", "confirm", "no_verify", "known_failures", "until_dry")
-_LISTS = ("gates", "agent_args", "protect", "allow", "env")
-_RIVALS = (("goal", "tasks"), ("gates", "no_verify"), ("agent", "agent_cmd"))
+
+_WANTED = {  # by pydantic's name for the error
+    "bool_type": "should be True or False",
+    "callable_type": "should be a function",
+    "is_instance_of": "should be a list, even of one",
+    "sequence_str": "should be a list, even of one",
+}
 
 
 @dataclass(frozen=True)
@@ -103,9 +110,8 @@ class RunRequest:
 
 def read_options(goal: str | None, options: Mapping[str, object]) -> RunRequest:
     given = _tidied({"goal": goal, **options})
-    for one, other in _RIVALS:
-        if given.get(one) and given.get(other):
-            raise BadInput(f"{one}= and {other}= don't go together. Give one.")
+    if conflict := conflict_in([key for key, value in given.items() if value]):
+        raise BadInput(f"{conflict[0]}= and {conflict[1]}= don't go together. Give one.")
     path = Path(given.pop("path", ".")).resolve()
     loop, stop_when = given.pop("loop", None), given.pop("stop_when", None)
     if loop is not None:
@@ -150,31 +156,27 @@ def _tidied(options: Mapping[str, object]) -> dict[str, Any]:
 
 
 def _value(key: str, value: object) -> object:
-    """As the settings take it. They check the rest, but would read True as 1 and "no" as False."""
-    if isinstance(value, bool) != (key in _SWITCHES):
-        problem = "should be True or False" if key in _SWITCHES else f"can't be {value}"
-    elif key in _LISTS:
-        if isinstance(value, Sequence) and not isinstance(value, str | bytes):
-            return list(value)
-        problem = "should be a list, even of one"
-    elif key in ("path", "tasks"):
-        if isinstance(value, str | os.PathLike) and (name := os.fsdecode(value)):
-            if "\0" not in name:
-                return os.path.expanduser(name)
-        problem = "should be a path"
-    elif key == "stop_when" and not callable(value):
-        problem = "should be a function"
-    elif key == "agent" and not (callable(value) or isinstance(value, str)):
-        problem = "should be an agent's name or a function"
-    elif key == "loop" and not isinstance(value, str):
-        problem = "should be a loop's name"
-    elif isinstance(value, bytes):
-        problem = "can't be bytes"
-    elif key in _TIMES and isinstance(value, int | float | timedelta):
-        return f"{value.total_seconds() if isinstance(value, timedelta) else value:f}s"
-    else:
-        return value
-    raise BadInput(f"{key}=: {problem}.")
+    """Check the value against its type in `Options`, and convert it as the settings need it."""
+    try:
+        checked = _adapter(key).validate_python(value, strict=True)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        problem = _WANTED.get(error["type"]) or error["msg"].removeprefix("Input ")
+        if isinstance(value, bool):
+            problem = f"can't be {value}"
+        raise BadInput(f"{key}=: {problem}.") from None
+    if key in ("path", "tasks"):
+        if not (name := os.fsdecode(checked)) or "\0" in name:
+            raise BadInput(f"{key}=: should be a path.")
+        return os.path.expanduser(name)
+    if key in _TIMES and not isinstance(checked, str):
+        return f"{checked.total_seconds() if isinstance(checked, timedelta) else checked:f}s"
+    return list(checked) if isinstance(checked, tuple) else value
+
+
+@functools.cache
+def _adapter(key: str) -> TypeAdapter[Any]:
+    return TypeAdapter(Options.__annotations__.get(key, str))
 
 
 def _gates(given: list[Any]) -> tuple[list[dict[str, str]], dict[str, GateFunction]]:

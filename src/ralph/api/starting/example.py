@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ralph import plans
 from ralph.core.tasks import Plan, Task
-from ralph.system.files import read_text, write_atomically
+from ralph.plans.documents import read_user_text
+from ralph.system.files import write_atomically
 
 _TICKET = "000-hello.md"
 _SCRIPT = re.compile(r"hello-loop(?:-\d+)?\.sh")
@@ -65,14 +66,14 @@ def untouched_example(plan: Plan) -> Task | None:
         return None
     task = _task(script[0])
     if plan.format == "tickets":
-        return first if read_text(plan.path / _TICKET) == _ticket(task) else None
+        return first if read_user_text(plan.path / _TICKET) == _ticket(task) else None
     return first if plan.format == "ralph" and first == task and _plain_json(plan) else None
 
 
 def _plain_json(plan: Plan) -> bool:
     """Comments would be lost in writing it anew."""
     try:
-        return isinstance(json.loads(read_text(plan.path))["tasks"], list)
+        return isinstance(json.loads(read_user_text(plan.path))["tasks"], list)
     except (ValueError, KeyError):
         return False
 
@@ -81,7 +82,7 @@ def drop_example(plan: Plan, example: Task) -> None:
     if plan.format == "tickets":
         (plan.path / _TICKET).unlink()
         return
-    data = json.loads(read_text(plan.path))
+    data = json.loads(read_user_text(plan.path))
     del data["tasks"][0]
     if data.get("checks") == [example.check]:
         del data["checks"]

@@ -6,9 +6,11 @@ from typing import Any
 
 from ralph import project
 from ralph.config import VERSION, parse_settings
+from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.settings import Gate, Limits
+from ralph.plans.documents import read_user_text
 from ralph.store.loops import Loop
-from ralph.system.files import read_text, write_atomically
+from ralph.system.files import write_atomically
 
 _NO_GATES = '# [[gates]]\n# name = "tests"\n# run = "make test"\n'
 # Prettier reads ignore files only at the top, but takes each file's nearest settings.
@@ -27,7 +29,7 @@ def loop_file(layer: Mapping[str, Any], gates: Sequence[Gate], detected_setup: s
         "# Read again before each iteration, so an edit steers a running loop.",
         f"version = {VERSION}",
         _line(work, layer[work]),
-        _set_or_shown(layer, agent, "claude", "or codex, gemini, opencode, copilot, cursor, amp"),
+        _set_or_shown(layer, agent, AGENT_NAMES[0], f"or {', '.join(AGENT_NAMES[1:])}"),
     ]
     if "setup" in layer or detected_setup:
         why = "set this to always install, instead of borrowing what the checkout has"
@@ -48,7 +50,8 @@ def loop_file(layer: Mapping[str, Any], gates: Sequence[Gate], detected_setup: s
 
 def add_gates(loop: Loop, gates: Sequence[Gate]) -> None:
     if gates:
-        text = f"{read_text(loop.settings_file).removesuffix(_NO_GATES).rstrip()}\n{_tables(gates)}"
+        text = read_user_text(loop.settings_file).removesuffix(_NO_GATES).rstrip()
+        text += f"\n{_tables(gates)}"
         parse_settings(text, loop.inside(loop.settings_file))
         write_atomically(loop.settings_file, text.encode())
 

@@ -55,14 +55,6 @@ is_runner_override = _path_matcher(
     r"node_modules/(jest|vitest|mocha)/.*",
     r"site-packages/[^/]*\.pth",
 )
-# What an agent's CLI takes instructions or settings from. On macOS, letter case doesn't matter.
-instructs_agents = _path_matcher(
-    r"(?i:(AGENTS?|CLAUDE|GEMINI|CONTEXT)(\.\w+)?\.md)",
-    r"(?i:\.(agents|amp|claude|codex|copilot|cursor|gemini|opencode)(/.*)?)",
-    r"(?i:\.github/(copilot[^/]*|agents|hooks|instructions|prompts|skills)(/.*)?)",
-    r"(?i:(\.mcp|\.(github|vscode)/mcp|opencode)\.jsonc?)",
-    r"(?i:\.(cursor|windsurf|cline)rules(/.*)?|\.(cursor|gemini)ignore)",
-)
 
 # Files that say what a tool overlooks, by the word that runs the tool.
 TOOL_SETTINGS = {

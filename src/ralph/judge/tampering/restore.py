@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
-from ralph.core.text import strict_json
+from ralph.core.text import without_json_comments
 
 # Says whether a key judges. A nested key's parts are joined by dots.
 KeyFilter = Callable[[str], object]
@@ -38,7 +38,7 @@ def restore_keys(name: str, old: str, new: str, picks: KeyFilter) -> str:
 
 def read_json(text: str) -> dict[str, Any]:
     """Raises ValueError."""
-    data = json.loads(strict_json(text).strip() or "{}")
+    data = json.loads(without_json_comments(text).strip() or "{}")
     if not isinstance(data, dict):
         raise ValueError("not an object")
     return data
