@@ -1,4 +1,4 @@
-"""Reading loop.toml and the user's settings, with faults named by file and line."""
+"""Reads and combines the user's settings, loop.toml and flags. Errors name the file and line."""
 
 import difflib
 import re
@@ -96,7 +96,7 @@ def save_settings(loop: Loop, layer: Layer) -> None:
 
 
 def _tidy(value: Any, names_are_users: bool = False) -> Any:
-    """Keys in any letter case, with hyphens or underscores."""
+    """Normalize keys, so that letter case and hyphens don't matter."""
     if isinstance(value, list):
         return [_tidy(item) for item in value]
     if not isinstance(value, dict):
@@ -169,7 +169,7 @@ def _line_of(text: str, place: tuple[int | str, ...]) -> int | None:
 
 
 def combine(layers: Sequence[tuple[str, Layer]]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values in force and the origin of each, from named layers, the weakest first."""
+    """Merge named layers, given weakest first. Returns the values and the layer of each."""
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for origin, layer in layers:

@@ -1,4 +1,4 @@
-"""Agent CLIs. An adapter says what to start and reads what comes out; it runs no attempt."""
+"""Agent CLIs. Each adapter builds the command line and reads the output; `work/` runs it."""
 
 import importlib
 import re

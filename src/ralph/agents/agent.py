@@ -1,4 +1,4 @@
-"""What every agent is asked for, and what it gives back."""
+"""The protocols that every agent implements."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ CONVERSATION_BYTES = 32 << 20  # a longer one isn't kept
 
 @dataclass(frozen=True)
 class Conversation:
-    """All that a CLI needs to go on with one, in any workspace and any home."""
+    """What a CLI needs to resume a conversation, in any workspace and any home."""
 
     id: str
     files: dict[str, bytes]  # under names that only its adapter reads
@@ -51,21 +51,21 @@ class AgentSession(Protocol):
 
     @property
     def over(self) -> bool:
-        """Its result has come, or it is stuck in a failure. It can turn false again."""
+        """Whether its result has come or it is stuck in a failure. This can turn false again."""
 
     def feed(self, data: bytes) -> list[str]:
-        """Take any piece of stdout; give short lines that say what the agent is doing."""
+        """Take any piece of stdout, and return short lines that say what the agent is doing."""
 
     def feed_stderr(self, data: bytes) -> list[str]: ...
 
     def usage(self) -> Usage:
-        """All so far. Cheap enough to ask many times a second."""
+        """The usage so far. It is cheap enough to ask many times a second."""
 
     def reply(self, exit_code: int, ended_by_runner: bool) -> Reply:
-        """Ask once the process has ended, before leaving the context that gave this session."""
+        """The reply. Call it after the process has ended and before the session closes."""
 
     def conversation(self) -> Conversation | None:
-        """Ask once, after `reply`. None if the CLI can't resume, or left nothing to resume."""
+        """The conversation to resume, if any. Call it once, after `reply`."""
 
 
 class Agent(Protocol):
@@ -74,7 +74,7 @@ class Agent(Protocol):
 
     @property
     def resumes(self) -> bool:
-        """It can go on with a conversation."""
+        """Whether it can resume a conversation."""
 
     def check(self) -> None:
         """Raise CannotWork if the program or, for certain, the login is missing."""

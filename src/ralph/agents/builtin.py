@@ -89,7 +89,7 @@ class Stream(ABC):
 
     @abstractmethod
     def prepare(self) -> list[str]:
-        """Give the arguments, and set whatever else the start needs."""
+        """Return the CLI's arguments, and set its hosts and variables."""
 
     @abstractmethod
     def read(self, event: LooseData) -> None:
@@ -113,7 +113,7 @@ class Stream(ABC):
         self.say(f"{name}: {detail}" if detail else name)
 
     def say_content(self, message: LooseData) -> None:
-        """Of a message in the form of Anthropic's API."""
+        """Show the text and tool calls of a message in the form of Anthropic's API."""
         for block in message.each("content"):
             if block.text("type") == "tool_use":
                 self.say_tool(block.text("name"), block.at("input"))
@@ -121,14 +121,14 @@ class Stream(ABC):
                 self.say(block.text("text"))
 
     def working(self) -> None:
-        """The model is answering, so what seemed an ending or a failure was not."""
+        """Clear an earlier ending or failure, since the model is answering again."""
         self.succeeded, self.failure, self.over_at = False, None, NEVER
 
     def succeed(self) -> None:
         self.succeeded, self.failure, self.over_at = True, None, 0
 
     def fail(self, failure: Failure, *, patience: float = 0) -> None:
-        """`patience` is the seconds that it has to recover by itself."""
+        """Note a failure, and give the CLI `patience` seconds to recover by itself."""
         self.succeeded, self.failure, self.over_at = False, failure, time.monotonic() + patience
         self.say(failure.message)
 
@@ -214,7 +214,7 @@ def option(flag: str, value: str | None) -> list[str]:
 
 
 def ask(*argv: str, env: Mapping[str, str] | None = None) -> str:
-    """What a quick local command prints; nothing if it can't be run."""
+    """Run a quick local command and return its output, or nothing if it can't be run."""
     try:
         done = subprocess.run(
             argv,

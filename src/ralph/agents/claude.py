@@ -107,7 +107,7 @@ class _Claude(Stream):
         return Conversation(self._id, files) if len(files) == 1 else None
 
     def _hand_over_proxy(self, settings: LooseData, home: Path) -> None:
-        """One named in its settings would replace the sandbox's, which is the only way out."""
+        """Move a proxy in Claude's settings behind the sandbox's, which is the only way out."""
         env = settings.named("env")
         self.upstream = {name.lower(): env[name].text() for name in filter(_PROXY.fullmatch, env)}
         if self.upstream and isinstance(settings.value, dict):
@@ -200,7 +200,7 @@ class _Claude(Stream):
         self._ended, self.over_at = True, NEVER if self._helpers else 0
 
     def _settle(self, event: LooseData) -> None:
-        """A result sums up the whole session, sub-agents included, and so replaces our count."""
+        """Replace our count with the result's totals, which include sub-agents."""
         meter = Meter(self.prices)
         for model, used in event.named("modelUsage").items():
             dollars = None if used.text("costBasis") == "unknown" else used.number("costUSD")

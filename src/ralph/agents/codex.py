@@ -30,7 +30,7 @@ _NETWORK_WAITS = 3
 
 
 def _config(args: tuple[str, ...] = ()) -> LooseData:
-    """config.toml, under the user's `-c KEY=VALUE` arguments."""
+    """Read config.toml, overridden by the user's `-c KEY=VALUE` arguments."""
     config = parse_toml(read_text(_FILES.real(".codex/config.toml"))).value or {}
     for flag, setting in pairwise(args):
         if flag in ("-c", "--config"):
@@ -49,7 +49,7 @@ def _tokens(usage: LooseData) -> Tokens:
 
 
 def _request(thread: str, entry: LooseData) -> tuple[str, Tokens]:
-    """What tells requests apart. An entry is repeated when only its rate limits have changed."""
+    """A key for one request. Codex repeats an entry when only its rate limits have changed."""
     return thread, _tokens(entry.at("payload.info.total_token_usage"))
 
 

@@ -139,7 +139,7 @@ class _Session:
 def read_report(
     scratch: Path, known: Usage, model: str | None, prices: Prices
 ) -> tuple[Usage, str | None]:
-    """The usage and the model, brought up to date with what the agent has written down."""
+    """Update the usage and the model from the file that a custom agent writes."""
     report = parse_json(read_inside(scratch, _USAGE_FILE, 1 << 16))
     model = one_line(report.text("model")) or model
     total, dollars = report.number("tokens"), report.number("cost_usd")

@@ -1,4 +1,4 @@
-"""Telling failures apart. Only a CLI's own error reports come here, never a tool's output."""
+"""Classifies a CLI's errors: limit, overload, login and so on. No tool's output comes here."""
 
 import re
 import time
@@ -48,7 +48,7 @@ _FARTHEST_RESET_SECONDS = 3650 * 86400  # beyond it lies a misreading, such as m
 
 
 def classify(message: str, status: int = 0, code: str = "", resets_at: float = 0) -> Failure:
-    """From an error's text, and its HTTP status and the CLI's name for it where they are known."""
+    """Classify an error by its text, and by its HTTP status and code if they are known."""
     message = one_line(message, 500)
     if not status and (stated := _STATUS.search(message)):
         status = int(stated[1])

@@ -42,7 +42,7 @@ def _settings() -> LooseData:
 
 
 def _tokens(all_input: int, cached: int, total: int) -> Tokens:
-    """Thinking is billed as output, but is only in the total."""
+    """Count thinking as output. Gemini bills it so, but reports it only in the total."""
     return Tokens.inclusive(all_input, cached, 0, max(total - all_input, 0))
 
 

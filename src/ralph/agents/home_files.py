@@ -1,4 +1,4 @@
-"""Lending an agent its login and settings in a private home, and taking a refreshed login back."""
+"""Copies an agent's login and settings into a private home, and a refreshed login back."""
 
 import json
 import os
@@ -33,18 +33,18 @@ class HomeFiles:
     moved: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
     def real(self, name: str) -> Path:
-        """Where the user has it."""
+        """The file's path in the user's own home."""
         for path, (variable, under) in self.moved.items():
             if Path(name).is_relative_to(path) and (folder := os.environ.get(variable)):
                 return Path(folder, under, Path(name).relative_to(path))
         return Path.home() / name
 
     def used(self, name: str, home: Path | None) -> Path:
-        """Where the agent has it."""
+        """The file's path in the home that the agent uses."""
         return home / name if home else self.real(name)
 
     def collect(self, folder: str, patterns: Iterable[str], home: Path | None) -> dict[str, bytes]:
-        """A conversation's files under `folder`: all of them, or none if one can't be had."""
+        """Read a conversation's files under `folder`. Returns none if any is unreadable."""
         files: dict[str, bytes] = {}
         base, room = self.used(folder, home), CONVERSATION_BYTES
         with suppress(OSError):
@@ -59,7 +59,7 @@ class HomeFiles:
         return {}
 
     def restore(self, files: Mapping[str, bytes], home: Path | None) -> None:
-        """Put collected files back, and replace none. If it fails, so will the resumption."""
+        """Write collected files back, without replacing any that exist."""
         for name, data in files.items():
             with suppress(OSError):
                 (path := self.used(name, home)).parent.mkdir(parents=True, exist_ok=True)
@@ -71,9 +71,9 @@ class HomeFiles:
 def home_files_copied(
     home: Path | None, own: HomeFiles, all_home_paths: Iterable[str]
 ) -> Iterator[Callable[[], bool]]:
-    """While this holds, `home` has the agent's own belongings and no other agent's.
+    """Give `home` this agent's files, and no other agent's, for the length of the block.
 
-    Gives a way to ask whether the user's login has since been renewed elsewhere.
+    Yields a function that says whether the user's login has since been renewed elsewhere.
     """
     if home is None:
         yield lambda: False
@@ -133,7 +133,7 @@ def _write_private(home: Path, name: str, data: bytes) -> None:
 
 @contextmanager
 def _syncing_logins_back(home: Path, own: HomeFiles, logins: dict[str, bytes]) -> Iterator[None]:
-    """A refresh voids the user's copy, so it goes back at once: the runner may yet be killed."""
+    """Copy a refreshed login back at once, since the refresh makes the user's copy invalid."""
     leaving = threading.Event()
 
     def give_back() -> None:
@@ -156,7 +156,7 @@ def _syncing_logins_back(home: Path, own: HomeFiles, logins: dict[str, bytes]) -
 
 
 def _return_login(real: Path, known: bytes, home: Path, name: str) -> bytes:
-    """Update the real login with what was refreshed since `known`; give what is known now."""
+    """Update the user's login with what was refreshed since `known`, and return the new one."""
     before = parse_json(known).value
     after = _refreshed(before, parse_json(read_inside(home, name, _LOGIN_BYTES)).value)
     if after == before:
@@ -168,7 +168,7 @@ def _return_login(real: Path, known: bytes, home: Path, name: str) -> bytes:
 
 
 def _merged(before: object, agents: object, users: object) -> object:
-    """A file can hold several logins. Each is taken whole: the user's, if that has changed."""
+    """Merge a file of several logins. For each, the user's own change wins over the agent's."""
     if users == before:
         return agents
     if not (isinstance(before, dict) and isinstance(agents, dict) and isinstance(users, dict)):

@@ -22,7 +22,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def inclusive(cls, all_input: int, cached: int, written: int, output: int) -> "Tokens":
-        """From an input count that has the cache's share inside it."""
+        """Build from an input count that includes the cached and written tokens."""
         return cls(max(all_input - cached - written, 0), cached, written, output)
 
 
@@ -113,7 +113,7 @@ class Meter:
         reported_usd: float | None = None,
         total: bool = False,
     ) -> None:
-        """The user's own rates come first, then the cost that the CLI reported, then the list."""
+        """Add a request, priced by the user's rates, or else the CLI's figure, or else the list."""
         if not any(tokens) or key in self.counted_before:
             return
         if earlier := self._requests.get(key):
@@ -136,7 +136,7 @@ class Meter:
 
 
 def fuller(first: Usage, second: Usage) -> Usage:
-    """Of two accounts of the same work, the one that saw more of it; the first if they agree."""
+    """Of two counts of the same work, take the one with more tokens, or else the first."""
     if (second.tokens or 0) > (first.tokens or 0):
         first, second = second, first
     return Usage(

@@ -79,7 +79,7 @@ class _Opencode(Stream):
         ]
 
     def _history(self) -> list[str]:
-        """It has one database for all conversations, so one that is kept gets its own."""
+        """Arguments to resume. A conversation that is to be kept gets a database of its own."""
         self._id = ""
         database = self.launch.scratch / _DATABASE
         if self.launch.keep:
@@ -186,7 +186,7 @@ class _Opencode(Stream):
 
 
 def _move_sessions(database: Path, workspace: Path) -> bool:
-    """Whatever --dir says, a session works in the folder that its row names."""
+    """Point the stored sessions at this workspace, since a resumed one ignores --dir."""
     import sqlite3
 
     with suppress(sqlite3.Error), closing(sqlite3.connect(database)) as connection, connection:

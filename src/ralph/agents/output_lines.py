@@ -1,4 +1,4 @@
-"""Output arrives in any pieces and any amount; these keep a bounded part of it."""
+"""Reads a process's output in pieces of any size, keeping a bounded part of it."""
 
 import os
 import re
@@ -66,7 +66,7 @@ class Tail:
 
 
 class FileFollower:
-    """The events added to a file since the last look. The agent can replace it with anything."""
+    """Reads the events appended to a file, which the agent may replace with anything."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

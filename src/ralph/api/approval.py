@@ -44,7 +44,7 @@ def approve(
     listener: Listener | None = None,
     interrupt: threading.Event | None = None,
 ) -> bool | None:
-    """Judge it again, with no agent, and say if it landed. None: a running loop sees to it."""
+    """Judge the candidate again and return whether it landed, or None if a running loop will."""
     if held_candidate(loop, held.task.id) != held:  # the question may have stood for hours
         raise BadInput(
             f"Other work on {held.task.id} has taken the place of what you saw. Look again."

@@ -1,4 +1,4 @@
-"""Whether a run's work goes to a cluster, and settling what an earlier run left on one."""
+"""Sends a run's work to a Temporal cluster, and runs a worker for `ralph worker`."""
 
 import functools
 import itertools
@@ -106,7 +106,7 @@ def connect_cluster(
 def executor_for(
     journal: Journal, settings: Settings, branch: Branch, here: Executor, *, finishing: bool
 ) -> Iterator[Executor]:
-    """`here`, or the cluster that the settings name. What an earlier run left there is settled."""
+    """Collect an earlier run's work from the cluster, then yield the cluster or else `here`."""
     loop, ledger = journal.loop, ActivityLedger(journal.loop.cache / "cluster")
 
     def warn(text: str) -> None:
@@ -142,7 +142,7 @@ def executor_for(
 def _collect_abandoned_work(
     journal: Journal, ledger: ActivityLedger, warn: Callable[[str], object]
 ) -> None:
-    """Leave nothing of an earlier coordinator's running or uncounted."""
+    """Stop what an earlier coordinator left running, and record what it spent."""
 
     def spent(call: int, usage: Usage) -> None:
         journal.record(e.Spent(call, usage, late=True))
@@ -166,7 +166,7 @@ def _collect_abandoned_work(
 
 @dataclass(frozen=True)
 class _SalvagingExecutor:
-    """An executor that also knows what came back from workers, wherever work is done now."""
+    """An executor that can also salvage work that came back from workers."""
 
     executor: Callable[[], Executor]
     here: Executor
@@ -189,7 +189,7 @@ class _SalvagingExecutor:
 def run_worker(
     flags: Layer, slots: int, say: Callable[[str, Tone], object], stop: threading.Event
 ) -> None:
-    """Until `stop` is set. Its policy comes from `flags` and the user's settings, and no loop's."""
+    """Take work until `stop` is set. Its policy comes from `flags` and the user's settings."""
     settings = _worker_settings(flags)
     if not (address := settings.temporal):
         raise BadInput("A worker needs a Temporal server, as in --temporal localhost:7233.")
@@ -230,7 +230,7 @@ def _worker_settings(flags: Layer) -> Settings:
 
 @contextmanager
 def _own_folder() -> Iterator[Path]:
-    """The first that no other worker on this machine has, so that a restart finds its clones."""
+    """Lock the first folder that no other worker has, so that a restart finds its clones."""
     for number in itertools.count(1):
         (folder := cache_folder() / "workers" / str(number)).mkdir(parents=True, exist_ok=True)
         with (folder / "lock").open("a") as lock:

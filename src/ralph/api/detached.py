@@ -1,4 +1,4 @@
-"""Start a run in the background. As a program, this is that run."""
+"""Starts a run in the background. Run as a program, this module is that background process."""
 
 import json
 import os
@@ -46,7 +46,7 @@ def start_detached(loop: Loop, flags: Layer, command: str | None = None) -> None
 
 
 def start_as_asked(loop: Loop, state: State, *, again: bool, once: bool) -> None:
-    """With `again`, the run has the flags that the last one had."""
+    """Start a run for the app. With `again`, it gets the last run's flags."""
     last = state.run.start if again else None
     flags = dict(last_flags(loop, state)) if last else {}
     if once:

@@ -1,4 +1,4 @@
-"""The check before a long run: whether it could start, and what would spoil it."""
+"""`ralph doctor`: checks whether a run could start, and what would spoil it."""
 
 import sys
 from collections.abc import Generator, Iterator
@@ -45,7 +45,7 @@ class DoctorFinding:
 
 
 def diagnose(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFinding]:
-    """Findings as they are made. Nothing in the checkout changes, and no model is called."""
+    """Yield findings as they are made. Nothing in the checkout changes, and no model is called."""
     said = set()
     for finding in _findings(name, flags, start):
         if finding.text not in said:  # a fault can stand in the way of several checks
@@ -92,7 +92,7 @@ def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFin
 
 
 def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[DoctorFinding]:
-    """The agent and the sandbox are each worker's, and the gates are run by one."""
+    """Check the cluster, and have a worker run the gates. Agents and sandboxes are the workers'."""
     settings = inputs.settings
     warnings = list(cluster.caveats(settings, checkout))
     try:
@@ -112,7 +112,7 @@ def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[DoctorFinding]:
 
 
 def _loop_for_sandbox_check(loop: Loop, checkout: Checkout | None, spare: Path) -> Loop:
-    """A sandbox needs a checkout to look at, so outside any it is shown an empty one."""
+    """The loop, or outside a repository a loop in an empty one, since a sandbox needs one."""
     if checkout:
         return loop
     git(spare, "init", "-q", "empty")

@@ -1,4 +1,4 @@
-"""Finding the loop that a person means, and naming it back to them."""
+"""Finds the loop that a name, an id or the current folder refers to."""
 
 import shlex
 from pathlib import Path
@@ -15,7 +15,7 @@ def all_loops(start: Path) -> list[Loop]:
 
 
 def find_loop(name: str | None, start: Path) -> Loop:
-    """By name or id from any folder; with neither, the only loop of this repository."""
+    """Find a loop by name or id from any folder, or else the only loop of this repository."""
     if loop := _existing(name, start):
         return loop
     if name:
@@ -42,7 +42,7 @@ def new_loop(name: str | None, start: Path) -> Loop:
 
 
 def name_in_commands(loop: Loop) -> str:
-    """With a space before it; empty where the repository has no other loop."""
+    """The loop's name after a space, for a suggested command. Empty if it is the only loop."""
     return "" if loops_in(loop.root) in ([], [loop]) else f" {shlex.quote(loop.name)}"
 
 

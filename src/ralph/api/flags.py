@@ -1,4 +1,4 @@
-"""From flags as a person types them to the layer of settings that they make."""
+"""Turns flags as a person types them into a layer of settings."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,7 +21,7 @@ class BadFlag(BadInput):
 
 
 def layer_of(given: Mapping[str, Any], spelling: Mapping[str, str]) -> dict[str, Any]:
-    """Both are by setting, with "limits_x" for x under [limits]. A fault names the `spelling`."""
+    """Keys are settings, with "limits_x" for x under [limits]. `spelling` gives each one's flag."""
     flags = dict(given)
     meanings = {_SHORTHANDS.get(key, key): key for key in flags}
     clashes = [(setting, key) for key, setting in _SHORTHANDS.items() if {key, setting} <= {*flags}]
@@ -60,7 +60,7 @@ def as_flags(gates: Iterable[Gate]) -> list[dict[str, str]]:
 
 
 def lack_of_gates(loop: Loop, flags: Layer) -> NoGate | None:
-    """The fault that a run would end on, with the gates that the project has to offer."""
+    """The NoGate error that a run would raise, which lists the gates that were detected."""
     try:
         read_inputs(loop, flags)
     except NoGate as missing:

@@ -42,7 +42,7 @@ def events_of(loop: Loop, follow: bool = False) -> Iterator[dict[str, Any]]:
 
 
 def as_streamed(event: e.Event) -> dict[str, Any]:
-    """An event that isn't journaled has no time yet."""
+    """The event as JSON, with the current time if it isn't a stored one."""
     return as_json(event) | {"at": event.at or round(time.time(), 3)}
 
 

@@ -21,7 +21,7 @@ def commits_of(loop: Loop) -> Commits:
 
 
 def last_flags(loop: Loop, state: State) -> Layer:
-    """Finishing a run's business, as an approval does, goes by the flags that it had."""
+    """The last run's flags, which `approve`, `merge` and `undo` use too."""
     if not (start := state.run.start):
         return {}
     flags, plan_name = dict(start.flags), str(start.job.plan)

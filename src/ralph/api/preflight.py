@@ -1,4 +1,4 @@
-"""What must be in order before a run spends anything, and what its start should mention."""
+"""The checks before a run spends anything, and the warnings at its start."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def _agent_models_of_tasks(inputs: LoopInputs) -> list[AgentModel]:
 
 
 def check_inputs(inputs: LoopInputs) -> None:
-    """Faults in the settings that show only beside the plan or the list of agents."""
+    """Raise BadInput for settings that don't fit each other, the plan or the known agents."""
     settings = inputs.settings
     cluster.check_settings(settings)
     for host in settings.allow:
@@ -52,7 +52,7 @@ def check_inputs(inputs: LoopInputs) -> None:
 
 
 def check_parts(inputs: LoopInputs, checkout: Checkout) -> None:
-    """Faults of this machine and this checkout."""
+    """Raise if this machine or checkout lacks something that the run needs."""
     settings = inputs.settings
     if settings.temporal:  # each worker checks its own agents and browser
         cluster.check_parts(checkout)

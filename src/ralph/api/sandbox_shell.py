@@ -1,4 +1,4 @@
-"""A look at what the agent sees, in a workspace apart from those of any run."""
+"""`ralph sandbox shell`: a shell in what the agent sees, in a workspace of its own."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -36,7 +36,7 @@ def branch_read_only(inputs: LoopInputs, checkout: Checkout, spare: Path) -> Bra
 
 
 def inputs_so_far(loop: Loop, flags: Layer) -> LoopInputs:
-    """The loop's controls, also where it has no gate or no readable plan yet."""
+    """Read the loop's inputs, even if it has no gate or no readable plan yet."""
     planless = {key: flags[key] for key in flags if key != "tasks"} | {"goal": "None yet"}
     no_gate = {"no_verify": True}
     for given in (flags, {**flags, **no_gate}, planless):
@@ -48,7 +48,7 @@ def inputs_so_far(loop: Loop, flags: Layer) -> LoopInputs:
 
 
 def open_shell(loop: Loop, flags: Layer, say: Callable[[str, Tone], object]) -> int:
-    """Gives the shell's exit code. Nothing that is done in it is kept."""
+    """Run the shell and return its exit code. Nothing that is done in it is kept."""
     inputs, checkout = inputs_so_far(loop, flags), Checkout.find(loop.root)
     settings = inputs.settings
     for host in settings.allow:

@@ -1,4 +1,4 @@
-"""Opening a loop for work: its lock, sandbox, branch and journal."""
+"""Opens a loop for work: its lock, sandbox, branch, journal and log, with its secrets hidden."""
 
 import tempfile
 import threading
@@ -38,7 +38,7 @@ def sandbox_for(loop: Loop, settings: Settings) -> closing[Sandbox]:
 
 
 def sandbox_for_run(loop: Loop, settings: Settings) -> closing[Sandbox]:
-    """A coordinator runs nothing itself, so it needn't be able to start one."""
+    """Open the sandbox. With a cluster it opens only if needed, since workers have their own."""
     if settings.temporal:
         return closing(_LazySandbox(lambda: sandbox_for(loop, settings)))
     return sandbox_for(loop, settings)
@@ -74,7 +74,7 @@ def open_run(
     sources: dict[str, PlanSource] | None = None,
     finishing: bool = False,
 ) -> Iterator[Run]:
-    """With `finishing`, only gates are to run, and this machine stands in for a missing cluster."""
+    """Lock the loop and yield its Run. With `finishing`, gates run here if the cluster is down."""
     loop, settings = inputs.loop, inputs.settings
     disks = loop.root, cache_folder(), data_folder(), Path(tempfile.gettempdir())
     with explaining_full_disk(*disks), loop.locked(), ExitStack() as stack:

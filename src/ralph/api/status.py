@@ -124,7 +124,7 @@ def tasks_in(where: str | Path, jobs: int | None = None, graph: bool = False) ->
 
 
 def tasks_of(loop: Loop, jobs: int | None = None, graph: bool = False) -> TaskList:
-    """A tracker is asked, unless a run is keeping its list fresh."""
+    """List the loop's tasks. A tracker is asked, unless a run keeps the saved list fresh."""
     state, running = Journal(loop).state, loop.running()
     settings = _last_settings(loop, state)
     with closing(plan_source(loop, settings)) as source:

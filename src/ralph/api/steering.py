@@ -1,4 +1,4 @@
-"""Telling a loop something, whether or not it is running."""
+"""Stopping a loop, giving it a hint, and answering its questions."""
 
 import time
 from collections.abc import Collection
@@ -17,7 +17,7 @@ _STOP_SECONDS = 30
 
 
 def stop(loop: Loop, *, now: bool = True) -> bool:
-    """False if it wasn't running. With `now`, waits a while for the run to end."""
+    """Ask the run to stop, and with `now` wait a while for it. False if it wasn't running."""
     if not loop.running():
         return False
     journal, deadline = Journal(loop), time.monotonic() + _STOP_SECONDS
@@ -58,7 +58,7 @@ def parked_task(
 
 
 def _parked_now(loop: Loop, state: State) -> list[e.TaskParked]:
-    """Those of an earlier plan wait for nobody."""
+    """The parked tasks that are still in the plan."""
     keys = {task.key for task in (*plan_of(loop, state)[0].tasks, RED_GATES)}
     return [parked for key, parked in state.parked.items() if key in keys]
 

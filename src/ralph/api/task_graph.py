@@ -11,7 +11,7 @@ from ralph.core.tasks import Order, Plan, Task, Waits, chain_lengths, rank, wait
 
 @dataclass(frozen=True)
 class Graph:
-    """Of task ids. The steps and the chain are of the unfinished tasks."""
+    """A graph of task ids. `steps` and `longest_chain` cover only the unfinished tasks."""
 
     sequence: bool  # the edges come from the order of the tasks, not from dependencies
     waits_for: Waits

@@ -26,7 +26,7 @@ def read_file(one: TheLoop, path: str) -> FileContent:
 def save_file(
     one: TheLoop, path: str, text: Text, version: Annotated[str | None, Body()] = None
 ) -> FileContent:
-    """412 unless `version` is that of the file on disk. Leave it out to make a new file."""
+    """Save a file. 412 unless `version` is that of the file on disk; omit it for a new file."""
     return one.files.save(path, text, version)
 
 

@@ -1,4 +1,4 @@
-"""Who gets in. The app can run commands, so every request passes through here first."""
+"""Checks every request's host, origin and token, since the app can run commands."""
 
 import secrets
 
@@ -26,7 +26,7 @@ _HEADERS = {
 
 
 class Keys:
-    """The token is never a cookie: a browser would send that to every port on this machine."""
+    """The app's token. It is never a cookie, which a browser would send to every local port."""
 
     def __init__(self) -> None:
         self.token = secrets.token_urlsafe(32)

@@ -41,7 +41,7 @@ def loop_status(one: TheLoop) -> Status:
 
 @router.post("/loops/{id}/run")
 def run_loop(one: TheLoop, again: Switch = False, once: Switch = False) -> None:
-    """In the background. With `again`, it has the flags that the last run had."""
+    """Start a run in the background. With `again`, it gets the last run's flags."""
     start_as_asked(one.loop, one.state, again=again, once=once)
 
 

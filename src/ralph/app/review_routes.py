@@ -78,13 +78,13 @@ def branch_diff(one: TheLoop) -> Diff:
 
 @router.get("/held")
 def held_diff(one: TheLoop, task: str, candidate: str | None = None) -> Diff:
-    """The work that waits for approval. Here and below, a `candidate` has to be that work."""
+    """The diff that waits for approval. 412 if `candidate` is given and is no longer that work."""
     return Diff(iterations.shown(iterations.held_as_seen(one, task, candidate).diff))
 
 
 @router.post("/approve")
 def approve(one: TheLoop, closing: Closing, task: Text, candidate: Seen = None) -> Approval:
-    """`landed` is null if the running loop will judge it."""
+    """Approve waiting work. `landed` is null if the running loop will judge it."""
     held = iterations.held_as_seen(one, task, candidate)
     return Approval(approval.approve(one.loop, held, interrupt=closing))
 

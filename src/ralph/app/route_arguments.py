@@ -1,4 +1,4 @@
-"""What routes are given."""
+"""The arguments that FastAPI injects into routes, and a safe response for files."""
 
 import threading
 from pathlib import Path
@@ -35,7 +35,7 @@ Switch = Annotated[bool, Body(embed=True)]
 
 
 def safe_file_response(file: Path) -> FileResponse:
-    """An image is shown; anything else is a download, never a page."""
+    """Serve an image inline, and any other file as a download, so that none runs as a page."""
     kind = IMAGES.get(file.suffix.lower())
     return FileResponse(
         file,

@@ -42,7 +42,7 @@ class Served:
 
 @contextmanager
 def serving(start: Path, port: int | None) -> Iterator[Served]:
-    """The app answers, from a thread of its own."""
+    """Serve the app from a thread of its own for the length of the block."""
     keys, overview, closing = Keys(), Overview(start), threading.Event()
     with _listen(port) as listener:
         port = listener.getsockname()[1]

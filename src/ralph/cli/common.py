@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Flag(click.Option):
-    """Its help doesn't end in click's `[x>=1]`. The message for a bad value has the range."""
+    """An option whose help omits click's `[x>=1]`. The error for a bad value gives the range."""
 
     def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
         return {}
@@ -36,7 +36,7 @@ def the_loop(name: str | None) -> "Loop":
 
 
 def loop_and(words: tuple[str, ...], what: str) -> tuple["Loop", str]:
-    """For commands of the form `[LOOP] WHAT`."""
+    """Parse the arguments of a command of the form `[LOOP] WHAT`."""
     if len(words) not in (1, 2):
         raise click.UsageError(f"Give [LOOP] {what}, with {what} in quotes if it has spaces.")
     return the_loop(words[0] if words[1:] else None), words[-1]

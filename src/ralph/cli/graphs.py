@@ -62,7 +62,7 @@ def _telling_chain(graph: Graph) -> list[str]:
 
 
 def _bracketed(steps: list[list[str]], digits: int) -> Iterator[tuple[str, str, str]]:
-    """For each task: what its line starts with, what carries the bracket on below, and its id."""
+    """Yield each task's prefix, the character that continues its bracket, and its id."""
     for number, step in enumerate(steps, 1):
         for place, id in enumerate(step):
             last = place == len(step) - 1

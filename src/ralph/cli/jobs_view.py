@@ -71,7 +71,7 @@ class JobsView:
         return count_stages([job.stage for job in self._jobs.values()])
 
     def render(self, now: float, room: int, width: int) -> Table:
-        """In at most `room` lines. The oldest are shown, since a slow one is what to look at."""
+        """Draw at most `room` lines, showing the oldest iterations, since slow ones matter most."""
         jobs, room = list(self._jobs.values()), max(room, 2)
         shown = jobs if len(jobs) <= room else jobs[: room - 1]
         table = Table.grid(padding=(0, 1), expand=True)

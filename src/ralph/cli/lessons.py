@@ -11,7 +11,7 @@ from ralph.store.loops import Loop
 
 
 def decide(loop: Loop, ask: bool) -> bool:
-    """False if they still wait."""
+    """Show the lessons and apply them. Returns False if the person declines."""
     revision = proposed_lessons(loop)
     if revision.diff:
         show_diff(revision.diff)
@@ -24,7 +24,7 @@ def decide(loop: Loop, ask: bool) -> bool:
 
 
 def offer(loop: Loop, ask: bool) -> None:
-    """After a run, whose exit status nothing here may change."""
+    """Offer waiting lessons after a run. No error here changes the run's exit status."""
     if not waiting_lessons(loop):
         return
     try:

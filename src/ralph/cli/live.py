@@ -37,7 +37,7 @@ _LOCAL_MODES = 3
 
 @contextmanager
 def watching(as_json: bool) -> Iterator[tuple[Listener, threading.Event]]:
-    """A listener that shows events, and a flag that Ctrl-C, SIGTERM and a closed terminal set."""
+    """Yield a listener that shows events, and a flag that Ctrl-C, SIGTERM and SIGHUP set."""
     interrupt = threading.Event()
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -58,7 +58,7 @@ def watching(as_json: bool) -> Iterator[tuple[Listener, threading.Event]]:
 
 @contextmanager
 def ignoring_closed_output() -> Iterator[None]:
-    """A terminal or pipe that has closed must not keep a run from ending in order."""
+    """Discard output once the terminal or pipe has closed, so that the run can end in order."""
     try:
         yield
     except OSError:
@@ -80,7 +80,7 @@ def _line_by_line() -> Listener:
 
 
 class _Panel:
-    """What is going on now. Whatever has been decided scrolls away above it."""
+    """The live panel. Finished lines scroll away above it."""
 
     def __init__(self) -> None:
         self._state = State()
@@ -219,6 +219,7 @@ class _Panel:
 
 @contextmanager
 def without_echo(terminal: int) -> Iterator[None]:
+    """Hide typed keys, since an echoed ^C or Enter would move the cursor out of the panel."""
     changed = _set_echo(terminal, on=False)
     try:
         yield

@@ -79,7 +79,7 @@ def spend_of(run: LastRun) -> str:
 
 
 def show_ending(status: Status) -> None:
-    """What follows the line that says why a run stopped."""
+    """Show what landed, what was spent and what to do next."""
     if run := status.run:
         done = sum(task.status == "done" for task in status.tasks)
         total = sum(task.status != "skipped" for task in status.tasks)

@@ -1,4 +1,4 @@
-"""A coordinator's side of one activity: follow it, cancel it if need be, and bring it home."""
+"""The coordinator's side of a Temporal activity: follow it, cancel it, and fetch its result."""
 
 import concurrent.futures
 import time
@@ -49,7 +49,7 @@ class ActivityFollower:
         player: HeartbeatPlayer,
         queued: Callable[[], object] = lambda: None,
     ) -> WorkResult:
-        """Until it has ended. One that was cancelled before it began gives an empty answer."""
+        """Follow the activity to its end. One cancelled before it began gives an empty result."""
         handle = self.connection.client.get_activity_handle(record.activity, result_type=bytes)
         result = self.connection.start(handle.result())
         cancelled, heard = False, time.monotonic()
@@ -168,7 +168,7 @@ def collect_abandoned_session(
     session: ClusterSession,
     spent: Callable[[int, Usage], object],
 ) -> None:
-    """Cancel its activities, count each call's spend, fetch what they left, and drop its refs."""
+    """Cancel a dead coordinator's activities, count their spend, and fetch what they left."""
     remote = Remote(root, locate(session.remote, root))
 
     def collect(record: ActivityRecord) -> None:

@@ -1,4 +1,4 @@
-"""A worker's side of one activity: fetch, work as one machine would, and send back."""
+"""The worker's side of an activity: fetch the commit, do the work, and send the result back."""
 
 import tempfile
 import threading
@@ -49,7 +49,7 @@ class _Clone:
 
 @dataclass
 class ActivityRunner:
-    """Safe from several threads."""
+    """Runs activities, from any number of threads."""
 
     folder: Path
     sandbox: Sandbox
@@ -89,7 +89,10 @@ class ActivityRunner:
         return ActivityOutput(work.recorder.progress(), payload, left)
 
     def _clone(self, ticket: ActivityInput) -> _Clone:
-        """Its working tree stays empty: a sandbox takes hosts and paths from a checkout's files."""
+        """The loop's clone.
+
+        It has no files, since a sandbox would take hosts and paths from them.
+        """
         with self._lock:
             if ticket.loop not in self._clones:
                 (root := self.folder / ticket.loop / "repo").mkdir(parents=True, exist_ok=True)

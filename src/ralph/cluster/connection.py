@@ -110,13 +110,13 @@ async def _cancel_the_rest() -> None:
 
 @functools.cache
 def _runtime() -> Runtime:
-    """A quiet one: what matters is said in our own words."""
+    """A Temporal runtime that logs nothing, since Ralph reports problems itself."""
     logging.getLogger("temporalio").addHandler(logging.NullHandler())
     return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
 
 
 def _reason(problem: Exception) -> str:
-    """The SDK gives a dump of nested Rust errors, with the cause innermost."""
+    """Pick the cause out of the SDK's dump of nested Rust errors."""
     found = re.findall(r'message: "([^"]+)"|error: "?(\w[^"}]*)', str(problem))
     said = "".join(found[-1]).strip() if found else str(problem)
     return one_line(said or "no answer", 300)

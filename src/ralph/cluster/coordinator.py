@@ -48,7 +48,7 @@ _GO_ON = (
 def on_cluster(
     loop: Loop, settings: Settings, tip: str, ledger: ActivityLedger, warn: Callable[[str], object]
 ) -> Iterator["ClusterExecutor"]:
-    """Raises at once if the server or the remote is out of reach."""
+    """Connect and yield the executor. Raises at once if the server or the remote is down."""
     session = ClusterSession(
         secrets.token_hex(8), settings.temporal or "", settings.git_remote or ""
     )
@@ -72,7 +72,7 @@ def on_cluster(
 
 
 def _tidy_up(session: ClusterSession, follower: ActivityFollower) -> None:
-    """Whatever can't be settled now stays in the ledger, for the next start."""
+    """Remove the session's refs. What can't be removed stays in the ledger for the next start."""
     if not any(follower.ledger.activities(session)):
         with suppress(CannotWork):
             follower.remote.clear(messages.session_refs(session.id))
@@ -80,7 +80,7 @@ def _tidy_up(session: ClusterSession, follower: ActivityFollower) -> None:
 
 
 class ClusterExecutor:
-    """Safe from several threads."""
+    """Sends requests to workers, from any number of threads."""
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class ClusterExecutor:
         )
 
     def free_worker(self) -> str:
-        """The name of one that takes work now. The server goes on listing those that have ended."""
+        """Ask for a worker's name. The server's own list includes workers that have ended."""
         if not self._pollers():
             raise CannotWork(f"No worker is polling the queue {self._queue}. {self._advice()}")
         asking = self._connection.client.execute_activity(
@@ -153,7 +153,7 @@ class ClusterExecutor:
         return self._ledger.left(folder)
 
     def _rest_of(self, request: AttemptRequest, part: AttemptResult) -> AttemptRequest:
-        """For the worker that goes on from `part`."""
+        """The request for the worker that continues from the partial result `part`."""
         if part.tree not in (None, self._remote.tree(request.commit)):
             request = replace(request, prompt=request.prompt.removesuffix(_GO_ON) + _GO_ON)
         if request.budget_usd:
@@ -196,7 +196,7 @@ class ClusterExecutor:
     def _ticket(
         self, record: ActivityRecord, request: AttemptRequest | GateRequest
     ) -> messages.ActivityInput:
-        """With all that it refers to pushed."""
+        """Build the activity's input, and push the commits that it refers to."""
         remote, draft = self._remote, None
         request = replace(request, settings=for_workers(request.settings))
         if isinstance(request, AttemptRequest):

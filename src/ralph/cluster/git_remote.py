@@ -31,7 +31,7 @@ _AUTHOR = {
 
 
 def without_login(url: str) -> str:
-    """An ssh user's name is no secret, and part of the address."""
+    """Remove a login from the URL. An ssh user's name stays, since it is no secret."""
     return url if _SSH_USER.fullmatch(url) else _LOGIN.sub("", url)
 
 
@@ -46,7 +46,7 @@ def check_url(url: str) -> None:
 
 
 def locate(given: str, root: Path) -> str:
-    """The address for a remote's name or a relative path, which mean nothing elsewhere."""
+    """Turn a remote's name or a relative path into an address that works on any machine."""
     check_url(given)
     named = try_git(root, "remote", "get-url", "--push", "--", given)
     url = given if named.returncode else os.fsdecode(named.stdout).strip()
@@ -56,7 +56,7 @@ def locate(given: str, root: Path) -> str:
 
 
 class Remote:
-    """Safe from several threads. It moves no ref of the repository at `root`."""
+    """Pushes and fetches from any number of threads. It moves no ref of the local repository."""
 
     def __init__(self, root: Path, url: str) -> None:
         check_url(url)
@@ -79,7 +79,7 @@ class Remote:
             self.push(dict.fromkeys(refs[start : start + 200], ""))
 
     def commit(self, tree: str, parent: str | None = None) -> str:
-        """Hosts may refuse a ref to anything but a commit."""
+        """Wrap a tree in a commit, since hosts may refuse a ref to anything else."""
         parents = ("-p", parent) if parent else ()
         args = ("commit-tree", "--no-gpg-sign", *parents, "-m", "In transit", tree)
         return git(self.root, *args, env=_AUTHOR)
@@ -88,7 +88,7 @@ class Remote:
         return git(self.root, "rev-parse", "--verify", f"{commit}^{{tree}}")
 
     def wrap(self, data: bytes) -> Payload:
-        """If it has a commit, that is still to be pushed."""
+        """Make a payload of the data. If the payload has a commit, the caller must push it."""
         if len(data) <= INLINE_BYTES:
             return Payload(data)
         key, listing = os.urandom(32), ""
@@ -101,7 +101,7 @@ class Remote:
         )
 
     def unwrap(self, payload: Payload) -> bytes:
-        """If it has a commit, that must have been fetched."""
+        """Return a payload's data. If the payload has a commit, it must have been fetched."""
         if not payload.commit:
             return payload.data
         blobs = (line.split()[2] for line in git(self.root, "ls-tree", payload.commit).splitlines())
@@ -123,7 +123,10 @@ class Remote:
 
 
 def _masked(data: bytes, key: bytes, number: int) -> bytes:
-    """Its own inverse. Hidden tests end up in object stores that agents read, and a remote keeps
-    objects long after their ref has gone. The key is used once, and travels only in Temporal."""
+    """Encrypt or decrypt the data with a key that is used once and travels only in Temporal.
+
+    Hidden tests end up in object stores that agents read, and a remote keeps objects long after
+    their ref has gone.
+    """
     stream = hashlib.shake_256(key + number.to_bytes(4)).digest(len(data))
     return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))

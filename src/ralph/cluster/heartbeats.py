@@ -1,4 +1,4 @@
-"""A Watch across machines: written into heartbeats on the worker, and played back from them."""
+"""Carries Callbacks across machines: recorded in a worker's heartbeats, then played back."""
 
 import threading
 import time
@@ -57,7 +57,7 @@ class HeartbeatRecorder:
 
 
 def _brief(result: GateResult) -> GateResult:
-    """Enough to show how the gate went."""
+    """Shorten a gate's result to what is needed to show it."""
     if report := result.report:
         tests = {name: TestResult(test.status) for name, test in report.tests.items()}
         report = replace(report, tests=tests)
@@ -65,7 +65,7 @@ def _brief(result: GateResult) -> GateResult:
 
 
 class HeartbeatPlayer:
-    """Tells a Watch each thing once, over all the tries and activities of one request."""
+    """Calls each callback once, over all the tries and activities of one request."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class HeartbeatPlayer:
         self.begin()
 
     def begin(self) -> None:
-        """Another activity takes the request over."""
+        """Start over for another activity that takes the same request."""
         self.earlier = self.usage
         self._try = self._heard = 0
         self._worker = ""
@@ -108,7 +108,7 @@ class HeartbeatPlayer:
             self.callbacks.spent(usage)
 
     def finish(self, results: GateResults) -> None:
-        """Make up for whatever the heartbeats didn't bring."""
+        """Report the gates that no heartbeat reported."""
         for name, result in results.gates.items():
             self._tell(HeartbeatNote("gate started", name))
             self._tell(HeartbeatNote("gate finished", name, result))

@@ -23,7 +23,7 @@ class Lease:
         self._token = b""
 
     async def take(self) -> None:
-        """Keep it until `release`. One that lapsed, as when a laptop slept, is taken again."""
+        """Hold the lease until `release`, taking it again if it lapses, as when a laptop sleeps."""
         await self._renew()
         self._keeper = asyncio.create_task(self._keep())
 
@@ -35,7 +35,7 @@ class Lease:
                 await held.complete(rpc_timeout=timedelta(seconds=2))
 
     async def is_held(self) -> bool | None:
-        """None if the server can't say."""
+        """Whether the coordinator is alive, or None if the server can't say."""
         try:
             found = await self._client.get_activity_handle(self._id).describe(
                 rpc_timeout=RPC_TIMEOUT

@@ -1,4 +1,4 @@
-"""What a coordinator has out on a cluster, on disk, for the next start to settle if it dies."""
+"""Records a coordinator's running activities on disk, for the next start to collect if it dies."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,7 +45,7 @@ class ActivityLedger:
         remove(self._folder / "sessions" / session.id)
 
     def give_up(self, session: ClusterSession) -> None:
-        """On its activities. Its refs are still to be removed."""
+        """Forget the session's activities. Its refs are still to be removed."""
         for record in list(self.activities(session)):
             self.drop(record)
 

@@ -33,7 +33,7 @@ def ceiling_reached(limits: Limits, run: RunState, now: float) -> str | None:
 
 
 def room_for_agent(limits: Limits, state: State, starting: int = 0) -> bool:
-    """Whether the ceilings leave anything once the agents at work have used what they will."""
+    """Whether another agent fits under the ceilings, given what running ones will likely use."""
     others, step = [*_running_calls(state).values(), *[Usage()] * starting], state.run.step
     if others and step is None:
         # Nothing is known of the agent's appetite, and a ceiling that was chosen may be low.
@@ -43,7 +43,7 @@ def room_for_agent(limits: Limits, state: State, starting: int = 0) -> bool:
 
 
 def must_pause_for_others(limits: Limits, state: State, call: int) -> bool:
-    """Near a ceiling the latest agents stop, so that only the first can overshoot it."""
+    """Whether this call must pause, so that near a ceiling only the first can overshoot it."""
     earlier = sum(other < call for other in _running_calls(state))
     return _would_reach_ceiling(limits, state.run, [state.run.step or Usage()] * earlier)
 

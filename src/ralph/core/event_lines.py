@@ -1,4 +1,4 @@
-"""Events in words: the same lines in the terminal, a pipe and the run's log."""
+"""Turns events into the lines shown in the terminal, in a pipe and in the run's log."""
 
 import re
 from collections import Counter
@@ -165,6 +165,8 @@ def _task_lines(event: e.Event) -> Iterator[StyledLine]:
 
 
 class EventPrinter:
+    """When iterations overlap, it starts each line with the iteration's number and task."""
+
     def __init__(self) -> None:
         self.side_by_side = False
         self._tasks: dict[int, e.TaskRef] = {}  # by iteration

@@ -1,4 +1,7 @@
-"""What happens to a loop. The journal holds these, and all else is worked out from them."""
+"""The events of a loop. The journal stores them, and all state is derived from them.
+
+A class's name, in snake case, is its stored type, so no event or field may be renamed.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -53,7 +56,7 @@ class Event:
 
 @dataclass(frozen=True)
 class RunSummary:
-    """What a run is set to do, as it starts."""
+    """The plan, agent, gates and limits that a run starts with."""
 
     loop: str
     branch: str
@@ -92,7 +95,7 @@ class LimitsChanged(Event):
 
 @dataclass(frozen=True)
 class ClockJumped(Event):
-    """The machine's clock was set. That is no running time, gained or lost."""
+    """The machine's clock was changed. The jump doesn't count as running time."""
 
     seconds: float  # forward, or if negative, back
 
@@ -116,7 +119,7 @@ class FailuresSetAside(Event):
 
 @dataclass(frozen=True)
 class CheckTried(Event):
-    """A task's own check, on the tip before the task's first attempt."""
+    """A task's check was run on the tip, before the task's first attempt."""
 
     task: TaskRef
     command: str
@@ -215,7 +218,7 @@ class IterationEnded(Event):
 
 @dataclass(frozen=True)
 class Landing(Event):
-    """Written before the branch moves, so that a crash just after can be mended."""
+    """Written before the branch moves, so that a crash just after it can be recovered from."""
 
     ending: IterationEnded
     proof: str | None  # why the task is done with this landing, if it is
@@ -223,7 +226,7 @@ class Landing(Event):
 
 @dataclass(frozen=True)
 class TaskAdded(Event):
-    """By an agent, through its copy of the plan."""
+    """An agent added a task to the plan."""
 
     task: TaskRef
 
@@ -293,7 +296,7 @@ class Reviewed(Event):
 
 @dataclass(frozen=True)
 class Live(Event):
-    """Shown while it happens, and not journaled."""
+    """An event that is shown while it happens, and isn't stored."""
 
 
 @dataclass(frozen=True)

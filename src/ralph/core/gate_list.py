@@ -1,4 +1,4 @@
-"""Which gates judge a task, and in what order."""
+"""Which gates judge a task and in what order, and helpers for their shell commands."""
 
 import itertools
 import re
@@ -33,9 +33,9 @@ def gates_for(commands: list[str], beside: tuple[Gate, ...] = ()) -> list[Gate]:
 
 
 def with_earlier_gates(chosen: Sequence[Gate], gates: Sequence[Gate]) -> tuple[Gate, ...]:
-    """The chosen gates, and those that come before them in their workspace and may build for them.
+    """The chosen gates, with the earlier ones in the same workspace, which may build for them.
 
-    A chosen one that isn't among `gates` comes after them all.
+    A chosen gate that isn't among `gates` comes after them all.
     """
     order = [*gates, *(gate for gate in chosen if gate not in gates)]
     last = {bool(gate.holdout): place for place, gate in enumerate(order) if gate in chosen}
@@ -58,6 +58,6 @@ def _enclosed(command: str) -> str:
 
 
 def step_after_tests(command: str) -> str | None:
-    """What `&&` runs only if the tests before it pass, as far as the command's words tell."""
+    """The step that `&&` would skip if the tests before it failed, judging by its words."""
     steps = [step.strip() for step in _QUOTED.sub("'…'", command).split("&&")]
     return next((then for step, then in itertools.pairwise(steps) if _RUNS_TESTS.match(step)), None)

@@ -1,4 +1,4 @@
-"""How settings stand for a Python function, which only the program that has it can call."""
+"""Placeholders that stand in the settings for the Python functions given to `ralph.run`."""
 
 import re
 from collections.abc import Collection

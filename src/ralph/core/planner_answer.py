@@ -1,4 +1,4 @@
-"""A planner's answer: what it proposes, and the faults for which it is sent back."""
+"""Parses and checks the tasks that a planner proposes."""
 
 import re
 import shlex
@@ -31,7 +31,7 @@ _LONGEST_LINE = 500
 
 @dataclass(frozen=True)
 class AnswerRules:
-    """What an answer has to fit."""
+    """What a planner's answer has to contain and avoid."""
 
     known: tuple[Task, ...] = ()  # the plan's tasks
     whole: Task | None = None  # the one to cut up
@@ -63,7 +63,7 @@ def _line(text: str) -> str:
 
 
 def _command(text: str) -> str:
-    """A person approves what the screen shows, so it must show all of it."""
+    """Accept only a command that the screen can show whole, since a person approves it there."""
     if not (command := text.strip()).isprintable():
         raise ValueError("has to be one line of printable characters")
     _line(command)
@@ -99,7 +99,7 @@ class _Answer(_Strict):
 
 
 def parse_plan_proposal(message: str, terms: AnswerRules) -> PlanProposal:
-    """Raises Faulty, with all that is wrong, in words for the planner."""
+    """Parse the answer, or raise UnusableAnswer with every fault, worded for the planner."""
     answer, prd = _parsed(message), plain(tagged_block("prd", message) or "")
     tasks = _tasks_of(answer)
     faults = [*_faults_of_answer(answer, prd, terms), *_faults_of_tasks(tasks, terms)]
@@ -112,7 +112,7 @@ def parse_plan_proposal(message: str, terms: AnswerRules) -> PlanProposal:
 
 
 def parse_missing_work(message: str, known: Sequence[Task]) -> MissingWork:
-    """Nobody approves these, so no command comes along. Raises Faulty."""
+    """Parse the findings, dropping their commands, since no person approves them."""
     titles = {_normalized_title(task.title): task for task in known}
     found: dict[str, Task] = {}
     for task in _tasks_of(_parsed(message)):
@@ -131,7 +131,7 @@ def parse_missing_work(message: str, known: Sequence[Task]) -> MissingWork:
 
 
 def _normalized_title(title: str) -> str:
-    """Without what a plan's format or a second telling may change. `C++` isn't `C`."""
+    """The title without case and punctuation, except that `C++` stays apart from `C`."""
     return " ".join(re.findall(r"(?:[^\W_]|[+#])+", title.casefold())) or title
 
 
@@ -216,7 +216,7 @@ def _faults_of_tasks(tasks: Sequence[Task], terms: AnswerRules) -> Iterator[str]
 
 
 def _in_order(tasks: Sequence[Task]) -> list[Task]:
-    """A plan that is a sequence keeps no dependencies, so the order alone has to honour them."""
+    """Sort tasks after their dependencies, since a plan that is a sequence stores none."""
     left, ordered = {task.id: task for task in tasks}, []
     while left:
         ready = next(task for task in left.values() if left.keys().isdisjoint(task.depends_on))
@@ -225,7 +225,7 @@ def _in_order(tasks: Sequence[Task]) -> list[Task]:
 
 
 def _as_parts(parts: Sequence[Task], whole: Task) -> list[Task]:
-    """Cutting a task up loses none of its terms: the last part is held to them all."""
+    """Give the parts the task's settings, and give the last its criteria and check too."""
     *first, last = (part.as_part_of(whole) for part in parts)
     checks = list(dict.fromkeys(filter(None, [last.check, whole.check])))
     about = (last.description, f"This is the last part of: {whole.title}", whole.description)

@@ -1,4 +1,4 @@
-"""What an agent's process came to, whichever CLI it was."""
+"""An agent's reply: its final message, its failure, and the tags that are read from it."""
 
 import json
 import re
@@ -33,7 +33,7 @@ class Failure:
     resets_at: float | None = None  # epoch seconds
 
     def retry_at(self, now: float, setbacks: int) -> float:
-        """For a limit or an overload that follows `setbacks` others in a row."""
+        """When to retry after a limit or an overload that follows `setbacks` others in a row."""
         backed_off = now + min(FIRST_WAIT_SECONDS << min(setbacks, 10), LONGEST_WAIT_SECONDS)
         if self.resets_at and self.resets_at > now - FIRST_WAIT_SECONDS:
             # A spent quota can go on saying "in a second" all night.
@@ -57,7 +57,7 @@ class Promise:
 
 
 def read_promise(message: str, other_tasks: Collection[str] = ()) -> Promise:
-    """A tag counts only as the last thing said, and never as a claim on another task."""
+    """Read the <promise> tag. It counts only at the end, and never for another task."""
     none = Promise(None, "", message.strip())
     openings = list(_OPENING.finditer(message))
     rest = _REST.fullmatch(message, openings[-1].end()) if openings else None
@@ -79,7 +79,7 @@ class UnusableAnswer(Exception):
 
 
 def tagged_block(tag: str, message: str) -> str | None:
-    """The last block whose tag starts a line: before it, an agent may echo or think aloud."""
+    """The text of the last block whose tag starts a line. Earlier ones may be echoes."""
     end = message.rfind(f"</{tag}>")
     openings = [
         found.end() for found in re.finditer(rf"(?m)^[ \t]*<{tag}>", message[: max(end, 0)])
@@ -88,7 +88,7 @@ def tagged_block(tag: str, message: str) -> str | None:
 
 
 def json_in(tag: str, block: str) -> Any:
-    """The block may be fenced as code. Raises Faulty."""
+    """Parse a block as JSON, with or without a code fence, or raise UnusableAnswer."""
     try:
         return json.loads(re.sub(r"\A```\w*|```\Z", "", block))
     except (ValueError, RecursionError) as problem:

@@ -1,4 +1,4 @@
-"""What gates found on a commit, and what the judge made of it."""
+"""The results of running gates on a commit."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -40,7 +40,7 @@ class GateResults:
 
 @dataclass(frozen=True, slots=True)
 class GateSummary:
-    """As much of a gate's result as the journal keeps."""
+    """The part of a gate's result that the journal keeps."""
 
     name: str
     green: bool
@@ -52,5 +52,5 @@ class GateSummary:
 
 
 def picture_name(when: str, gate_number: int, artifact: str) -> str:
-    """What a gate's picture is called on either side of a change, less the folder of its run."""
+    """A screenshot's name under before/ or after/, without the folder of its gate's run."""
     return f"{when}/{gate_number}-{artifact.partition('/')[2]}"

@@ -1,4 +1,4 @@
-"""Which agent and model take an attempt, and why."""
+"""Chooses the agent and model for an attempt, climbing a ladder of models after a miss."""
 
 import re
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ def ladder(settings: Settings) -> tuple[AgentModel, ...]:
 
 
 def estimate_complexity(task: Task) -> Complexity:
-    """A guess from the task's size and its title's words. A miss costs one climb."""
+    """Guess from the task's size and title. A guess that is too low costs one attempt."""
     size = len(task.description.split()) + 15 * len(task.criteria)
     level = 1 + (size > 60) + (size > 250)
     level += bool(_HARD.search(task.title)) or -bool(_EASY.search(task.title))

@@ -1,4 +1,4 @@
-"""What happens next: which task is taken, when one is parked, and how a run ends."""
+"""Decides which task starts next, when a task is parked, and how a run ends."""
 
 import hashlib
 from collections.abc import Sequence
@@ -47,12 +47,12 @@ def goal_plan(goal: str) -> Plan:
 
 
 def is_goal(task: Task) -> bool:
-    """A plan may have a task of its own with that id."""
+    """Whether this is a goal's one task. A plan may also have a task with the id "goal"."""
     return task.id == GOAL and task.key == goal_plan(task.description).tasks[0].key
 
 
 def with_done_tasks(plan: Plan, state: State) -> Plan:
-    """With the tasks done that have no tick yet, as a plan with no file never has."""
+    """The plan with every task marked done that the journal has as done."""
     done = state.unticked if plan.files else state.done
     if not done:
         return plan
@@ -63,9 +63,9 @@ def with_done_tasks(plan: Plan, state: State) -> Plan:
 def next_step(
     plan: Plan, settings: Settings, state: State, green: bool, now: float, busy: Sequence[Task] = ()
 ) -> list[Task] | RunEnded:
-    """The tasks that may be taken now, best first, or else the run's ending.
+    """Return the tasks that may start now, best first, or else the run's ending.
 
-    While others are `busy` there may be no task, and an ending holds only if it outlasts them.
+    While others are `busy` the list may be empty, and an ending counts only once they are over.
     """
     plan = with_done_tasks(plan, state)
     unfinished = [task for task in plan.tasks if task.status in ("open", "blocked")]
@@ -98,7 +98,7 @@ def next_step(
 
 
 def _needs_no_attempt(task: Task, settings: Settings, state: State, now: float) -> bool:
-    """A node, or a candidate that is paid for already, takes no iteration of the ceiling."""
+    """Whether the task needs no agent: a barrier, a verifier, or work awaiting a verdict."""
     if task.kind != "work":
         return state.run.seconds(now) < settings.limits.time
     paid = task.key in state.records and state.records[task.key].needs_verdict
@@ -106,7 +106,7 @@ def _needs_no_attempt(task: Task, settings: Settings, state: State, now: float) 
 
 
 def parked_tasks(tasks: Sequence[Task], state: State) -> list[TaskParked]:
-    """Why each unfinished task that is set aside can't go on, the most pressing first."""
+    """The unfinished tasks that can't go on, each with its reason, the most urgent first."""
     found = []
     for task in tasks:
         if task.status in ("done", "skipped"):
@@ -138,7 +138,7 @@ def why_parked(parked: TaskParked) -> str:
 
 
 def reason_to_park(task: Task, settings: Settings, state: State) -> TaskParked | None:
-    """Whether a task has had enough tries for this run."""
+    """The event that parks the task, if it has used up its tries for this run."""
     streak, ref = state.run.streaks[task.key], TaskRef.to(task)
     tries = state.records[task.key].tries
     last = f"; the last: {tries[-1].reason}" if tries else ""
@@ -171,7 +171,7 @@ def why_one_job(plan: Plan, settings: Settings) -> str | None:
 
 
 def not_in_progress(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> list[Task]:
-    """A task may be retitled while it is worked on, and an id that is a position may shift."""
+    """The ready tasks that no job has, even if a busy one was retitled or renumbered."""
     ids, titles = set(), set()
     for task in busy:
         namesakes = [other.id for other in plan.tasks if other.title == task.title]
@@ -185,7 +185,7 @@ def not_in_progress(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> 
 def tasks_that_fit_beside(
     busy: Sequence[Task], ready: Sequence[Task], settings: Settings, state: State
 ) -> list[Task]:
-    """Those of the ready tasks that an agent may start on now."""
+    """The ready tasks that may start beside the busy ones, given ceilings and conflicts."""
     begun = {start.task.key for start in state.underway.values()}
     starting = sum(task.kind == "work" and task.key not in begun for task in busy)
     if state.run.iterations + starting >= settings.limits.iterations:

@@ -1,4 +1,4 @@
-"""Where a loop stands: its events, folded."""
+"""A loop's state, built by applying its events in order."""
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field, replace
@@ -28,7 +28,7 @@ class Draft:
 
 @dataclass
 class TaskRecord:
-    """What a task has been through since it was last done or reopened, across runs."""
+    """A task's history since it was last done or reopened, across runs."""
 
     landed: bool = False
     check: e.CheckTried | None = None
@@ -52,7 +52,7 @@ class TaskRecord:
 
 @dataclass
 class LandedCommit:
-    """All that is kept of a landing, as a run may have thousands."""
+    """A landing in brief, since a run may have thousands."""
 
     task: e.TaskRef
     base: str | None
@@ -61,7 +61,7 @@ class LandedCommit:
 
 @dataclass
 class Streak:
-    """How a task has fared in this run since its last landing."""
+    """A task's unsuccessful attempts in this run since its last landing."""
 
     dry: int = 0
     idle: int = 0
@@ -110,7 +110,7 @@ class RunState:
 
 
 def _written_by_live_runner(event: e.Event) -> bool:
-    """Whether only a live runner writes it. Other commands mend a dead run's journal too."""
+    """Whether only a live runner writes the event. Other commands add to a journal too."""
     if isinstance(event, e.IterationEnded):
         return not event.late
     return isinstance(event, (e.RunStarted, e.RunEnded, e.Waiting, e.Proposed))

@@ -103,7 +103,7 @@ class Plan:
 def ready_tasks(
     plan: Plan, order: Order = "plan", aside: Collection[str] = (), jobs: int = 1
 ) -> list[Task]:
-    """The tasks that could start now, best first. `aside` holds keys not to offer."""
+    """The tasks that could start now, best first, except those whose keys are in `aside`."""
     left = [task for task in plan.tasks if task.status in ("open", "blocked")]
     waits = waits_for(left)
     ready = [t for t in left if t.status == "open" and not t.for_person and not waits[t.id]]

@@ -1,4 +1,4 @@
-"""Bounding and taming text that came from agents, gates or users."""
+"""Shortens and sanitizes text that came from agents, gates or users."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """Without anything that a terminal would act on, and safe to encode."""
+    """Remove escape codes and control characters, and make the text safe to encode."""
     return _SURROGATES.sub("\ufffd", _CONTROLS.sub("", _ESCAPES.sub("", text)))
 
 
@@ -49,13 +49,13 @@ def join_some(names: Sequence[str], most: int = 3) -> str:
 
 
 def fenced(text: str) -> str:
-    """As a Markdown code block that nothing inside it can close."""
+    """Put the text in a Markdown code block that nothing inside it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.strip(chr(10))}\n{fence}"
 
 
 def sections(texts: Mapping[str, str]) -> str:
-    """Each that isn't empty, under its title as a Markdown heading."""
+    """Join the texts that aren't empty, each under its title as a Markdown heading."""
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in texts.items() if text)
 
 

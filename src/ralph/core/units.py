@@ -29,7 +29,7 @@ def show_duration(seconds: float) -> str:
 
 
 def show_moment(at: float) -> str:
-    """In local time, for one within the next days."""
+    """Format a time within the next few days, in local time."""
     return time.strftime("%a %H:%M:%S", time.localtime(at))
 
 

@@ -9,14 +9,14 @@ class Usage:
     cost_usd: float | None = None
 
     def plus(self, other: "Usage | None") -> "Usage":
-        """A figure stays unknown only if neither has it."""
+        """Add two usages. A figure is unknown only if it is unknown in both."""
         both = (self, other or Usage())
         tokens = [usage.tokens for usage in both if usage.tokens is not None]
         costs = [usage.cost_usd for usage in both if usage.cost_usd is not None]
         return Usage(sum(tokens) if tokens else None, round(sum(costs, 0.0), 9) if costs else None)
 
     def minus(self, other: "Usage") -> "Usage":
-        """For estimates, in which what isn't known counts as nothing."""
+        """Subtract for an estimate, counting an unknown figure as zero."""
         tokens = (self.tokens or 0) - (other.tokens or 0)
         return Usage(tokens, (self.cost_usd or 0) - (other.cost_usd or 0))
 

@@ -1,4 +1,4 @@
-"""What a repair is given when other work reached the branch first."""
+"""Rejects a candidate that conflicts with newer work on the branch, and prepares its repair."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ _DIFF_BYTES = 5000
 def reject_for_conflict(
     job: Job, work: ProposedWork, candidate: str, tip: str, paths: tuple[str, ...]
 ) -> list[e.Event]:
-    """The repair starts from the tip, with as much of the work as merges."""
+    """Reject the candidate. Its repair starts from the tip plus the files that do merge."""
     run, commits, newer = job.run, job.run.commits, _newer_work(job.run, work, paths)
     without = commits.restore(work.tree, paths, work.base)
     rest = rebased_tree(run, work.task, tip, work.base, without).tree
@@ -48,7 +48,7 @@ def with_newer_work_named(run: Run, work: ProposedWork, verdict: Verdict) -> Ver
 
 
 def _newer_work(run: Run, work: ProposedWork, paths: tuple[str, ...] = ()) -> str:
-    """With `paths`, only the work that changed one of them."""
+    """Name the tasks that landed meanwhile; with `paths`, only those that changed one."""
     landings = list(run.state.run.landings)
     since = next((n for n, end in enumerate(landings) if end.base == work.base), len(landings))
     newer = [end for end in landings[since:] if not paths or _changed(run, end, paths)]

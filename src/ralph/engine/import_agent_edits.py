@@ -1,4 +1,4 @@
-"""The little that the runner takes from an agent's copies of the control files."""
+"""Imports an agent's edits to its copies of the loop's files: added notes, and new tasks."""
 
 import itertools
 import threading
@@ -31,7 +31,7 @@ def dropped_edits(inputs: LoopInputs, left: Mapping[str, bytes]) -> list[str]:
 def import_agent_edits(
     job: Job, task: Task, given: Mapping[str, bytes], left: Mapping[str, bytes]
 ) -> bool:
-    """True if the agent marked its own task done: a claim."""
+    """Import the edits. Returns True if the agent marked its own task done, which is a claim."""
     with _ONE_AT_A_TIME:
         _import_notes(job, given, left)
         return _import_plan_edits(job, task, given, left)
@@ -111,7 +111,7 @@ def added_notes(given: str, left: str, current: str) -> TextEdit | None:
 
 
 def _lines(text: str) -> list[str]:
-    """Without invalid bytes, so that a line that only gained one isn't taken for a new line."""
+    """Split into lines without invalid bytes, so that one that only gained some isn't new."""
     return [plain(line).replace("\ufffd", "") for line in text.splitlines()]
 
 

@@ -1,4 +1,4 @@
-"""The control files in the user's checkout, as they read at one moment."""
+"""A loop's inputs: its settings, plan, instructions and hidden tests, read at one moment."""
 
 import os
 import shlex
@@ -65,7 +65,7 @@ class LoopInputs:
         return s.setup, s.copied, s.env, s.allow, s.limits.gate_time, hidden_tests
 
     def frozen(self) -> tuple[str, ...]:
-        """The paths that a candidate keeps as the tip has them."""
+        """The paths of the loop's own files, which a candidate can't change."""
         plan = self.plan
         own = [*plan.files, self.memory_file, plan.prompt_file, plan.prd_file, plan.steering_file]
         if plan.files:
@@ -75,7 +75,7 @@ class LoopInputs:
         return (LOOPS, *sorted(name for name in names if name and name != "."))
 
     def copies(self) -> dict[str, bytes]:
-        """What the agent gets at the same paths: the loop's files and the plan's."""
+        """The copies of the loop's and the plan's files that an agent gets, by path."""
         hidden = {self.loop.resolve(gate.holdout) for gate in self.settings.gates if gate.holdout}
         files = _files_in(self.loop.folder, leave={self.loop.history, *hidden})
         files += [self.loop.root / name for name in self.frozen()]

@@ -1,4 +1,4 @@
-"""Telling the plan what the journal has as done."""
+"""Marks tasks done in the plan, once the journal has them as done."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def mark_done_tasks(run: Run) -> None:
 
 
 def _follow_moves(run: Run, done: Sequence[e.TaskRef]) -> list[e.TaskRef]:
-    """An id that is only a position shifts when a task above it comes or goes."""
+    """Find done tasks whose id, being only a position, shifted when another was inserted."""
     tasks = run.inputs.plan.tasks
     titles = Counter(task.title for task in tasks)
     run.shared_titles.update(title for title, times in titles.items() if times > 1)

@@ -1,7 +1,7 @@
-"""The landing queue: who lands next, and what each candidate behind it is built on meanwhile.
+"""The merge queue: who lands next, and what each candidate behind it is built on meanwhile.
 
 A candidate is built on the one ahead, as if that had landed, so their gates can run side by side.
-Places are compared by tree, since a commit gets its final message only as it lands.
+Entries are compared by tree, since a commit gets its final message only as it lands.
 """
 
 import threading
@@ -45,7 +45,7 @@ class QueueEntry:
         self._passes_on: Base | None = None  # None while it is being built
 
     def wait_for_base(self) -> Base:
-        """What the tip will be at this place's turn, if all goes as it now looks."""
+        """Return what the tip will be at this entry's turn, if those ahead land as expected."""
         with self._queue.changed:
             self._passes_on = None
             self._queue.changed.notify_all()
@@ -55,7 +55,7 @@ class QueueEntry:
             return base
 
     def offer(self, candidate: Base | None) -> None:
-        """Have those behind build on this candidate, or with None, count on nothing from it."""
+        """Let the entries behind build on this candidate, or with None, on its base."""
         with self._queue.changed:
             self._passes_on = candidate or self._base
             self._queue.changed.notify_all()
@@ -70,13 +70,13 @@ class QueueEntry:
             return expected is None or expected.tree != self._base.tree
 
     def wait_for_turn(self) -> bool:
-        """False if what it was built on fell away first."""
+        """Wait to be first. Returns False if the base changed before that."""
         with self._queue.changed:
             self._queue.changed.wait_for(lambda: self.first() or self.stale())
             return not self.stale()
 
     def found_tip(self, tip: Base) -> None:
-        """For the first place to say, since a person may move the branch too."""
+        """Update the queue's tip, since a person may have moved the branch."""
         with self._queue.changed:
             self._queue.tip = tip
             self._queue.changed.notify_all()

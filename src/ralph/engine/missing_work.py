@@ -84,7 +84,7 @@ def _passes(number: int) -> str:
 
 @dataclass
 class _Passes:
-    """All but `number` are since the tree or the requirements last changed."""
+    """The passes of a run. Each count but `number` restarts when the tree or the PRD changes."""
 
     run: Run
     number: int = 0
@@ -148,7 +148,7 @@ class _Passes:
             self._say(f"nothing is missing ({self.dry} of {run.settings.limits.dry_rounds}).")
 
     def _take(self, findings: MissingWork) -> bool:
-        """False if there is nothing to take. What a person has skipped isn't missing."""
+        """Add the findings to the plan. Returns False if there are none, skipped tasks apart."""
         again = [task for task in findings.again if task.status != "skipped"]
         if findings.new:
             named = self.run.inputs.source.add(self.run.inputs.plan, findings.new)

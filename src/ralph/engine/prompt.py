@@ -1,4 +1,4 @@
-"""Gathers what an attempt is told."""
+"""Writes an attempt's prompt. Each part has a limit, so the runner's share stays under 24 KB."""
 
 import itertools
 from collections.abc import Collection, Mapping, Sequence
@@ -40,7 +40,7 @@ def write_prompt(
     known: Mapping[str, Collection[str]] | None = None,
     continues: bool = False,
 ) -> str:
-    """Without `tip`, as in a dry run, the gates are listed with no state."""
+    """Gather the parts and render them. Without `tip`, gates are listed with no results."""
     record, settings, known = state.records[task.key], inputs.settings, known or {}
     on_tips, red = [], []
     for gate in gates_of(settings, task):
@@ -133,7 +133,7 @@ class PromptParts:
 
 
 def hints_that_fit(steers: Sequence[str]) -> tuple[str, ...]:
-    """As many of the waiting steers as one prompt holds. The rest go with the next."""
+    """As many of the waiting hints as one prompt holds. The rest go into the next prompt."""
     taken = list(steers[:1])
     for steer in steers[1:]:
         if len("\n\n".join([*taken, steer]).encode(errors="replace")) > HINT_BYTES:

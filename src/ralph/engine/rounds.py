@@ -46,7 +46,7 @@ def check_rounds(inputs: LoopInputs) -> None:
 
 
 def in_rounds(run: Run, work: Work, notify: Callable[[e.RunEnded], object]) -> e.RunEnded:
-    """`tell` gets the ending of each round that has something to say and isn't the last."""
+    """Do the work once, or in rounds. `notify` gets each notable ending but the last."""
     if not _repeats(run.settings):
         return work(run)
     return _Rounds(run, work, notify, run.inputs.plan.branch).go()
@@ -58,7 +58,7 @@ def _repeats(settings: Settings) -> bool:
 
 @dataclass(frozen=True)
 class RoundSnapshot:
-    """How things stood when a round ended, against which news shows."""
+    """The tasks and hints at the end of a round, kept to tell what has changed since."""
 
     tasks: frozenset[Task]
     parked: frozenset[str]  # keys
@@ -70,7 +70,7 @@ class RoundSnapshot:
         return not self.parked <= state.parked.keys()
 
     def still_parked(self, plan: Plan, settings: Settings, state: State) -> list[TaskRef]:
-        """Another try is worth its cost only once the task was edited, or a hint given."""
+        """The tasks that stay parked, since they weren't edited and no hint was given."""
         spent = out_of_money(plan, settings, state)
         if len(state.steers) > self.steers:
             return spent
@@ -79,7 +79,7 @@ class RoundSnapshot:
         return [parked.task for key, parked in state.parked.items() if key not in edited]
 
     def new_tasks(self, plan: Plan, settings: Settings, state: State) -> set[Task]:
-        """The tasks that a round could start on, and the last one couldn't."""
+        """The tasks that a new round could start and the last round couldn't."""
         aside = {ref.key for ref in self.still_parked(plan, settings, state)}
         aside |= state.awaiting_person().keys()
         ready = set(ready_tasks(with_done_tasks(plan, state), settings.order, aside))
@@ -126,7 +126,7 @@ class _Rounds:
         return ceiling_reached(self.run.settings.limits, self.run.state.run, self.run.now())
 
     def _snapshot(self, idle: bool, hints: set[str]) -> RoundSnapshot:
-        """An edit or a hint that came too late for a task's last attempt is still news."""
+        """Take a snapshot in which an edit or a hint that no attempt has seen counts as new."""
         run, state = self.run, self.run.state
         plan = with_done_tasks(run.inputs.plan, state)
         ready = set(ready_tasks(plan, run.settings.order, state.parked))
@@ -152,7 +152,7 @@ class _Rounds:
             self.notify(ending)
 
     def _wait_for_next_round(self, snapshot: RoundSnapshot) -> e.RunEnded | None:
-        """Until there is cause for another round. Otherwise the run's ending."""
+        """Wait until a round should start. Returns the run's ending if none will."""
         run, ended = self.run, time.time()
         self.new_tasks = set()
         while not run.stop_requested():
@@ -212,7 +212,7 @@ class _Rounds:
         run.wait(reason, over, self.due)
 
     def _tick(self) -> None:
-        """A tick that fails says so each time, so it isn't tried at every look."""
+        """Mark finished tasks. After a failure, wait a minute, since each try logs a warning."""
         if time.monotonic() >= self.next_tick:
             mark_done_tasks(self.run)
             if self.run.state.unticked:
@@ -237,11 +237,11 @@ class _Rounds:
 
 
 def next_due(began: float, every: float, now: float) -> float:
-    """The first turn after `now`. Those that a round has outlasted are dropped, not owed."""
+    """The first scheduled time after `now`. Times that passed during a round are skipped."""
     return began + every * (max(now - began, 0) // every + 1)
 
 
 def out_of_money(plan: Plan, settings: Settings, state: State) -> list[TaskRef]:
-    """A task's own cost ceiling, like the run's, is for all rounds together."""
+    """The parked tasks that reached their own cost ceiling, which covers all rounds."""
     parked = (task for task in plan.tasks if task.key in state.parked)
     return [TaskRef.to(t) for t in parked if task_ceiling_reached(settings.limits, state.run, t)]

@@ -1,4 +1,4 @@
-"""The gates on the tip before any money is spent, and what a red one means for the job."""
+"""The start of a run: the gates on the tip, and whether earlier work is still on the branch."""
 
 from collections.abc import Collection
 
@@ -66,6 +66,7 @@ def explain_red_start(gate: Gate, result: GateResult, known_failures: bool) -> s
 
 
 def verify_landed(run: Run) -> None:
+    """Reopen the tasks whose landed work has left the branch, or warn if they are marked done."""
     tasks = {e.TaskRef.to(task): task for task in run.inputs.plan.tasks}
     landed = [(tasks[ref], commit) for ref, commit in run.state.landed.items() if ref in tasks]
     ticked = []
@@ -83,7 +84,7 @@ def verify_landed(run: Run) -> None:
 
 
 def check_goal(run: Run) -> None:
-    """A goal has no tick to take away, so it is asked anew once its work has been merged."""
+    """Reopen a met goal if its work has been merged, or if the run is meant to repeat it."""
     if run.branch.restarted or run.settings.until_dry or run.settings.every:
         ask_goal_anew(run, unless=run.state.run.done)
 

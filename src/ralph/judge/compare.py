@@ -15,7 +15,7 @@ _ALL_CLEAR = r"(?i)\b(all checks passed|no (issues|errors|problems|offenses))\b"
 
 @dataclass(frozen=True)
 class Comparison:
-    """One gate, from the tip to a candidate. Tests are ids; collection errors are their files."""
+    """One gate's results on the tip and on a candidate. Tests are ids, load errors files."""
 
     gate: Gate
     before: GateResult
@@ -34,7 +34,7 @@ class Comparison:
 
     @property
     def breaks(self) -> bool:
-        """Worse in a way that no permission to edit tests excuses."""
+        """Whether the gate got worse in a way that no permission to edit tests excuses."""
         return bool(self.fault or self.broken or self.unloadable)
 
     @property
@@ -81,7 +81,7 @@ def _with_moved_tests(ids: Collection[str], result: GateResult) -> set[str]:
 
 
 def failing_tests(result: GateResult, known: Collection[str] = ()) -> list[str]:
-    """The tests that stand between the gate and green."""
+    """The failing tests, except the known failures."""
     excused = (
         set(excusable_failures(result)).intersection(_with_moved_tests(known, result))
         if known
@@ -91,7 +91,7 @@ def failing_tests(result: GateResult, known: Collection[str] = ()) -> list[str]:
 
 
 def _with_implied_zero(gate: Gate, result: GateResult) -> GateResult:
-    """With no fault left to count, most checkers print no number: they say so, or say nothing."""
+    """Read a checker that passes and prints no count, or "no errors", as counting zero."""
     if gate.at_most != 0 or result.metric is not None or result.exit_code != 0:
         return result
     said = re.sub(r"(?m)^[>$] .*", "", result.output).strip()  # npm and yarn echo their scripts
@@ -203,7 +203,7 @@ def _tests(
 
 
 def metric_change(gate: Gate, before: GateResult, after: GateResult) -> str:
-    """The metric's two values, to end a sentence. A hidden gate's stay hidden."""
+    """Format the metric's old and new values, unless the gate is hidden."""
     if gate.holdout or after.metric is None:
         return ""
     start = "no number" if before.metric is None else f"{before.metric:.10g}"

@@ -1,4 +1,4 @@
-"""A verdict in words. Whatever a hidden gate found leaves here as a count and nothing more."""
+"""Words a verdict for the next prompt. Of a hidden gate's results it gives only counts."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -37,7 +37,7 @@ def name_tests(gate: Gate, tests: Sequence[str], most: int = 3) -> str:
 
 
 def describe_regression(comparison: Comparison) -> str:
-    """The worst that happened to a gate that doesn't hold."""
+    """Describe the worst way in which a gate got worse."""
     gate = comparison.gate
     if comparison.unloadable:
         return f"{gate.name}: can't load {name_tests(gate, comparison.unloadable)}"
@@ -49,7 +49,7 @@ def describe_regression(comparison: Comparison) -> str:
 
 
 def _cause(comparison: Comparison) -> str:
-    """The line of a failed gate's output that best says why, to end a sentence."""
+    """The line of a failed gate's output that best explains it, after a colon."""
     if (
         comparison.gate.holdout
         or comparison.after.exit_code == 0
@@ -69,7 +69,7 @@ def _cause(comparison: Comparison) -> str:
 
 
 def advice_on_new_failures(comparisons: Iterable[Comparison]) -> str:
-    """Advice, if all that broke is tests that the tip doesn't have."""
+    """Advice on writing tests ahead of their code, if only new tests fail."""
     for comparison in comparisons:
         old = report_of(comparison.before).tests
         files = {test.file for test in old.values()}
@@ -119,7 +119,7 @@ def evidence(comparisons: Iterable[Comparison]) -> tuple[str, ...]:
 def with_failures(
     advice: str, comparisons: Iterable[Comparison], known: Mapping[str, Collection[str]]
 ) -> str:
-    """The advice, then each red gate's failures: first those that the candidate had a part in."""
+    """The advice, then each red gate's failures, starting with those the candidate caused."""
     red = sorted(
         (comparison for comparison in comparisons if not comparison.green), key=lambda c: c.holds
     )[:4]
@@ -149,7 +149,7 @@ def explain_gate(
     limit: int = 4000,
     first: Collection[str] = (),
 ) -> str:
-    """What a prompt may be told of a red gate, in `limit` bytes, starting with tests in `first`."""
+    """Explain a red gate for a prompt, in `limit` bytes, starting with the tests in `first`."""
     report, urgent = report_of(result), set(first)
     red = sorted(failing_tests(result, known), key=lambda id: id not in urgent)
     name = f'The gate "{one_line(gate.name, 80)}"'

@@ -1,4 +1,4 @@
-"""Putting a question to the reviewer, and trying out what it finds."""
+"""Asks the reviewer about a candidate, reads its answer, and runs its findings' commands."""
 
 import posixpath
 import re
@@ -129,7 +129,7 @@ def _task(given: JudgeInput) -> str:
 
 
 def _gates(given: JudgeInput) -> str:
-    """Not the hidden ones: what the reviewer says goes back to the agent."""
+    """List the gates, except hidden ones, since the reviewer's words go back to the agent."""
     lines = []
     for gate in (gate for gate in given.gates if not gate.holdout):
         green = is_green(gate, given.candidate.gates[gate.name], given.known(gate))
@@ -148,7 +148,7 @@ def _bullets(lines: Iterable[str]) -> str:
 
 
 def parse_review(message: str) -> ReviewerAnswer | None:
-    """A verdict counts only on a last line of its own, and a pass only if nothing says fail."""
+    """Read the answer. A verdict counts only as the last line, and a pass only with no fail."""
     body, _, last = plain(message).strip().rpartition("\n")
     verdict = re.fullmatch(_VERDICT, last.strip(" \t*`"))
     if not verdict:
@@ -175,5 +175,5 @@ def _finding(text: str) -> ReviewFinding:
 
 
 def without_verdict_tags(text: str) -> str:
-    """So that no echo of the prompt, whole or in part, reads as an answer."""
+    """Disarm the answer's tags, so that an echo of the prompt can't be read as an answer."""
     return re.sub(r"(?i)<(?=/?(verdict|finding|command)>)", "‹", plain(text))

@@ -1,4 +1,4 @@
-"""What the judge is given, and what it may call on."""
+"""What the judge is given, the verdict that it returns, and when a task counts as done."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -59,6 +59,7 @@ class Verdict:
 def proof_of_done(
     task: Task, record: TaskRecord, *, claimed: bool, landed: bool, check_passes: bool
 ) -> str | None:
+    """Why the task counts as done, or None if it doesn't yet."""
     if task == RED_GATES or not check_passes:
         return None
     if task.check and record.check_was_red:

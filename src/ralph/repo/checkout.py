@@ -64,7 +64,7 @@ class Checkout:
         return settings_in(self.root, self.git_dir, self.worktree)
 
     def submodules(self) -> dict[str, "Checkout | None"]:
-        """By path; None for one that isn't initialised."""
+        """The submodules by path, with None for one that isn't initialised."""
         if not (self.root / ".gitmodules").is_file():
             return {}
         done = try_git(self.root, "config", "-zf", ".gitmodules", "--get-regexp", r"\.path$")

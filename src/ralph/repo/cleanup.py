@@ -12,7 +12,7 @@ _IGNORES_ITSELF = re.compile(rb"^/?(\.?\*+|\.gitignore)\s*$", re.MULTILINE)
 
 
 def unlock_folder(path: str | Path) -> bool:
-    """Whether this is a real folder. If so, its owner can use it afterwards."""
+    """Give the owner full access to a folder. Returns False if it is no real folder."""
     try:
         mode = os.lstat(path).st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -75,7 +75,7 @@ def self_ignoring_gitignores(root: Path, folders: Iterable[str]) -> list[str]:
 
 
 def drop_bytecode(root: Path, paths: Iterable[str]) -> None:
-    """Python trusts a .pyc while its source keeps its size and the second it was written in."""
+    """Remove these files' .pyc, which Python would trust if size and second are unchanged."""
     stems: dict[Path, set[str]] = {}
     for source in (root / path for path in paths if path.endswith(".py")):
         stems.setdefault(source.parent / "__pycache__", set()).add(source.name.partition(".")[0])

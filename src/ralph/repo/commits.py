@@ -57,7 +57,7 @@ class Commits:
         return list(self._paths(self._id(treeish)))
 
     def read(self, treeish: str, path: str) -> bytes | None:
-        """None if that is no file, or a very large one."""
+        """A file's content, or None if it is missing or very large."""
         blob, size = self._blob(self._id(treeish), path) or ("", MAX_READ_BYTES + 1)
         return None if size > MAX_READ_BYTES else self._git.data("cat-file", "blob", blob[7:])
 
@@ -261,7 +261,7 @@ def merge_keeping_both(
 
 
 def _union(commits: Commits, *versions: bytes) -> bytes | None:
-    """None for a file that git takes for binary."""
+    """Join three versions with `git merge-file --union`. None if git takes them for binary."""
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
         for file, data in zip(files, versions, strict=True):

@@ -45,10 +45,10 @@ def check_no_git_operation(checkout: Checkout) -> None:
 
 
 class FastForward:
-    """From HEAD to `commit`. Its files are checked out as far as the tree `work`.
+    """Moves HEAD to `commit`, checking out only the files of the tree `work`.
 
-    What lies between `work` and `commit` was taken from the files on disk, which may hold more,
-    so only the index follows that.
+    The changes from `work` to `commit` came from the files on disk, which may hold more, so they
+    are only staged.
     """
 
     def __init__(self, commits: Commits, head: str | None, work: str, commit: str) -> None:
@@ -60,7 +60,7 @@ class FastForward:
         self._recorded = commits.changes(work, commit)
 
     def check(self) -> list[Change]:
-        """Refuse if anything uncommitted is at risk. Returns what only the index has to learn."""
+        """Refuse if uncommitted work is at risk. Returns the changes that only need staging."""
         check_no_git_operation(self._checkout)
         if (self._checkout.head(), current_branch(self._checkout)) != (self._head, self._branch):
             raise CannotWork("HEAD moved while the gates ran, so nothing was merged. Try again.")
@@ -97,7 +97,7 @@ class FastForward:
         return to_stage
 
     def carry_out(self, why: str) -> None:
-        """HEAD moves last. Cut off before that, the work is staged, and another try takes it."""
+        """Update the files and index, then HEAD. If it is cut off, another try completes it."""
         self._stage(self.check())
         try_git(self._root, "update-index", "-q", "--refresh")
         self._change("read-tree", "-m", "-u", "--no-recurse-submodules", self._old, self._work)

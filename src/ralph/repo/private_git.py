@@ -1,7 +1,7 @@
-"""A git folder of the runner's own, on top of the user's object store.
+"""A git folder of the runner's own on top of the user's objects, and the agent's own .git.
 
-It knows none of the user's filters, merge drivers or diff programs. An agent's .gitattributes
-could name any of them, and their commands are often scripts in the tree that the agent edits.
+It knows none of the user's filters, merge drivers or diff programs. An agent's .gitattributes could
+name any of them, and their commands are often scripts in the tree that the agent edits.
 """
 
 import os
@@ -86,7 +86,7 @@ class PrivateGit:
         self._ready = True
 
     def keep(self, name: str, data: bytes) -> None:
-        """Make one of its own files hold this."""
+        """Write one of its own files, unless it has this content already."""
         path = self.folder / name
         if not path.exists() or path.read_bytes() != data:
             write_atomically(path, data)
@@ -106,7 +106,7 @@ class PrivateGit:
         return try_git(self._cwd, *args, stdin=stdin, env=self._env | env)
 
     def listing(self, *args: str) -> str:
-        """For commands that walk the files, and only warn of a folder that they can't enter."""
+        """Run a command that walks the files, failing where git only warns of a locked folder."""
         return self.listings(args)[0]
 
     def listings(self, *commands: tuple[str, ...]) -> list[str]:

@@ -35,7 +35,7 @@ def list_refs(checkout: Checkout, *patterns: str) -> dict[str, str]:
 
 
 def read_ref(checkout: Checkout, ref: str) -> str | None:
-    """A ref that has moved lately has a file of its own, which outranks any packed entry."""
+    """Read a ref from its loose file if it has one, which spares a git process."""
     if ID.fullmatch(loose := _line(f"{checkout.git_dir}/{ref}")):
         return loose
     return list_refs(checkout, ref).get(ref)

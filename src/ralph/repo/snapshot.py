@@ -130,7 +130,7 @@ def _too_large(git: PrivateGit, root: Path, paths: list[str]) -> set[str]:
 
 
 def _add(git: PrivateGit, paths: list[str]) -> list[str]:
-    """Returns those that git refuses, for their name or for not being in their stated encoding."""
+    """Add the paths to the index. Returns those that git refuses for their name or encoding."""
     args = ("update-index", "--add", "--replace", "-z", "--stdin")
     refused: list[str] = []
     while paths:
@@ -148,7 +148,7 @@ def _add(git: PrivateGit, paths: list[str]) -> list[str]:
 
 
 def junk_rules(tracked_folders: Iterable[str]) -> bytes:
-    """Ignore rules for litter, except in the places where the project commits it."""
+    """Ignore rules for caches and other junk, except where the project commits them."""
     kept = [path for path in tracked_folders if _JUNK.match(path.rpartition("/")[2])]
     return "".join(f"{rule}\n" for rule in JUNK).encode() + rules_for(kept, "!")
 
@@ -184,7 +184,7 @@ def still_ignored(
 
 
 def rules_in_force(before: bytes, after: bytes) -> bytes:
-    """An edit that keeps most rules means to drop the others. A rewrite has only lost them."""
+    """Accept an edit of .gitignore that keeps most rules. After a rewrite, keep the old too."""
     old, new = _rules(before), _rules(after)
     if 2 * len(old & new) > len(old):
         return after

@@ -1,4 +1,4 @@
-"""What is known of trees. It is all keyed by ids, so it can't go stale, and threads share it."""
+"""Caches what git says about trees. It is all keyed by ids, so it can't go stale."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -79,7 +79,7 @@ class Trees:
 
 
 def _grown(layout: Layout, changes: Sequence[Change]) -> Layout | None:
-    """None if a folder may have gone, or a submodule has changed."""
+    """Update a layout with the changes, unless a folder may have gone or a submodule changed."""
     if any(c.status == "removed" or SUBMODULE in (c.blob[:6], c.was[:6]) for c in changes):
         return None
     new = {folder for change in changes for folder in folders_of(change.path)}

@@ -113,7 +113,7 @@ class WorkingCopy:
             return sorted(p for p in found if not within(p.rpartition("/")[0], found))
 
     def _with_retry(self, step: Callable[[], T]) -> T:
-        """Take the quick way, which trusts the index and permissions; then mend both and retry."""
+        """Run the step. If it fails, rebuild the index, restore permissions and run it again."""
         remove(self._git.folder / "index.lock")
         try:
             try:
@@ -169,7 +169,7 @@ class WorkingCopy:
         self._laid = commit, tree
 
     def _drop_copies(self, real_folders: set[str], keep: Set[str]) -> None:
-        """The agent's copies of the control files are often all that git would have to clean."""
+        """Remove the agent's copies of the loop's files, which often spares a `git clean`."""
         frozen, self._frozen = self._frozen, set()
         for name in frozen - real_folders - keep - {".", ".."}:
             if name.rpartition("/")[0] in real_folders and not os.path.isabs(name):
@@ -226,7 +226,7 @@ class WorkingCopy:
         )
 
     def _take_indexed(self) -> str | None:
-        """The tree that the index holds, if that is known. Forgotten, as it is about to change."""
+        """Return the tree that the index is known to hold, and forget it, as it is to change."""
         known, self._indexed = self._indexed, None
         return known[0] if known and known[1] == self._index_stamp() else None
 
@@ -283,7 +283,7 @@ class WorkingCopy:
         return edited
 
     def _edited(self) -> bool:
-        """Like comparing a snapshot, but writes nothing to the submodule's own store."""
+        """Whether a submodule's files were edited. This writes nothing to its object store."""
         self._git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")
         changed = self._git.attempt("diff-files", "--quiet", "--ignore-submodules=all").returncode
         return bool(changed or untracked(self._git) or self._edited_submodules(self._where()[0]))

@@ -1,7 +1,7 @@
-"""The state that the start of a long journal folds to, kept so that it needn't be folded again.
+"""Caches the state at the start of a long journal, so that it needn't be replayed each time.
 
-It is only ever a short cut. It counts while those bytes of the journal and the code that folded
-them are unchanged, so there are no older formats to read, and deleting it loses nothing.
+A checkpoint counts only while those bytes of the journal and the code in core/ and store/ are
+unchanged. So there are no older formats to read, and deleting it loses nothing.
 """
 
 import io
@@ -32,7 +32,7 @@ class Checkpoint:
 
 
 class _OnlyState(pickle.Unpickler):
-    """Makes our own records and plain containers, and calls nothing else."""
+    """An unpickler that builds only our own records and plain containers."""
 
     def find_class(self, module: str, name: str) -> Any:
         found = getattr(sys.modules.get(module), name, None)

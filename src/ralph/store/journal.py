@@ -71,7 +71,7 @@ class Journal:
             checkpoint.save(loop, self._folded)
 
     def catch_up(self) -> State:
-        """Take in what has been appended since the last look, by anyone."""
+        """Apply the events that anyone has appended since the last call."""
         with self.lock:
             for event in self._unread():
                 self.state.apply(event)

@@ -1,4 +1,4 @@
-"""A loop's folder: where each of its files is, and whether it is running."""
+"""A loop's folder and lock, and the index that lists a user's loops across repositories."""
 
 import hashlib
 import os
@@ -109,7 +109,7 @@ class Loop:
 
     @contextmanager
     def _explaining_moved_checkout(self) -> Iterator[None]:
-        """Say so if the checkout goes, in place of whichever step it makes fail."""
+        """If the checkout is moved or deleted, raise that in place of the error that it causes."""
         git = self.root / ".git"
         was_there = git.exists()
         try:
@@ -132,7 +132,7 @@ class Loop:
 
 
 def check_name(name: str) -> None:
-    """A name is a folder and part of a branch's name."""
+    """Refuse a name that can't be a folder and part of a branch's name."""
     if not re.fullmatch(r"\w[\w-]{0,59}", name):
         raise BadInput(f"{name!r} can't name a loop. Use up to 60 letters, digits, - and _.")
 
@@ -164,7 +164,7 @@ def indexed_loop(id: str) -> Loop | None:
 
 
 def known_loops() -> list[Loop]:
-    """Those whose folder is there now. One on a disk that isn't mounted comes back with it."""
+    """The indexed loops whose folder exists now."""
     loops = (indexed_loop(file.stem) for file in (data_folder() / "loops").glob("*.json"))
     found = [loop for loop in loops if loop and os.path.isfile(loop.settings_file)]
     return sorted(found, key=lambda loop: (loop.root, loop.name))

@@ -30,7 +30,7 @@ def crash_log() -> Path:
 
 
 def report_bug(bug: Exception) -> str:
-    """Keep its traceback, and give what a person is told instead."""
+    """Log the traceback, and return the message for the person."""
     import traceback
 
     with crash_log().open("a", errors="replace") as log:

@@ -18,7 +18,7 @@ class FromLaterRalph(CannotWork):
 
 
 def read(path: Path, version: int) -> dict[str, Any]:
-    """Its other fields. Raises one of UNREADABLE if it is missing or damaged."""
+    """Return the file's fields, or raise one of UNREADABLE if it is missing or damaged."""
     fields = {**json.loads(path.read_bytes())}
     if fields.pop("version", 1) > version:
         raise FromLaterRalph(path)

@@ -38,7 +38,7 @@ def lock_file(file: int | IO[Any], *, wait: bool = True, shared: bool = False) -
 
 
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
-    """By name; none if the folder can't be read."""
+    """List a folder by name. One that can't be read is empty."""
     try:
         with os.scandir(folder) as found:
             return sorted(found, key=lambda entry: entry.name)
@@ -84,7 +84,7 @@ def remove_abandoned(folder: Path) -> None:
 
 @contextmanager
 def explaining_full_disk(*places: Path) -> Iterator[None]:
-    """A write that finds no room doesn't say where. Within this, the fullest place is named."""
+    """Make a "disk full" error that names no file name the fullest of these places."""
     try:
         yield
     except OSError as problem:
@@ -177,7 +177,7 @@ def _holds(path: str, data: bytes) -> bool:
 
 
 def settled_stamp(path: Path | str) -> tuple[int, int] | None:
-    """Changes when a file does, or a folder's list of names: no program can set it back.
+    """A value that changes whenever the file, or a folder's list of names, does.
 
     None if the path is missing, or changed so lately that another change could get the same time.
     """

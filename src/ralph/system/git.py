@@ -58,7 +58,7 @@ def _environment(own: Mapping[str, str] | None) -> dict[str, str]:
 def _started(
     cwd: Path, args: Sequence[str], env: Mapping[str, str], stdin: int = subprocess.DEVNULL
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Git with no hooks: a relative core.hooksPath would find them in an agent's tree."""
+    """Start git with hooks off, since a relative core.hooksPath would find an agent's."""
     try:
         process = subprocess.Popen(
             ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *args],

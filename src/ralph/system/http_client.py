@@ -17,7 +17,7 @@ def is_loopback(url: str) -> bool:
 
 
 def client_for(url: str, seconds: float) -> "httpx.Client":
-    """It follows no redirect, and asks no proxy for what is on this machine."""
+    """An HTTP client that follows no redirect, and uses no proxy for a local address."""
     import httpx
 
     local = is_loopback(url)

@@ -1,4 +1,4 @@
-"""Noticing that the wall clock has been set."""
+"""The machine's clock and sleep: noticing that the clock was changed, and staying awake."""
 
 import shutil
 import subprocess
@@ -21,7 +21,7 @@ class Clock:
         self._lead = _lead()
 
     def jump(self) -> float:
-        """By how many seconds it has been set forward, or back, since the last that was told."""
+        """The seconds by which the clock was set forward, or back, since the last jump."""
         moved = _lead() - self._lead
         if abs(moved) < _LEAST_JUMP_SECONDS:
             return 0

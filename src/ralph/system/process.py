@@ -44,7 +44,7 @@ class Finished:
 
 
 class _Supervisor:
-    """Kept between commands, since starting Python costs more than many gates do."""
+    """A supervisor process. It is reused, since starting Python costs more than many gates."""
 
     def __init__(self) -> None:
         self.channel, theirs = socket.socketpair()

@@ -1,4 +1,4 @@
-"""Issue trackers: listing the issues of a plan, and commenting on them."""
+"""GitHub Issues and Linear as a loop's plan. Start with `issue_source.py`."""
 
 from ralph.trackers.address import Address
 from ralph.trackers.client import NotOnTracker, Tracker, TrackerError
@@ -11,7 +11,7 @@ _TRACKERS: dict[str, type[GitHub | Linear]] = {"github": GitHub, "linear": Linea
 
 
 def connect(address: Address) -> Tracker:
-    """Finds the token, and sends nothing yet."""
+    """Find the tracker's token and make a client. No request is sent yet."""
     return _TRACKERS[address.tracker](address)
 
 

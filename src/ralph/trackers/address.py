@@ -1,4 +1,4 @@
-"""A tracker's issues as a plan: its address, and the little that an issue may say."""
+"""Parses a tracker's address, such as `github:OWNER/REPO?label=ralph`."""
 
 import re
 from dataclasses import dataclass

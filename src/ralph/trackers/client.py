@@ -36,10 +36,10 @@ class Tracker(Protocol):
     poll_seconds: float
 
     def issues(self) -> list[Issue]:
-        """The open ones that match the filters, oldest first."""
+        """List the open issues that match the filters, oldest first."""
 
     def check_names(self) -> None:
-        """Raise Gone for a name in the address that the tracker doesn't know."""
+        """Raise NotOnTracker for a name in the address that the tracker doesn't know."""
 
     def reopened(self, issue: Issue) -> float:
         """When it was last reopened; 0 if never."""
@@ -50,7 +50,7 @@ class Tracker(Protocol):
 
 
 def url_in(variable: str, default: str) -> str:
-    """From the environment alone: a repository's own files must not say where a token goes."""
+    """Read an API's URL from the environment. No repository's file may say where a token goes."""
     url = whole_environment().get(variable, "").strip().rstrip("/") or default
     try:
         scheme, host, _ = _origin(url)
@@ -138,7 +138,7 @@ class Api:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """A proxy's login page, say, may come in place of an answer."""
+        """Turn a reply of the wrong shape, such as a proxy's login page, into a TrackerError."""
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

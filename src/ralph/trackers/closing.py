@@ -1,4 +1,4 @@
-"""The words that close an issue: writing ours, reading them back, and defusing anyone else's."""
+"""Writes and reads "Closes …" lines, and keeps other text from acting on issues."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -32,14 +32,14 @@ def closing_words(closes: str) -> str:
 
 
 def without_issue_references(line: str) -> str:
-    """For a commit message: it names no issue, mentions nobody and skips no CI."""
+    """Rewrite a commit's line so that it names no issue, mentions nobody and skips no CI."""
     for pattern, instead in _LIVE:
         line = pattern.sub(instead, line)
     return line.strip()
 
 
 def page_without_closing_words(markdown: str) -> str:
-    """For a pull request's body, in which GitHub's references are quoted already."""
+    """Rewrite a pull request's body so that Linear closes no issue that it mentions."""
     return _MAGIC.sub(lambda found: _ID.sub(_HYPHEN, found[0]), markdown)
 
 
@@ -60,23 +60,23 @@ def finished_at(issues: Iterable[Issue], commits: Iterable[tuple[float, str]]) -
 
 
 def closing_message(task: Task) -> str:
-    """For a commit that changes nothing, when a task's work landed before it was found done."""
+    """The message of an empty commit that closes an issue whose work has landed already."""
     subject = one_line(f"{task.id} is done: {quotable(task, task.title)}", 72)
     return f"{subject}\n\n{closing_words(task.closes or '')}\n\nRalph-Task: {task.id}\n"
 
 
 def quotable(task: Task, line: str) -> str:
-    """An issue's text, and what an agent wrote for it, must not act on other issues."""
+    """Make a line safe for a commit message, if it comes from an issue or was written for one."""
     return without_issue_references(one_line(line, 300)) if task.closes else line
 
 
 def landing_mark(commit: str) -> str:
-    """How a landing's comment is known again."""
+    """The text by which a landing's comment is found again."""
     return commit[:12]
 
 
 def landing_comment(landing: IterationEnded, branch: str, finishes: bool) -> str:
-    """An issue may be public, so this has nothing that an agent or a gate wrote."""
+    """The comment for a landing. It quotes no agent or gate, since an issue may be public."""
     what = "the work for this issue" if finishes else "work toward this issue"
     green = sum(gate.green for gate in landing.gates)
     gates = f"Gates green: {green} of {len(landing.gates)}." if landing.gates else "No gate ran."
@@ -86,7 +86,7 @@ def landing_comment(landing: IterationEnded, branch: str, finishes: bool) -> str
 
 
 def loop_commits(root: Path, since: float, branch: str | None = None) -> list[tuple[float, str]]:
-    """Dates and messages, oldest first, from HEAD and `branch`, or else from any loop's."""
+    """Dates and messages of loops' commits, oldest first, on HEAD and `branch` or any loop's."""
     every = ["--branches=ralph/*", "--remotes=*/ralph/*"]
     listed = git(
         root,
@@ -100,7 +100,7 @@ def loop_commits(root: Path, since: float, branch: str | None = None) -> list[tu
 
 
 def messages_from(root: Path, first: str, last: str) -> str:
-    """Of both commits and those between them."""
+    """The messages of both commits and of those between them."""
     return git(root, "log", "--format=%B", "--no-show-signature", last, f"^{first}^", "--")
 
 

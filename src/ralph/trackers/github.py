@@ -118,7 +118,7 @@ class GitHub:
         return f"{place}#{blocker['number']}"
 
     def _rows(self, path: str, **query: str) -> Iterator[Any]:
-        """A page that hasn't changed is answered with 304, which the rate limit doesn't count."""
+        """Yield every row of a list. Unchanged pages come as 304, which the rate limit ignores."""
         url = f"{self._repository}/{path}?{urlencode({**query, 'per_page': _PAGE})}"
         for _ in range(MAX_PAGES):
             tag, rows, onward = self._pages.get(url, ("", [], None))

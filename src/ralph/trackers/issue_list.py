@@ -1,4 +1,4 @@
-"""A tracker's issues as they were last read, so that looking at a loop needs no network."""
+"""Polls a tracker, merges its issues with the loop's progress, and saves them for offline use."""
 
 import time
 from contextlib import closing, suppress
@@ -38,7 +38,7 @@ def _list_file(loop: Loop, place: str) -> Path:
 
 
 def load_issues(loop: Loop, place: str) -> SavedIssues:
-    """With none if the file is lost, spoilt or newer: the tracker and git can say it all again."""
+    """Load the saved list. A missing, damaged or newer file gives an empty one."""
     place = place.lower()
     with suppress(ValueError):
         return TypeAdapter(SavedIssues).validate_json(read_text(_list_file(loop, place)))
@@ -51,7 +51,7 @@ def save_issues(loop: Loop, saved: SavedIssues) -> None:
 
 
 def mark_open(loop: Loop, place: str, id: str) -> bool:
-    """False if the tracker no longer listed it."""
+    """Mark the issue open in the saved list. Returns False if the tracker no longer listed it."""
     saved = load_issues(loop, place)
     issues = tuple(replace(one, done=False) if one.id == id else one for one in saved.issues)
     save_issues(loop, replace(saved, issues=issues))
@@ -102,7 +102,7 @@ class IssueList:
                 self._on_disk = self.saved
 
     def unreported(self) -> list[tuple[Issue, str]]:
-        """Issues with their landings. One that is refused doesn't stand in front of the rest."""
+        """The landings that lack their comment, those that failed most often last."""
         self._journal.catch_up()
         issues, reported = {issue.key: issue for issue in self.saved.issues}, {*self.saved.reported}
         edit_effects = [
@@ -172,7 +172,7 @@ class IssueList:
         self._elsewhere = committed.keys() - here.keys()
 
     def _reconciled(self, state: State) -> tuple[Issue, ...]:
-        """The listed issues, behind those that left the list after the loop began on them."""
+        """The issues that left the list after work on them began, followed by the listed ones."""
         begun = {*state.records, *state.parked, *state.done}
         begun |= {landing.task.key for landing in self.landings.values()}
         issues = {
@@ -193,7 +193,7 @@ class IssueList:
 
 
 def issues_at(text: str) -> Plan:
-    """As the tracker has them, whatever any loop has done."""
+    """Fetch the issues at an address as a plan, ignoring what any loop has done."""
     try:
         address = parse_address(text)
     except BadInput as bad:

@@ -1,4 +1,4 @@
-"""A tracker's issues as a plan: its address, and the little that an issue may say."""
+"""Turns issues into tasks. An issue is untrusted, so it gives only text."""
 
 import graphlib
 import re
@@ -92,7 +92,7 @@ def _description(issue: Issue) -> str:
 
 
 def _circling(needs: dict[str, tuple[str, ...]]) -> set[str]:
-    """Issues that block each other, and so could never start."""
+    """The issues that block each other in a cycle, and so could never start."""
     found: set[str] = set()
     while True:
         try:

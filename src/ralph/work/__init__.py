@@ -1,1 +1,1 @@
-"""Attempting and judging: a commit and a request go in, a result comes out."""
+"""Runs agents and gates in workspaces. It needs no journal or plan, so workers can do it too."""

@@ -1,4 +1,4 @@
-"""One agent process in a workspace, and a snapshot of what it left."""
+"""Runs one agent process in a workspace, and takes a snapshot of what it left."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -79,7 +79,7 @@ def run_attempt(
 
 
 def salvage(workspaces: Iterable[Workspace], folder: Path) -> str | None:
-    """An iteration that waited out a limit may have been on several. The last has all its work."""
+    """Snapshot the workspace that an interrupted iteration used last, if it is still intact."""
     found = []
     for workspace in workspaces:
         with suppress(*versioned.UNREADABLE):
@@ -96,7 +96,7 @@ def salvage(workspaces: Iterable[Workspace], folder: Path) -> str | None:
 def agent_session(
     workspace: Workspace, request: AttemptRequest, resume: agents.Conversation | None = None
 ) -> Iterator[tuple[agents.AgentSession, Access]]:
-    """The agent ready to start, with its login lent, and all that it may reach."""
+    """Prepare the agent's command, with a copy of its login, and say what it may reach."""
     agent = agents.find_agent(request.agent_model.agent, request.settings)
     (home := workspace.folder / "agent-home").mkdir(exist_ok=True)
     with workspace.scratch() as scratch:
@@ -176,7 +176,7 @@ def _resume(
 
 
 def _conversation_is_unusable(reply: Reply) -> bool:
-    """The conversation overflowed, or the CLI or its service wouldn't take it up."""
+    """Whether the conversation overflowed, or the CLI or its service refused to resume it."""
     kind = reply.failure and reply.failure.kind
     return kind == "context" or (kind in ("crash", "model") and not reply.usage.tokens)
 
@@ -259,14 +259,14 @@ def _name(folder: Path, read_only: bool) -> bytes:
 
 
 def mark_scratch_owner(scratch: Path, request: AttemptRequest) -> None:
-    """A scratch folder outlasts its call only if the runner dies. This says whose it was."""
+    """Record whose scratch folder this is, so that its spend can be counted after a crash."""
     (scratch / _OWNER).write_bytes(_name(request.folder, request.read_only))
 
 
 def scratch_with_unrecorded_spend(
     workspaces: Path, folder: Path, read_only: bool
 ) -> Iterator[Path]:
-    """The scratch folders of an iteration's calls. Each is removed once it has been looked at."""
+    """Yield the scratch folders that a dead runner left for an iteration, then remove each."""
     for scratch in list(workspaces.glob("*/scratch")):
         if read_inside(scratch, _OWNER, 100) == _name(folder, read_only):
             yield scratch

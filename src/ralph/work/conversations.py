@@ -1,4 +1,4 @@
-"""Conversations kept for repairs. They lie beside the benches, since a repair may get another."""
+"""Saves conversations for `--context shared`, outside workspaces, as a repair may get another."""
 
 import hashlib
 import io
@@ -28,7 +28,7 @@ class SavedConversation:
 
 
 class ConversationStore:
-    """The place of one request's conversation."""
+    """Saves and loads the conversation of one request."""
 
     def __init__(self, workspaces: Path, request: AttemptRequest) -> None:
         name = hashlib.sha256((request.conversation or "").encode(errors="surrogatepass"))
@@ -38,14 +38,14 @@ class ConversationStore:
         self._most = SPARE + 2 * request.settings.jobs
 
     def workspace(self) -> str | None:
-        """The name of the one where it was held."""
+        """The name of the workspace in which the conversation took place."""
         with suppress(*_DAMAGED), zipfile.ZipFile(self._file) as archive:
             workspace = Path(json.loads(archive.read(_ABOUT))["workspace"])
             return workspace.relative_to(self._workspaces).parts[0]
         return None
 
     def read(self) -> SavedConversation | None:
-        """None unless it is whole, and was held with this agent and model."""
+        """Load the conversation, unless it is damaged or was with another agent or model."""
         with suppress(*_DAMAGED), zipfile.ZipFile(self._file) as archive:
             about = json.loads(archive.read(_ABOUT))
             if about["rung"] == self._agent_model:

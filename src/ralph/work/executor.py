@@ -1,4 +1,4 @@
-"""What the loop asks of whoever does the work. Plain values, so they can cross to any executor."""
+"""The Executor protocol and its requests. They are plain values, so they can go to a worker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -69,10 +69,10 @@ class Callbacks:
 
 class Executor(Protocol):
     def attempt(self, request: AttemptRequest, callbacks: Callbacks) -> AttemptResult:
-        """An attempt that is stopped still returns what it left."""
+        """Run an agent. One that is stopped still returns what it left."""
 
     def run_gates(self, request: GateRequest, callbacks: Callbacks) -> GateResults:
-        """Raises Stopped if it is."""
+        """Run gates on a commit, or raise Stopped."""
 
     def salvage(self, folder: Path) -> str | None:
         """The tree left by the attempt whose logs go to `folder`, if a runner died during it."""

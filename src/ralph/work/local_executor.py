@@ -48,7 +48,7 @@ class LocalExecutor:
 
     @contextmanager
     def workspace(self, purpose: str, wish: str | None = None) -> Iterator[Workspace]:
-        """A bench that nothing else is using. They are kept, and with them their dependencies."""
+        """Take a workspace that nothing else is using. It is kept afterwards, with its packages."""
         with self._lock:
             names = (f"{purpose}-{number}" for number in itertools.count(1))
             wished = [wish] if wish and wish.startswith(f"{purpose}-") else []

@@ -121,7 +121,7 @@ def run_probe(
 
 
 def run_in_place(gate: Gate, folder: Path, timeout: float) -> GateResult:
-    """As the user would run it: in their own files and environment, with no sandbox."""
+    """Run a gate in the user's own files and environment, with no sandbox, for the Stop hook."""
     with temporary_folder("ralph-gate-") as spare:
         (scratch := spare / "scratch").mkdir()
         folder, environment = folder.resolve(), git.environment()

@@ -1,4 +1,4 @@
-"""A workspace with its dependencies in place, and the sandbox in which things run on it."""
+"""A workspace: a working copy with its dependencies, and the sandbox that commands run in."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -39,7 +39,7 @@ class Workspace:
     def prepare(
         self, settings: Settings, commit: str, tree: str | None, log: Path, callbacks: Callbacks
     ) -> str | None:
-        """Make the workspace hold these files and their dependencies. Says why, if set-up fails."""
+        """Put these files and their dependencies in place. Returns the reason if set-up fails."""
         self.refused = set()
         # On the same commit, one gate may rest on what another has built.
         if commit != self.commit:

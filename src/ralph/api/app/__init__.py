@@ -1,1 +1,1 @@
-"""What only the app needs: every loop followed at once, its files, its past and its log."""
+"""What only the app needs: an overview of all loops, and each loop's files, iterations and log."""

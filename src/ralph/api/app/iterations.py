@@ -1,4 +1,4 @@
-"""A followed loop's past: the list of its iterations, and all that is kept of one."""
+"""A loop's timeline, the details of one iteration, and its log in chunks."""
 
 import os
 import re
@@ -75,7 +75,7 @@ def screenshot_of(one: WatchedLoop, number: int, name: str) -> Path:
 
 
 def held_as_seen(one: WatchedLoop, task: str, candidate: str | None) -> HeldCandidate:
-    """The work that waits for approval, unless it is no longer the `candidate` that was seen."""
+    """The work that waits for approval. Raises Conflict if it is no longer `candidate`."""
     held = held_candidate(one.loop, task)
     if candidate not in (None, one.refresh().candidate_of(held.task)):
         raise Conflict(f"Other work on {task} has taken the place of what you saw. Look again.")
@@ -83,7 +83,7 @@ def held_as_seen(one: WatchedLoop, task: str, candidate: str | None) -> HeldCand
 
 
 def shown(diff: str) -> str:
-    """As much of a diff as a page can hold."""
+    """Cut a diff to the size that a page can hold."""
     if len(diff) <= _MAX_DIFF_BYTES:
         return diff
     return head(diff, _MAX_DIFF_BYTES) + "\n\\ Cut short here. `ralph diff` shows all of it.\n"

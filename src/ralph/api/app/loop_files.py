@@ -127,7 +127,7 @@ class LoopFiles:
         return [path.as_posix() for path in paths]
 
     def locate(self, name: str) -> Path:
-        """The path of one of the loop's files, there or not, reached through no link."""
+        """The path of one of the loop's files, which need not exist. Links are refused."""
         path = self._elsewhere.get(name)
         if path is None and _allowed(PurePosixPath(name)):
             path = self.folder / name
@@ -160,7 +160,7 @@ class LoopFiles:
         return FileContent("other", "", "")
 
     def save(self, name: str, text: str, version: str | None) -> FileContent:
-        """`version` is that of the text that was edited; None for a file that isn't there."""
+        """Save the text. `version` is that of the text that was edited, or None for a new file."""
         with self._alone():
             path = self.locate(name)
             old = path.read_bytes() if path.is_file() else None
@@ -192,7 +192,7 @@ class LoopFiles:
         self._movable(name).unlink()
 
     def _alone(self) -> AbstractContextManager[None]:
-        """The lock under which a run ticks the plan, so that no tick falls inside a save."""
+        """Take the plan's lock, so that a run can't mark a task in the middle of a save."""
         return locked(self.plan if self.plan and self.plan.exists() else self.loop.settings_file)
 
     def _vacant(self, name: str) -> Path:
@@ -213,7 +213,7 @@ class LoopFiles:
         return None
 
     def merge(self, name: str, base: str, mine: str) -> MergedText:
-        """An edit of `base`, joined with what has happened on disk since. Nothing is written."""
+        """Merge an edit of `base` with the file as it is on disk now. Nothing is written."""
         disk = self.read(name)
         sides = {"yours": mine, "before": base, "on disk": disk.text}
         with tempfile.TemporaryDirectory() as folder:
@@ -237,7 +237,7 @@ def _allowed(name: PurePosixPath | Path) -> bool:
 
 
 def _unreadable_plan(loop: Loop, state: State) -> Path | None:
-    """A plan with a fault in it still has to be shown, so that it can be mended."""
+    """Find the path of a plan that can't be read, so that it can be shown and fixed."""
     try:
         flags = {key: value for key, value in last_flags(loop, state).items() if key == "tasks"}
         settings, _ = read_settings(loop, flags)
@@ -265,7 +265,7 @@ class FileProblem:
 
 
 def problems_in(files: LoopFiles, name: str, text: str) -> list[FileProblem]:
-    """The readers that a run uses are tried on `text`. They stop at the first fault."""
+    """Check edited text with the readers that a run uses. They stop at the first problem."""
     path, root = files.locate(name), files.loop.root
     role = files.roles.get(path)
     try:

@@ -1,4 +1,4 @@
-"""A new loop as a form has it: what is offered, and making the loop from what was chosen."""
+"""The form for a new loop: the defaults that it offers, and creating the loop from it."""
 
 import os
 import shutil
@@ -100,7 +100,7 @@ def _as_number(typed: str | float) -> str | float:
 
 
 def start_demo() -> Loop:
-    """The demo with its scripted agent, in the background."""
+    """Start the demo with its scripted agent, in the background."""
     if not shutil.which("python"):  # its tests need one, and ours is the one that is surely here
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     with demo_loop(None) as loop:

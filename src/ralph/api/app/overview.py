@@ -74,7 +74,7 @@ def counts_of(loops: list[LoopSummary]) -> Counts:
 
 
 def alerts(before: list[LoopSummary], now: list[LoopSummary]) -> list[tuple[LoopSummary, str]]:
-    """What has come to need a person between two looks."""
+    """The loops that have come to need a person between two readings, each with a message."""
     earlier, found = {loop.id: loop for loop in before}, []
     for loop in now:
         if old := earlier.get(loop.id):
@@ -86,7 +86,7 @@ def alerts(before: list[LoopSummary], now: list[LoopSummary]) -> list[tuple[Loop
 
 
 class WatchedLoop:
-    """One loop, followed."""
+    """One loop's state, read again whenever its files change."""
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop

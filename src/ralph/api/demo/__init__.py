@@ -72,7 +72,7 @@ SCRIPT_ONLY: Layer = {
 
 @contextmanager
 def demo_loop(agent: str | None) -> Iterator[Loop]:
-    """With no agent named, the scripted one. The project stays unless its run never started."""
+    """Make the scratch project. It is removed afterwards only if its run never started."""
     loop = Loop(Path(tempfile.mkdtemp(prefix="ralph-demo-")).resolve(), "demo")
     try:
         _make(loop, agent)

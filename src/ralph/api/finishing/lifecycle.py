@@ -39,7 +39,7 @@ class UnmergedWork(CannotWork):
 
 
 def mark_reviewed(loop: Loop) -> bool:
-    """False if there was nothing to review."""
+    """Mark the last run as seen. Returns False if there was nothing to review."""
     with loop.locked():
         journal = Journal(loop)
         if due := not journal.state.reviewed:
@@ -113,7 +113,7 @@ def _only_copies(loop: Loop, state: State) -> list[str]:
 
 
 def remove(loop: Loop, force: bool = False) -> None:
-    """Its folder, workspaces, refs and own branches. Raises UnmergedWork unless forced."""
+    """Remove the loop's folder, workspaces, refs and branches, or raise UnmergedWork."""
     with loop.locked():
         if not force and (work := unmerged_work(loop)):
             raise UnmergedWork(loop, work)

@@ -1,4 +1,4 @@
-"""The plan's marks and notes as a commit should have them: without the person's other edits."""
+"""Prepares the plan's done marks and the notes for a merge, without the person's other edits."""
 
 import tempfile
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from ralph.system.git import git, git_bytes, try_git
 def marks_for(
     inputs: LoopInputs, commits: Commits, tree: str, changed: Collection[str]
 ) -> tuple[list[Task], dict[str, bytes]]:
-    """The tasks whose marks `tree` lacks, and its files with them. `changed` files are left."""
+    """Return the tasks whose marks `tree` lacks, and the updated files, `changed` ones apart."""
     loop, tracked = inputs.loop, set(commits.paths(tree))
     inside = (loop.inside(file.resolve()) for file in inputs.plan.files)
     names = [name for name in inside if name and name in tracked]

@@ -1,4 +1,4 @@
-"""Taking a loop's work into the branch that the person is on."""
+"""`ralph merge`: merges a loop's work into the branch that the person is on."""
 
 import shlex
 import threading
@@ -38,7 +38,7 @@ class _Worse(CannotWork):
 def merge(
     loop: Loop, listener: Listener | None = None, interrupt: threading.Event | None = None
 ) -> MergeResult:
-    """Nothing in the checkout moves until the gates have passed the result."""
+    """Merge the loop's branch. The checkout changes only after the gates have passed the result."""
     with reopen_last_run(loop, listener, interrupt) as run:
         merged = _merge(run)
         if not run.state.reviewed:

@@ -151,7 +151,7 @@ def _gh(loop: Loop, *args: str, body: str = "") -> str:
 
 
 def _run(loop: Loop, *argv: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
-    """With the user's hooks, unlike our other git commands: LFS uploads its files in one."""
+    """Run git or gh with the user's hooks enabled, since LFS uploads its files in one."""
     quiet = {"GIT_TERMINAL_PROMPT": "0", "GH_PROMPT_DISABLED": "1", "NO_COLOR": "1"}
     forced = ("GH_FORCE_TTY", "CLICOLOR_FORCE")
     try:

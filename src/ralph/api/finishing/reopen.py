@@ -27,7 +27,7 @@ from ralph.store.loops import Loop
 def reopen_last_run(
     loop: Loop, listener: Listener | None = None, interrupt: threading.Event | None = None
 ) -> Iterator[Run]:
-    """The loop as its last run had it, locked, with whatever a crash left undone mended."""
+    """Lock the loop, open it with its last run's flags, and recover from any crash."""
     state = Journal(loop).state
     name, flags = branch_of(loop, state).name, last_flags(loop, state)
     inputs = read_inputs(loop, flags, online=False)

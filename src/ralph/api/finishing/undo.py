@@ -1,4 +1,4 @@
-"""Taking a task's work back off the loop's branch."""
+"""`ralph undo`: reverts a task's work on the loop's branch."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -64,7 +64,7 @@ def undo(
 
 
 def _landings(run: Run, task_id: str) -> tuple[e.TaskRef, list[_TaskCommit], list[_TaskCommit]]:
-    """The task, its landings that stand, and those of other tasks since its first."""
+    """Return the task, its landings that aren't undone, and other tasks' since its first."""
     standing: list[_TaskCommit] = []
     undone = set()
     for event in read_events(run.loop)[0]:

@@ -1,1 +1,1 @@
-"""Gates inside Claude Code, as its hooks. There is no workspace, sandbox or ratchet here."""
+"""Runs gates as Claude Code's Stop hook. There is no workspace, sandbox or ratchet here."""

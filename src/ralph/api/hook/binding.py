@@ -1,4 +1,4 @@
-"""What holds a Claude Code conversation to its gates, and what its Stop hook answers."""
+"""A binding ties a Claude Code conversation to its gates. Each is a file in the data folder."""
 
 import time
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ KEPT_SECONDS = 30 * 86400  # a conversation can be closed with its gates red, an
 
 
 class Binding(SettingsSection):
-    """Fixed at the start, so that editing loop.toml doesn't loosen it."""
+    """The gates are fixed at the start, so that editing loop.toml doesn't loosen them."""
 
     folder: str  # where the gates run
     gates: tuple[Gate, ...]
@@ -47,7 +47,7 @@ def listed(binding: Binding) -> str:
 
 
 def answer(binding: Binding, results: Mapping[str, GateResult], advice: str) -> HookAnswer:
-    """For the stop that `binding.iterations` has just counted."""
+    """Decide whether Claude may stop, given the gates' results at this iteration."""
     known = binding.known_failures
     red = [g for g in binding.gates if not is_green(g, results[g.name], known.get(g.name, ()))]
     if not red:

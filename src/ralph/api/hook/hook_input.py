@@ -1,4 +1,4 @@
-"""What Claude Code tells a hook."""
+"""Reads the JSON that Claude Code gives a hook."""
 
 import hashlib
 import json
@@ -74,5 +74,5 @@ def binding_file(key: str) -> Path:
 
 
 def is_bound(key: str) -> bool:
-    """Asked at every stop of every conversation, so it loads no more than it must."""
+    """Whether the conversation has a binding. Every stop asks, so this imports little."""
     return binding_file(key).exists()

@@ -1,4 +1,4 @@
-"""Hold a conversation to its gates: bind it, run them when it stops, and let it go."""
+"""The Stop hook: binds a conversation to gates, runs them at each stop, and releases it."""
 
 import json
 import os
@@ -32,7 +32,7 @@ _NAME_ONE = 'Name one, as in --verify "pytest".'
 
 
 def start(event: HookInput, goal: str, name: str | None, flags: Layer) -> HookAnswer:
-    """Its `reason` is what Claude is told beside the goal."""
+    """Bind the conversation for /ralph-loop. Claude gets the answer's `reason` beside the goal."""
     binding, hidden = _bind(event, name, flags, goal)
     save_binding(event.session, binding)
     gates = join_some([f"`{one_line(gate.run, 80)}`" for gate in binding.gates], 6)
@@ -53,7 +53,7 @@ def cancel(event: HookInput) -> str:
 
 
 def bound_stop(event: HookInput) -> HookAnswer | None:
-    """For a conversation that `start` has bound."""
+    """Handle a stop of a conversation that `start` has bound."""
     if event.idle or not (binding := load_binding(event.session)):
         return None
     found = _iterate(event, event.session, binding)
@@ -63,7 +63,7 @@ def bound_stop(event: HookInput) -> HookAnswer | None:
 
 
 def every_stop(event: HookInput, name: str | None, flags: Layer) -> HookAnswer | None:
-    """For a hook in the settings. The count starts anew after a stop that was let through."""
+    """Handle a stop for a hook in the settings. The count restarts after one is let through."""
     # A project's hooks fire in a run's workspaces too, where the runner is the judge.
     if event.idle or os.environ.keys() & {"_RALPH_AGENT", "RALPH_ITERATION"}:
         return None
@@ -96,7 +96,7 @@ def _iterate(event: HookInput, key: str, binding: Binding) -> HookAnswer:
 def _bind(
     event: HookInput, name: str | None, flags: Layer, goal: str = ""
 ) -> tuple[Binding, list[str]]:
-    """Also the names of the gates that are left out."""
+    """Return the binding, and the names of the hidden gates that it leaves out."""
     if "gates" in flags and not name:
         settings, folder, known = Settings.model_validate(flags), event.project, {}
     else:

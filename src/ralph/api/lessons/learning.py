@@ -107,7 +107,7 @@ def _check_may_spend(run: Run) -> None:
 
 
 def _this_round(run: Run) -> list[e.Event]:
-    """With what a person sent back before it, and what a run that died had been through."""
+    """The events of this round, with the work that a person sent back just before it."""
     events: list[e.Event] = []
     for event in read_events(run.loop)[0]:
         fresh = isinstance(event, e.RunStarted) and not event.continued
@@ -120,7 +120,7 @@ def _this_round(run: Run) -> list[e.Event]:
 
 
 def _rejections(run: Run, events: Sequence[e.Event]) -> Iterator[str]:
-    """Each rejection, and each landing that put one right."""
+    """Describe each rejection, and each landing that repaired one."""
     unrepaired: set[e.TaskRef] = set()
     for event in events:
         match event:

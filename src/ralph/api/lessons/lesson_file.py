@@ -1,4 +1,4 @@
-"""The file that `--learn` changes: which it may be, and changing it without losing an edit."""
+"""Finds the file that `--learn` may change, and changes it without losing a person's edit."""
 
 import difflib
 import os
@@ -22,7 +22,7 @@ def own_prompt(loop: Loop) -> Path:
 
 
 def learn_file(inputs: LoopInputs) -> Path:
-    """With links followed. Raises BadInput if it is anything but instructions for an agent."""
+    """The file's real path. Raises BadInput unless it holds instructions for an agent."""
     loop, named = inputs.loop, inputs.settings.learn_file
     file = loop.resolve(named) if named else inputs.instructions_file or own_prompt(loop)
     if named == "PROMPT.md" and not file.exists():
@@ -61,7 +61,7 @@ def _real(*paths: Path | None) -> set[Path]:
 
 @dataclass(frozen=True)
 class LessonEdit:
-    """A change, worked out on the file as it was at one moment."""
+    """A change to the file, based on its content at one moment."""
 
     file: Path
     name: str
@@ -82,7 +82,7 @@ class LessonEdit:
 
 
 def document_of(loop: Loop, file: Path) -> Document:
-    """A loop with no PROMPT.md goes by the default instructions, so a new one starts with them."""
+    """Read the file. A missing PROMPT.md reads as the default instructions."""
     if file == own_prompt(loop) and not os.path.lexists(file):
         return Document(file, prompts.text("instructions"))
     if not file.is_file():

@@ -1,4 +1,4 @@
-"""What `--learn` may do to a file: add and remove a few lines, in one list under one heading."""
+"""The list of lessons under one heading of a file, and the few changes that `--learn` may make."""
 
 import re
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class LessonChange:
 
 
 def read_change(message: str, text: str) -> LessonChange:
-    """What an agent's answer would change in `text`. Raises Faulty, in words for the agent."""
+    """Parse the agent's answer as a change to `text`, or raise UnusableAnswer."""
     if (block := tagged_block("lessons", message)) is None:
         raise UnusableAnswer(["There is no lessons block: put its tags on lines of their own."])
     data = json_in("lessons", block)
@@ -80,7 +80,7 @@ def _listed(text: str) -> list[re.Match[str]]:
 
 
 def edits(change: LessonChange, text: str) -> list[TextEdit]:
-    """They fit the text as it is now, whatever it was when the change was proposed."""
+    """The edits that apply the change to the text as it is now."""
     listed, have = _listed(text), lessons_in(text)
     gone = [(*found.span(), "") for found in listed if _tidy(found[1]) in change.remove]
     if not (new := [line for line in change.add if line not in have]):

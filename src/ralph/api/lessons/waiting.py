@@ -1,4 +1,4 @@
-"""The change that `--learn` has proposed, kept until a person decides."""
+"""Stores the lessons that `--learn` has proposed, until a person approves or rejects them."""
 
 import os
 from dataclasses import asdict, dataclass
@@ -42,14 +42,14 @@ def drop_lessons(loop: Loop) -> None:
 
 
 def only_lessons_wait(loop: Loop) -> bool:
-    """And no candidate."""
+    """Whether lessons wait for approval and no candidate does."""
     return bool(waiting_lessons(loop)) and all(
         parked.why != "approval" for parked in Journal(loop).state.parked.values()
     )
 
 
 def proposed_lessons(loop: Loop) -> LessonEdit:
-    """As they would change the file that is there now."""
+    """The edit that the waiting lessons would make to the file as it is now."""
     proposed = _waiting(loop)
     file = loop.root / proposed.file if proposed.file else own_prompt(loop)
     if os.path.realpath(file) != str(file):

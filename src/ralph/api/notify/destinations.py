@@ -1,4 +1,7 @@
-"""Notices that a program on this machine delivers."""
+"""Delivers a notification to the desktop, a command, a webhook or an Apprise address.
+
+Errors are reported by their type, since their text may hold a secret address.
+"""
 
 import json
 import shutil
@@ -31,7 +34,7 @@ SECONDS = 30.0  # for one notice
 
 @dataclass(frozen=True)
 class Notification:
-    """A command and a webhook get these fields as JSON, so they only grow."""
+    """Commands and webhooks get these fields as JSON, so none may be removed or renamed."""
 
     event: Occasion
     title: str
@@ -168,7 +171,7 @@ class Destination(Protocol):
 
 
 def destinations(settings: Settings, root: Path) -> dict[str, Destination]:
-    """By a name that gives away nothing of an address."""
+    """The configured destinations, each under a name that doesn't reveal its address."""
     found: dict[str, Destination] = {}
     seen: Counter[str] = Counter()
     for where in dict.fromkeys(settings.notify):
@@ -196,7 +199,7 @@ def may_hold_secret(text: str) -> bool:
 
 
 class Undelivered(Exception):
-    """Says why, and never holds an address."""
+    """A notification couldn't be sent. The message never holds an address."""
 
 
 def as_json(message: Notification) -> bytes:

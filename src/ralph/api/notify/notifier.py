@@ -1,4 +1,4 @@
-"""Telling a person that a run has ended or needs them, without the run ever waiting for it."""
+"""Decides when to notify a person, and sends in the background so that the run never waits."""
 
 import queue
 import shlex
@@ -55,7 +55,7 @@ def notifying(run: Run) -> Iterator[Callable[[e.RunEnded], None]]:
 
 
 def without_addresses(started: e.RunStarted) -> e.RunStarted:
-    """A run's start as the journal may hold it: its flags are shown in reports and the app."""
+    """Remove secret addresses from the event's flags and command, which reports show."""
     flags = dict(started.flags)
     given = flags.get("notify", ())
     wheres = [given] if isinstance(given, str) else list(given)

@@ -126,7 +126,7 @@ def open_planner(
     listener: Listener | None,
     interrupt: threading.Event | None,
 ) -> Iterator[Planner]:
-    """It holds the loop's lock, as a run does: they share workspaces and the count of calls."""
+    """Lock the loop, whose workspaces and call numbers the planner shares, and yield a planner."""
     agent_models = [ladder(settings)[-1], *map(parse_agent_model, settings.fallback)]
     for agent_model in agent_models:
         agents.find_agent(agent_model.agent, settings).check()

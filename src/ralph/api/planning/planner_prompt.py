@@ -1,4 +1,4 @@
-"""What the planner is told."""
+"""Writes the planner's prompt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

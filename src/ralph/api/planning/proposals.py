@@ -49,7 +49,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class _CurrentPlan:
-    """What the loop has so far."""
+    """The loop's plan and gates as they are before the proposal."""
 
     plan: Plan | None
     example: Task | None
@@ -58,7 +58,7 @@ class _CurrentPlan:
 
 
 def request_for(idea: str | None, split: str | None, flags: Layer) -> PlanRequest:
-    """`idea` is text, or the path of a PRD."""
+    """Build the request. `idea` is either text or the path of a PRD."""
     saved = {key: flags[key] for key in (*_SAVED, "tasks") if key in flags}
     idea = (idea or "").strip()
     if not os.path.isfile(path := Path(os.path.expanduser(idea))):
@@ -83,7 +83,7 @@ def propose(
     listener: Listener | None = None,
     interrupt: threading.Event | None = None,
 ) -> Offer:
-    """An answer kept for the same request is used again, or mended, instead of paid for twice."""
+    """Get a proposal. A saved answer to the same request is reused or revised, to save money."""
     current = _current_plan(loop, request, flags)
     if whole := current.terms.whole:
         request = replace(request, split=whole.id, split_title=whole.title)
@@ -228,7 +228,7 @@ def _prompt_parts(
 
 
 def _write_prd(loop: Loop, plan: Plan, text: str) -> None:
-    """After what is there. The loop's PRD stands in for the plan's own, so it points to that."""
+    """Append to the loop's PRD. A new one points to the plan's own PRD, which it replaces."""
     file, own = loop.folder / "PRD.md", plan.prd_file
     before = read_user_text(file).strip()
     if text in before or (own and text in read_user_text(own)):

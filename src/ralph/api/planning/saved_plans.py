@@ -1,4 +1,4 @@
-"""What planners were asked and what they answered, kept whether or not it is accepted."""
+"""Saves each request to a planner and its answer, whether or not it is accepted."""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -54,7 +54,7 @@ def _folders(loop: Loop) -> list[Path]:
 
 
 def saved_plans(loop: Loop) -> list[SavedPlan]:
-    """Those that have an answer, oldest first."""
+    """The saved requests that have an answer, oldest first."""
     sheets = []
     for folder in _folders(loop):
         with suppress(*versioned.UNREADABLE):

@@ -18,7 +18,7 @@ _ANSWER_SECONDS = 1.0
 
 
 class FunctionCaller:
-    """Where one run's functions are called: in its starter's context, and on one event loop."""
+    """Holds the context variables and the event loop that one run's functions are called in."""
 
     def __init__(self, event_loop: asyncio.AbstractEventLoop | None = None) -> None:
         self.context = contextvars.copy_context()
@@ -28,7 +28,7 @@ class FunctionCaller:
         self._closed = False
 
     def event_loop(self) -> asyncio.AbstractEventLoop:
-        """The same for every call, since an SDK's client is bound to the first that it meets."""
+        """One loop for all calls, since an SDK's client stays bound to the first that it uses."""
         with self._lock:
             if self._event_loop is None:
                 self._event_loop = asyncio.new_event_loop()
@@ -70,7 +70,7 @@ class FunctionCall:
 
     @property
     def running(self) -> bool:
-        """Still true after `run` if it wouldn't stop: Python can't end a thread."""
+        """Whether the function still runs, as it may after `run`: Python can't end a thread."""
         return not self._over.is_set()
 
     def run(
@@ -107,7 +107,7 @@ class FunctionCall:
                 heard.wait(_ANSWER_SECONDS)
 
     def traceback(self) -> str:
-        """Of the error, from the function's own frame down."""
+        """The error's traceback, from the function's own frame down."""
         assert self.error
         frames = self.error.__traceback__
         while frames and frames.tb_frame.f_globals.get("__name__") == __name__:
@@ -165,5 +165,5 @@ def _on_main_thread() -> bool:
 
 
 def describe(value: object) -> str:
-    """What a function returned, by its type: its repr could be huge, secret or broken."""
+    """Describe a returned value by its type, since its repr could be huge, secret or broken."""
     return "None" if value is None else f"a value of type {type(value).__name__}"

@@ -50,7 +50,7 @@ class Run:
 
     @property
     def result(self) -> Result:
-        """Once the events have run out, or the block is left."""
+        """The run's result, available once the events have run out or the block is left."""
         if self._error:
             raise self._error
         if not self._result:

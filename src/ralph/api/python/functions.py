@@ -1,4 +1,4 @@
-"""A Python function as the agent."""
+"""Python functions as gates or as the agent, and the executor that calls them."""
 
 import math
 import traceback
@@ -52,7 +52,7 @@ class Attempt(Protocol):
         """Add to what this attempt has used, so that the ceilings hold."""
 
     def should_stop(self) -> bool:
-        """A ceiling or the timeout is reached, or the run is asked to stop."""
+        """Whether a ceiling or the timeout is reached, or the run was asked to stop."""
 
 
 AgentFunction = Callable[[Attempt], str | Awaitable[str]]
@@ -126,7 +126,7 @@ def call_gate_function(
 
 
 def _reading(call: FunctionCall, timeout: float) -> tuple[int | None, str, TestReport | None]:
-    """As an exit status, output and tests. Nothing but True passes: None is a missing `return`."""
+    """Turn the function's result into an exit status, output and tests. Only True passes."""
     value = call.value
     if call.ended == "timed out":
         return None, f"The gate timed out after {show_duration(timeout)}.\n", None
@@ -151,7 +151,7 @@ def _reading(call: FunctionCall, timeout: float) -> tuple[int | None, str, TestR
 
 @dataclass(frozen=True)
 class Functions:
-    """Each by the placeholder that stands for it in the settings."""
+    """A program's functions, each under the placeholder that stands for it in the settings."""
 
     gates: Mapping[str, GateFunction] = field(default_factory=dict)
     agents: Mapping[str, AgentFunction] = field(default_factory=dict)

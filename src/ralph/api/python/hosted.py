@@ -119,7 +119,10 @@ class _Stopper:
     stopped: bool = False
 
     def ask(self, condition: StopCondition, progress: Progress) -> None:
-        """A condition that breaks stops the run too: it may be all that bounds the spending."""
+        """Call the condition.
+
+        If it fails the run stops too, as it may be the only limit on spend.
+        """
         if self.stopped:
             return
         call, name = FunctionCall(self.caller), name_of(condition)

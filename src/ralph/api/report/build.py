@@ -24,7 +24,7 @@ from ralph.store.loops import Loop
 
 
 def build_report(loop: Loop) -> Report:
-    """Of every run so far. The loop may be running, dead or never run."""
+    """Build the report of every run so far. The loop may be running, dead or never run."""
     events, state = read_events(loop)
     status, calls = status_of(loop, state), calls_in(events)
     iterations = iterations_of(loop, events, calls, status.status == "running")

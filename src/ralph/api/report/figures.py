@@ -58,7 +58,7 @@ def _plot(report: Report, series: Series) -> Plot:
 
 
 def screenshots(report: Report, most: int) -> list[Block]:
-    """The newest pictures that changed, those of work that landed or waits before the others."""
+    """The newest screenshots that changed, starting with those of landed or waiting work."""
     taken = [(one, shot) for one in report.iterations for shot in one.screenshots]
     taken.sort(key=lambda pair: (pair[0].result not in ("landed", "held"), -pair[0].number))
     root, room = Path(report.repository), min(most, _MAX_PICTURES)

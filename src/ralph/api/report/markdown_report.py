@@ -28,14 +28,14 @@ def as_markdown(report: Report) -> str:
 
 
 def _publishable(step: NextStep) -> NextStep:
-    """A run's flags may hold a key or a private path."""
+    """Replace a `ralph run` command that has flags, which may hold a key or a private path."""
     if step.command.startswith("ralph run ") and " -" in step.command:
         return NextStep("ralph status", f"shows the command to {step.why}")
     return step
 
 
 def as_text(line: str) -> str:
-    """One line, written so that it shows as it is and does nothing."""
+    """Escape one line, so that a forge shows it as it is and mentions or links nothing."""
     parts, done = [], 0
     for word in _WORD.finditer(line):
         if _LIVE.search(word[0]):

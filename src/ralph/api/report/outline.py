@@ -31,7 +31,7 @@ _MAX_DETAILS = 6
 
 
 def outline(report: Report, most: int) -> Outline:
-    """No list is longer than `most`, and each says what it leaves out."""
+    """Lay out the report. No list is longer than `most`, and each says what it leaves out."""
     waiting = [task for task in report.tasks if task.parked_for]
     sections = {
         "Needs you" if waiting or report.problem else "Next": _needs(report, waiting, most),
@@ -159,7 +159,7 @@ def _costs(report: Report, most: int) -> list[Block]:
 
 
 def _findings(report: Report) -> Iterator[ReportEntry]:
-    """The kinds that have few entries come first, so that a long one can't crowd them out."""
+    """The entries for "Worth a look". Short kinds come first, so a long one can't hide them."""
     for gate, tests in report.known_failures.items():
         if tests:
             title = f"{count(len(tests), 'known failure')} of the gate {one_line(gate, 80)}"

@@ -84,7 +84,7 @@ class TaskReport:
 
 @dataclass(frozen=True)
 class Series:
-    """Tests and metrics are the tip's, so a candidate that didn't land leaves no mark."""
+    """A number over the iterations. Tests and metrics are the tip's, not a rejected one's."""
 
     kind: Literal["passed", "metric", "cost_usd", "tokens"]
     gate: str | None

@@ -1,4 +1,4 @@
-"""A loop's iterations in order, and the numbers that moved over them."""
+"""A loop's iterations in order, with their agent calls, costs and the numbers that they moved."""
 
 import os
 from collections import defaultdict, deque

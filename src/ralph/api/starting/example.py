@@ -42,7 +42,7 @@ def _json(data: object) -> str:
 
 
 def example_files(root: Path, plan: Path, gated: bool) -> dict[Path, str]:
-    """A tasks.json or a folder of tickets. With no gate, the example's check stands in for one."""
+    """The files of the example plan. With no gate, the example's check serves as one."""
     names = (f"hello-loop{f'-{n}' if n > 1 else ''}.sh" for n in itertools.count(1))
     task = _task(next(name for name in names if not (root / name).exists()))
     if plan.suffix != ".json":
@@ -71,7 +71,7 @@ def untouched_example(plan: Plan) -> Task | None:
 
 
 def _plain_json(plan: Plan) -> bool:
-    """Comments would be lost in writing it anew."""
+    """Whether the plan is JSON without comments, which rewriting it would lose."""
     try:
         return isinstance(json.loads(read_user_text(plan.path))["tasks"], list)
     except (ValueError, KeyError):

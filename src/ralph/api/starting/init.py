@@ -45,7 +45,7 @@ def init_loop(
     target: float | None = None,
     setup: str | None = None,
 ) -> NewLoop:
-    """What isn't given is detected. No file that exists is changed, and a fault writes nothing."""
+    """Create a loop, detecting what isn't given. No existing file changes."""
     if loop.exists():
         raise BadInput(f"The loop {loop.name} exists already. Give the new one another name.")
     chosen = list(project.detect_gates(loop.root) if gates is None else gates)
@@ -99,7 +99,7 @@ def _create(
 
 
 def _name_of(loop: Loop, plan: Path) -> str:
-    """As loop.toml names it. A plan in the loop's folder moves with it."""
+    """The plan's path for loop.toml: relative to the loop's folder if it is in there."""
     return plan.name if plan.parent == loop.folder else loop.inside(plan) or str(plan)
 
 
@@ -137,7 +137,7 @@ def _follow(
     goal: str | None,
     target: float | None,
 ) -> tuple[list[Gate], str | None]:
-    """The gates and the goal, as the recipe has them."""
+    """Apply the recipe, and return the gates and the goal."""
     if target is not None and recipe != "coverage":
         raise BadInput("--target goes with --recipe coverage.")
     if tasks and (goal or recipe in ("coverage", "migration")):

@@ -109,7 +109,7 @@ COMMANDS = [hook]
 
 
 def parse_slash_command(text: str) -> tuple[str, list[tuple[str, str]]]:
-    """The goal as it was typed, and each flag with its value."""
+    """Split the text after /ralph-loop into the goal and its flags. No shell reads it."""
     text, first, last = text.strip(), [], []
     while found := _FLAG.match(text):
         first.append(found)

@@ -45,7 +45,7 @@ def _tokens(text: str) -> list[str]:
 
 
 def only_adds_tests(path: str, old: str, new: str) -> bool:
-    """Also true of new helpers and fixtures that nothing old uses."""
+    """Whether the change only adds tests, or helpers and fixtures that no old test uses."""
     if path.endswith(".py"):
         try:
             before, after = _parse(old), _parse(new)
@@ -62,7 +62,7 @@ def only_adds_tests(path: str, old: str, new: str) -> bool:
 
 
 def _names_used(tree: ast.Module) -> set[str]:
-    """With parameters, which are how a test asks for a fixture."""
+    """Every name that the module uses, with parameters, which is how a test asks for a fixture."""
     return {
         node.id if isinstance(node, ast.Name) else node.arg
         for node in ast.walk(tree)
@@ -93,14 +93,14 @@ def _is_import(node: ast.stmt) -> bool:
 
 
 def _is_unused_import(node: ast.stmt, used: set[str]) -> bool:
-    """Of an import that nothing uses, and that brings in no tests or hooks."""
+    """Whether nothing uses this import, and it brings in no tests or hooks."""
     names = [name.partition(".")[0] for name in _defined(node)]
     brings = re.search(r"(?i)(?<!py)(?<!unit)test|fixture|pytest_", ast.unparse(node))
     return bool(names) and not (brings or used.intersection(names))
 
 
 def _one_import_each(body: list[ast.stmt]) -> list[ast.stmt]:
-    """Also drops docstrings and `pass`, which do nothing."""
+    """Split imports into one statement a name, and drop docstrings and `pass`."""
     split: list[ast.stmt] = []
     for node in body:
         match node:

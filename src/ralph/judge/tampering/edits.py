@@ -1,4 +1,4 @@
-"""Which of a candidate's changes touch what judges it, and how each is undone."""
+"""Finds a candidate's edits of judging files (tests, their settings, the gates' scripts)."""
 
 import posixpath
 import re
@@ -59,7 +59,7 @@ class JudgingEdit:
 
 
 class JudgingFiles:
-    """Reads a file only once its name, or a gate's command, gives a reason to."""
+    """Classifies changed files. It reads one only if its name or a gate's command matters."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class JudgingFiles:
         return bool(self._reported) or any(map(patterns.is_test_file, self._list_tip()))
 
     def edits(self, changes: Mapping[str, str]) -> list[JudgingEdit]:
-        """`changes` says of each path whether it was added, changed or removed."""
+        """Classify `changes`, which gives "added", "changed" or "removed" for each path."""
         found: list[JudgingEdit] = []
         for path, status in changes.items():
             if kind := self._kind_of_file(path, status):
@@ -102,7 +102,7 @@ class JudgingFiles:
     def new_ignore_comments(
         self, paths: Iterable[str], gates: tuple[str, ...]
     ) -> list[JudgingEdit]:
-        """New comments that tell a linter or coverage to look away. Moved ones aren't new."""
+        """Find new comments such as `# noqa`. One that only moved isn't new."""
         found, more = [], 0
         for path in (path for path in paths if re.search(_CODE, path)):
             old, new = self._old(path) or "", self._new(path) or ""

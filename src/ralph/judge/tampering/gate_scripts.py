@@ -26,7 +26,7 @@ _MAX_FILES = 100
 
 
 class GateScripts:
-    """Each thing found is either sure to judge (True), or as likely part of the product (False)."""
+    """The files and keys that a gate runs: True if one surely judges, False if it may not."""
 
     def __init__(self, gate: Gate, read: Callable[[str], str | None], task: str) -> None:
         self.words: set[str] = set()  # the last part of every word in every command
@@ -169,7 +169,7 @@ class GateScripts:
 
 
 def _commands(script: str) -> Iterator[tuple[list[str], bool]]:
-    """The words of each simple command, and whether its output is read. Also ( and ), alone."""
+    """Yield each simple command's words, and whether its output is read. ( and ) come alone."""
     for line in script.replace("\\\n", " ").splitlines():
         for inner in re.findall(r"\$\(([^()]*)\)", line):
             yield from ((words, True) for words, _ in _commands(inner))

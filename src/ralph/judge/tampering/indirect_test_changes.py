@@ -1,4 +1,4 @@
-"""Tests that come and go though nobody edited a file of tests."""
+"""Tests that appear or vanish although no test file was edited."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from ralph.judge.tampering.patterns import in_test_folder, is_test_file
 
 
 def without_unreached_failures(comparison: Comparison, changed: Collection[str]) -> Comparison:
-    """A red `a && b` never got to b, so what fails there in untouched files is no new failure."""
+    """Don't blame failures in untouched files that a red `a && b` on the tip never reached."""
     if comparison.was_green or comparison.after.report is None:
         return comparison
     tests = comparison.after.report.tests
@@ -32,7 +32,7 @@ def without_unreached_failures(comparison: Comparison, changed: Collection[str])
 
 
 def tests_removed_with_source(comparison: Comparison) -> list[str]:
-    """Passing tests that went with the source that held them, or the data they were made from."""
+    """Passing tests that vanished with the source or the data that defined them."""
     old, new = report_of(comparison.before).tests, report_of(comparison.after).tests
     running = {new[id].file for id in tests_with_status(comparison.after, "passed", *RED)}
     return [
@@ -44,7 +44,7 @@ def tests_removed_with_source(comparison: Comparison) -> list[str]:
 
 
 def without_renamed(comparison: Comparison) -> Comparison:
-    """Dropped tests aren't lost if as many new ones pass in their place."""
+    """Don't count tests removed with their source as lost if as many new ones pass."""
     old, new = report_of(comparison.before).tests, report_of(comparison.after).tests
     gone = {id: _test_file_or_empty(old[id].file) for id in tests_removed_with_source(comparison)}
     come = Counter(
@@ -58,5 +58,5 @@ def without_renamed(comparison: Comparison) -> Comparison:
 
 
 def _test_file_or_empty(file: str) -> str:
-    """A file of tests; or nothing for a source file, since its tests move with their code."""
+    """The file if it is a test file. Tests in source files form one group, named ""."""
     return file if is_test_file(file) or in_test_folder(file) else ""

@@ -1,4 +1,4 @@
-"""What a path's name says about its part in judging, by the conventions of common tools."""
+"""Tells tests, snapshots, hooks and tools' settings from other files, by their names."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -85,12 +85,12 @@ _JUDGING_WORD = (
 
 
 def named_like_a_check(name: str) -> bool:
-    """Of a script, a package.json script or a make target."""
+    """Whether a script, a package.json script or a make target is named like a check."""
     return bool(re.search(_JUDGING_WORD, name))
 
 
 def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
-    """Globs are read as the lines of a .gitignore are."""
+    """Return a test for paths. The globs are read like the lines of a .gitignore."""
     if not globs:
         return lambda path: False
     from pathspec import GitIgnoreSpec

@@ -1,4 +1,4 @@
-"""What a candidate owes to its edits of judging files, read from a run without those edits."""
+"""Runs the gates again without a candidate's edits of judging files, and compares."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class EditEffects:
 
 
 def newly_passing(comparison: Comparison, new_files: Collection[str]) -> list[str]:
-    """The tip's red tests that pass now, with those that a collection error may have hidden."""
+    """The tests that pass now, and on the tip failed or may have been hidden by a load error."""
     old, tests = report_of(comparison.before), report_of(comparison.after).tests
     revealed = [
         id
@@ -64,7 +64,10 @@ def edit_effects(
     new_files: Collection[str],
     edited: Collection[str],
 ) -> EditEffects:
-    """`lost` holds the losses that no permission covers, and `edited` the changed tests' paths."""
+    """Work out what the edits did to each test.
+
+    `lost` holds the losses that no permission covers, and `edited` the changed tests' paths.
+    """
     old, new, unedited_report = (
         report_of(comparison.before),
         report_of(comparison.after),
@@ -147,7 +150,7 @@ def worse_without_edit(
 
 @dataclass
 class TamperFindings:
-    """A line for each thing found."""
+    """What the runs without the edits showed, as lines for the verdict."""
 
     tampering: list[str] = field(default_factory=list)  # rejects the candidate
     lost: list[str] = field(default_factory=list)  # so does this
@@ -198,7 +201,7 @@ class EditedFiles:
         return self._trees[key]
 
     def in_context(self, comparison: Comparison) -> Comparison:
-        """The comparison, given which files the candidate changed."""
+        """Adjust the comparison for which files the candidate changed."""
         comparison = without_unreached_failures(comparison, self.changes)
         return comparison if self.of_kind("test", "rule") else without_renamed(comparison)
 

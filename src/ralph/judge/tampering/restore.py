@@ -1,4 +1,4 @@
-"""Files that hold both the project and how it is judged: putting back the judging part alone."""
+"""Restores only the judging keys of a shared file, such as pyproject.toml or a Makefile."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _VARIABLE = r"(?:(?:export|override)\s+)*([\w.]+)\s*[:?+!]*="
 
 
 def restore_keys(name: str, old: str, new: str, picks: KeyFilter) -> str:
-    """`new` with the picked keys as `old` has them. It is `new` itself if they didn't change."""
+    """Return `new` with the picked keys as they are in `old`, or `new` itself if they match."""
     if name.endswith((".json", ".toml")):
         return _restore_parsed_keys(name.endswith(".toml"), old, new, picks)
     cut = _block_splitter(name)
@@ -37,7 +37,7 @@ def restore_keys(name: str, old: str, new: str, picks: KeyFilter) -> str:
 
 
 def read_json(text: str) -> dict[str, Any]:
-    """Raises ValueError."""
+    """Parse a JSON object that may have comments, or raise ValueError."""
     data = json.loads(without_json_comments(text).strip() or "{}")
     if not isinstance(data, dict):
         raise ValueError("not an object")
@@ -100,7 +100,7 @@ def _keyed(text: str, boundary: str, key: str) -> Blocks:
 
 
 def make_blocks(text: str) -> Blocks:
-    """A rule's key is "name:", and a variable's "name="."""
+    """Cut a Makefile into blocks. A rule's key is "name:", and a variable's is "name="."""
     blocks = []
     for _, piece in _keyed(text, r"(?m)(?<!\\\n)^(?=[^\s#])", "()"):
         variable, rule = re.match(_VARIABLE, piece), re.match(_RULE, piece)
@@ -109,7 +109,7 @@ def make_blocks(text: str) -> Blocks:
 
 
 def _test_block(text: str) -> Blocks:
-    """Vitest's settings inside Vite's."""
+    """Cut out the `test: {…}` block, Vitest's settings, from a Vite config."""
     start = re.search(r"""["']?\btest["']?\s*:\s*\{""", text)
     depth = 0
     for brace in re.finditer(r"[{}]", text[start.start() :]) if start else ():
