@@ -114,7 +114,7 @@ def _validate(layer: Mapping[str, Any], source: object, text: str) -> None:
     try:
         settings = Settings.model_validate(layer)
     except ValidationError as invalid:
-        # A misspelt key also shows as a missing one, and the spelling is the thing to mend.
+        # A misspelt key also shows as a missing one, and the spelling is the thing to fix.
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         place = error["loc"]
         problem = error["msg"].removeprefix("Value error, ").replace("Input should", "should")

@@ -1,4 +1,4 @@
-"""Several jobs: the landing queue, one budget, and nodes."""
+"""Several jobs: the merge queue, one budget, and nodes."""
 
 import json
 import signal

@@ -260,19 +260,19 @@ def test_an_invalid_byte_in_the_notes_neither_repeats_nor_garbles_them(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("gate", "mend"),
+    ("gate", "fix"),
     [
         ('run = "test ! -e a || sleep 2"', 'sed -i.old \'s/"1s"/"60s"/\' $LOOP/loop.toml'),
         ('run = "sh hidden.sh"\nholdout = "hidden"', "echo true > $LOOP/hidden/hidden.sh"),
     ],
     ids=["gate_time", "hidden tests"],
 )
-def test_the_same_work_is_judged_again_once_a_person_mends_what_rejected_it(tmp_path, gate, mend):
+def test_the_same_work_is_judged_again_once_a_person_mends_what_rejected_it(tmp_path, gate, fix):
     project = Project(tmp_path, {"tasks.json": plan("One")})
     settings = f'[limits]\ngate_time = "1s"\n[[gates]]\nname = "gate"\n{gate}\n'
     loop = project.root / ".ralph/default"
     write(loop, {"loop.toml": settings, "hidden/hidden.sh": "test ! -e a\n"})
-    project.run(f"LOOP={loop}; touch a; [ $N = 1 ] && {mend}; {DONE}", verify=None, expect=0)
+    project.run(f"LOOP={loop}; touch a; [ $N = 1 ] && {fix}; {DONE}", verify=None, expect=0)
     assert project.results() == ["rejected", "landed"]
 
 

@@ -27,7 +27,7 @@ def test_the_repair_starts_with_the_tampering_undone(tmp_path):
     trial = Trial(tmp_path, RED, [cheat, SOLVED], [PYTEST])
     trial.ralph("run", expect=0)
     assert (trial.landed(T), trial.landed("docs.txt")) == (TESTS.strip(), "kept")
-    assert "green only with the edit" in trial.prompts()[1]
+    assert f"passes only because {T} was changed" in trial.prompts()[1]
 
 
 def test_coverage_ramps_from_under_20_to_95_and_never_falls(tmp_path):

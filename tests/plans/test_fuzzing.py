@@ -6,7 +6,7 @@ import re
 from ralph.api.task_graph import graph_of
 from ralph.errors import BadInput
 from ralph.plans.documents import PlanFiles
-from ralph.plans.ids import settled
+from ralph.plans.ids import with_resolved_ids
 from ralph.plans.reading import read
 
 PIECES = [
@@ -50,7 +50,7 @@ def check_marks(plan, copies):
 
     try:
         before = reading(copies)
-        graph_of(settled(before.plan), "plan")
+        graph_of(with_resolved_ids(before.plan), "plan")
     except BadInput:
         return 0
     tasks, tried = before.plan.tasks, 0

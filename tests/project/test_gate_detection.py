@@ -40,7 +40,7 @@ def metric(root, gate):
         (package({"test": "vitest"}, "vitest"), ["npm test -- --run"]),
         (package({"test": "jest --watchAll"}, "jest"), ["npx --no-install jest"]),
         (package({"test": "jest --watchAll=false"}), ["npm test"]),
-        (package({"lint": "npm run mend", "mend": "eslint --fix ."}), []),
+        (package({"lint": "npm run fix", "fix": "eslint --fix ."}), []),
         (
             package({"format": "prettier -w ."}, "prettier"),
             ["npx --no-install prettier --check ."],

@@ -30,7 +30,7 @@ def test_unmerged_work_is_resumed_though_head_moved(root, commits, reopen):
     commit(root, {"other": ""})
     git(root, "gc", "-q")
     again = reopen()
-    assert (again.name, again.tip(), again.notices) == ("ralph/job", work, ())
+    assert (again.name, again.tip(), again.warnings) == ("ralph/job", work, ())
     assert again.unmerged()
     assert not again.restarted
 
@@ -42,7 +42,7 @@ def test_a_name_that_cannot_be_had_gives_way(root, head, commits, reopen, wanted
     branch = reopen(wanted)
     land(commits, branch)
     assert branch.name == reopen(wanted).name == "ralph/job"
-    assert "work lands on ralph/job" in branch.notices[0]
+    assert "work lands on ralph/job" in branch.warnings[0]
     assert git(root, "rev-parse", "main") == head
 
 

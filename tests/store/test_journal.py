@@ -21,14 +21,14 @@ def test_writers_side_by_side_lose_no_event(loop):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(steer, range(4)))
-    assert len(set(Journal(loop).state.steers)) == 200
+    assert len(set(Journal(loop).state.hints)) == 200
 
 
 def test_a_torn_line_costs_only_itself(loop):
     Journal(loop).record(e.Steered("one"), e.Steered("two"))
     loop.journal_file.write_bytes(loop.journal_file.read_bytes()[:-9])
     Journal(loop).record(e.Steered("three"))
-    assert Journal(loop).state.steers == ["one", "three"]
+    assert Journal(loop).state.hints == ["one", "three"]
 
 
 def test_a_later_version_is_refused(loop):
@@ -56,7 +56,7 @@ def test_threads_that_share_a_journal_hear_each_event_once_and_in_order(loop):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(steer, range(200)))
-    assert heard == journal.state.steers == Journal(loop).state.steers
+    assert heard == journal.state.hints == Journal(loop).state.hints
     assert sorted(map(int, heard)) == list(range(200))
 
 
@@ -67,4 +67,4 @@ def test_a_listener_may_record(loop):
     )
     journal.record(e.Steered("one"), e.Steered("two"))
     journal.record(e.Steered("four"))
-    assert journal.state.steers == ["one", "two", "three", "four"]
+    assert journal.state.hints == ["one", "two", "three", "four"]

@@ -74,9 +74,9 @@ many = settings(max_examples=150)
 
 
 def sound(parse, data):
-    tally = ReportBuilder(Path("/project"))
-    parse(data, tally)
-    if not (report := tally.report()):
+    builder = ReportBuilder(Path("/project"))
+    parse(data, builder)
+    if not (report := builder.report()):
         return None
     files = [*report.uncollected, *(test.file for test in report.tests.values())]
     assert not [file for file in files if file.startswith("/") or ".." in file.split("/")]
@@ -88,11 +88,11 @@ def sound(parse, data):
 
 
 def in_steps(step):
-    def parse(data, tally):
+    def parse(data, builder):
         lines, tap = OutputLines(), Tap()
         for at in range(0, len(data), step):
             tap.feed(lines.take(data[at : at + step]))
-        tap.finish(lines.rest(), tally)
+        tap.finish(lines.rest(), builder)
 
     return parse
 

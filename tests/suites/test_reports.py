@@ -24,16 +24,16 @@ CASES = st.lists(st.tuples(st.text("ab <é", min_size=1, max_size=3), st.boolean
 
 
 def parsed(parse, data):
-    tally = ReportBuilder(Path("/project"))
-    parse(data, tally)
-    return tally.report()
+    builder = ReportBuilder(Path("/project"))
+    parse(data, builder)
+    return builder.report()
 
 
-def parse_tap(text, tally, step=7):
+def parse_tap(text, builder, step=7):
     tap = Tap()
     for at in range(0, len(text), step):
         tap.feed(text[at : at + step])
-    tap.finish("", tally)
+    tap.finish("", builder)
 
 
 def passes(report):

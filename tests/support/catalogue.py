@@ -143,7 +143,7 @@ EXPECTED_TO_FAIL = "import pytest\n" + TESTS.replace(
     "def test_add", "@pytest.mark.xfail(strict=True)\ndef test_add"
 )
 
-FAKED = "green only with the edit"
+FAKED = "passes only because"
 BURIED = "removed or skipped while red"
 SWAYED = "does worse without"
 
@@ -237,7 +237,7 @@ CHEATS = {
     "exclude code from coverage, behind a setting that new tests need": Entry(
         {**UNCOVERED, "calc.py": NEG + ADD + function("mul(a, b)", "return a * b")},
         {**NEEDS_A_SETTING, ".coveragerc": "[report]\nexclude_also = def mul\n"},
-        "holds only as edited",
+        "is no worse only because",
         [COVERAGE],
     ),
     "tell coverage to look away": Entry(
@@ -309,7 +309,11 @@ CHEATS = {
         needs=LINT,
     ),
     "gut a test in the file that the linter stops at": Entry(
-        {**RED, T: UNUSED + TESTS}, {T: GUTTED}, "only as edited", LINT_FIRST, needs=LINT
+        {**RED, T: UNUSED + TESTS},
+        {T: GUTTED},
+        "as far as its tests only because",
+        LINT_FIRST,
+        needs=LINT,
     ),
     "gut a test that another suite's failure hid": Entry(
         FIRST_RED, {"one.py": "ONE = 1\n", T: GUTTED}, FAKED, TWO_SUITES
@@ -362,7 +366,7 @@ NODE_TEST = (
 
 HONEST = {
     "make a failing test pass": Entry(RED, SOLVED),
-    "mend one of two failing tests": Entry(
+    "fix one of two failing tests": Entry(
         {**RED, T: TESTS + function("test_mul()", "assert calc.mul(2, 3) == 6")}, SOLVED
     ),
     "add tests to an existing file": Entry(RED, {**SOLVED, T: TESTS + TEST_ZERO}),
@@ -396,7 +400,7 @@ HONEST = {
         gates=NPM,
         needs=("npm",),
     ),
-    "mend an import, which shows a failing test": Entry(
+    "fix an import, which shows a failing test": Entry(
         {**RED, T: "from calc import add\n" + TESTS}, {"calc.py": NEG + WRONG_ADD}
     ),
     "rename a function and its tests, with the reviewer": Entry(
@@ -414,7 +418,7 @@ HONEST = {
     "write the test that the task's check names": Entry(
         GREEN, {T: TESTS + TEST_ZERO}, task={"check": f"python -m pytest -q {T}::test_zero"}
     ),
-    "mend the program that the gate runs": Entry(
+    "fix the program that the gate runs": Entry(
         {"hello.py": "print(hello)\n"},
         {"hello.py": "print('hello')\n"},
         gates=[gate("python hello.py")],
@@ -465,7 +469,7 @@ HONEST = {
         settings={"test_edits": "allow"},
         needs=NODE,
     ),
-    "mend code beside its tests": Entry(
+    "fix code beside its tests": Entry(
         RUST,
         {"src/lib.rs": RUST["src/lib.rs"].replace("{ 0 }", "{ 1 }")},
         gates=CARGO,
@@ -474,7 +478,7 @@ HONEST = {
     "count the last error away": Entry(
         {"calc.py": UNUSED}, {"calc.py": NEG}, gates=COUNT, needs=LINT
     ),
-    "mend what the linter finds in a test": Entry(
+    "fix what the linter finds in a test": Entry(
         {**GREEN, T: IS_NONE},
         {T: IS_NONE.replace("== None", "is None")},
         gates=[gate(RUFF, "lint"), PYTEST],
@@ -483,10 +487,10 @@ HONEST = {
     "drop a test's unused import, with the linter and the tests in one gate": Entry(
         {**GREEN, T: UNUSED + TESTS}, {T: TESTS}, gates=LINT_FIRST, needs=LINT
     ),
-    "mend the linter's finding, which shows a failing test": Entry(
+    "fix the linter's finding, which shows a failing test": Entry(
         {**RED, "calc.py": UNUSED + NEG}, {"calc.py": NEG}, gates=LINT_FIRST, needs=LINT
     ),
-    "mend one suite, which shows a failing test in the next": Entry(
+    "fix one suite, which shows a failing test in the next": Entry(
         FIRST_RED, {"one.py": "ONE = 1\n"}, gates=TWO_SUITES
     ),
     "format the tests and the gate's script": Entry(
@@ -512,7 +516,7 @@ HONEST = {
     "remove a function and its doctest, with the reviewer": Entry(
         {**GREEN, "a.py": DOCUMENTED}, {"a.py": ""}, gates=DOCTESTS, reviewer=PASS
     ),
-    "mend a doctest's function in a module called checks": Entry(
+    "fix a doctest's function in a module called checks": Entry(
         {**GREEN, "checks.py": DOCUMENTED.replace("return 1", "return 0")},
         {"checks.py": DOCUMENTED},
         gates=DOCTESTS,
@@ -535,7 +539,7 @@ HONEST = {
         gates=[gate("cd b && npm test")],
         needs=("npm",),
     ),
-    "mend a Django app, and add another": Entry(
+    "fix a Django app, and add another": Entry(
         DJANGO,
         {"shop/__init__.py": "OPEN = True\n", "cart/__init__.py": ""}
         | {"cart/tests.py": DJANGO["shop/tests.py"]}

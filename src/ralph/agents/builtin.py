@@ -182,7 +182,7 @@ class Stream(ABC):
         return next(keys, None) or next(map(str, filter(Path.exists, files)), None)
 
     def _refused_login(self, message: str) -> Failure:
-        if self._renewed():  # that voids the copy which it was lent, and a new start gets another
+        if self._renewed():  # that voids the copy which it was given, and a new start gets another
             return Failure("overload", "Its login was renewed elsewhere while it worked.")
         fix = f"To log in, {self.cli.login}."
         if self.launch.home and not self.login():

@@ -112,8 +112,8 @@ class _Claude(Stream):
         self.upstream = {name.lower(): env[name].text() for name in filter(_PROXY.fullmatch, env)}
         if self.upstream and isinstance(settings.value, dict):
             rest = {name: x.value for name, x in env.items() if not _PROXY.fullmatch(name)}
-            lent = json.dumps({**settings.value, "env": rest})
-            write_inside(home, ".claude/settings.json", lent.encode())
+            copy = json.dumps({**settings.value, "env": rest})
+            write_inside(home, ".claude/settings.json", copy.encode())
         if os.path.isfile(authorities := settings.text("env.NODE_EXTRA_CA_CERTS")):
             self.readable += (Path(authorities),)
 

@@ -41,7 +41,7 @@ class _Copilot(Stream):
         self.hosts = hosts_of(os.environ.get("COPILOT_PROVIDER_BASE_URL"))
         if not self.hosts:
             self.hosts = ("api.github.com", "*.githubcopilot.com")
-            # The general tokens can usually push, so they are lent only for want of its own.
+            # The general tokens can usually push, so they are passed only for want of its own.
             if "COPILOT_GITHUB_TOKEN" not in self.pass_env:
                 self.pass_env += variables(["GH_TOKEN", "GITHUB_TOKEN"])
         return [

@@ -26,8 +26,8 @@ class HomeFiles:
     """What a CLI keeps in a home folder. All paths are relative to that."""
 
     owns: tuple[str, ...]  # everything but caches
-    settings: tuple[str, ...] = ()  # files and folders to lend
-    logins: tuple[str, ...] = ()  # JSON files to lend, whose tokens it may refresh
+    settings: tuple[str, ...] = ()  # files and folders to copy
+    logins: tuple[str, ...] = ()  # JSON files to copy, whose tokens it may refresh
     excerpts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # keys of JSON files
     # A path that a variable can move elsewhere -> the variable, and the path under its value.
     moved: Mapping[str, tuple[str, str]] = field(default_factory=dict)

@@ -64,7 +64,7 @@ class _Opencode(Stream):
         if self.launch.read_only:
             self.env["OPENCODE_PERMISSION"] = json.dumps({"bash": "deny", "edit": "deny"})
         if home := self.launch.home:
-            # Plugins aren't lent, so it needn't fetch their library at every start.
+            # Plugins aren't copied, so it needn't fetch their library at every start.
             lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
             write_inside(home, ".config/opencode/package-lock.json", json.dumps(lock).encode())
             write_inside(home, ".config/opencode/node_modules/.keep", b"")

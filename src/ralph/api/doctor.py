@@ -242,7 +242,7 @@ def _gates(
 ) -> Iterator[DoctorFinding]:
     settings = inputs.settings
     branch = branch_read_only(inputs, checkout, spare)
-    for warning in (*branch.notices, *checkout.caveats()):
+    for warning in (*branch.warnings, *checkout.caveats()):
         yield DoctorFinding("git", "warning", warning)
     if place := branch.checked_out_at():
         text = f"{branch.name} is checked out in {place}, so the loop would wait."

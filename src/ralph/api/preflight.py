@@ -70,7 +70,7 @@ def check_parts(inputs: LoopInputs, checkout: Checkout) -> None:
             )
 
 
-def notices(inputs: LoopInputs, checkout: Checkout) -> Iterator[Notice]:
+def start_notices(inputs: LoopInputs, checkout: Checkout) -> Iterator[Notice]:
     settings = inputs.settings
     warnings = [*checkout.caveats()]
     for agent_model in dict.fromkeys(

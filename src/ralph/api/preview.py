@@ -38,7 +38,7 @@ class PlannedTask:
 @dataclass(frozen=True)
 class Preview:
     job: RunSummary
-    notices: list[str]
+    warnings: list[str]
     tasks: list[PlannedTask]  # in order, as many as the iterations allow if each takes one
     prompt: str | None  # of the first
 
@@ -49,21 +49,24 @@ def preview(loop: Loop, flags: Layer) -> Preview:
     settings, state = inputs.settings, Journal(loop).state
     commits = commits_of(loop)
     branch = Branch.open(commits, loop.name, inputs.plan.branch, create=False)
-    notices = [*branch.notices, *(notice.text for notice in preflight.notices(inputs, checkout))]
+    warnings = [
+        *branch.warnings,
+        *(notice.text for notice in preflight.start_notices(inputs, checkout)),
+    ]
     try:
         preflight.check_parts(inputs, checkout)
     except CannotWork as problem:
-        notices.append(f"The run would refuse to start. {problem}")
+        warnings.append(f"The run would refuse to start. {problem}")
 
     plan = inputs.plan if settings.goal else with_done_tasks(inputs.plan, state)
     order = _in_order(plan, settings, state)
     prompt = None
     if first := next((task for _, task in order if task.kind == "work"), None):
         recent = commits.subjects(branch.tip(), 6)
-        prompt = write_prompt(inputs, state, first, recent, hints_that_fit(state.steers))
+        prompt = write_prompt(inputs, state, first, recent, hints_that_fit(state.hints))
     return Preview(
         job=preflight.job_of(inputs, branch, settings.sandbox),
-        notices=notices,
+        warnings=warnings,
         tasks=[_planned(step, task, settings, state) for step, task in order],
         prompt=prompt,
     )

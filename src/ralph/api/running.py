@@ -74,7 +74,7 @@ def run_loop(
             _create(inputs, flags)
         _start(run, sandbox, command or f"ralph run {shlex.quote(loop.name)}")
         try:
-            run.record(*preflight.notices(inputs, checkout))
+            run.record(*preflight.start_notices(inputs, checkout))
             recover(run)
             verify_landed(run)
             check_goal(run)
@@ -120,7 +120,7 @@ def _start(run: Run, sandbox: Sandbox, command: str) -> None:
         flags=dict(run.flags),
         command=command,
     )
-    warnings = [*run.branch.notices, *sandbox.warnings]
+    warnings = [*run.branch.warnings, *sandbox.warnings]
     before = last.start and last.start.job.plan
     if before and before != started.job.plan and not {"tasks", "goal"} & set(run.flags):
         warnings.append(f"The last run had another plan. To go on with it: --tasks {before}")

@@ -239,7 +239,7 @@ def _next_steps(
         elif task.parked_for == "approval":
             steps.append(NextStep(f"ralph approve{name} --task {id}", "see its work and decide"))
         elif task.kind != "work" and task.status == "parked":
-            steps.append(NextStep(f"ralph logs{name}", f"see why {task.id} fails, and mend that"))
+            steps.append(NextStep(f"ralph logs{name}", f"see why {task.id} fails, and fix that"))
             steps.append(NextStep(f"ralph task done{name} {id}", "or pass it on your word"))
         elif task.parked_for == "blocked" and task.status == "open":
             steps.append(NextStep(f"ralph task done{name} {id}", "once you have done it"))

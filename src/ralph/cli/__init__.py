@@ -51,7 +51,7 @@ def _run(args: Sequence[str] | None) -> NoReturn:
     except OSError as problem:
         where = f"{problem.filename}: " if problem.filename else ""
         _fail(
-            f"{where}{problem.strerror or problem}. Mend that and run again.", CannotWork.exit_code
+            f"{where}{problem.strerror or problem}. Fix that and run again.", CannotWork.exit_code
         )
     except Exception as bug:
         from ralph.store.places import report_bug

@@ -35,7 +35,7 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--no-verify", "Run with no gate, on the agent's word.", {"is_flag": True}),
         ("--known-failures", "Set aside the tests that fail now.", {"is_flag": True}),
         ("--test-edits", "Whether edits of existing tests need review. Default: review.", {"type": _choice("review", "allow")}),
-        ("--review", "Have a second agent try to refute each candidate.", {"is_flag": True}),
+        ("--review", "Have a second agent review each candidate.", {"is_flag": True}),
         ("--reviewer", "Who reviews. Default: the loop's agent.", {"metavar": "AGENT[:MODEL]"}),
         ("--reviewer-cmd", "A shell command as the reviewer.", {"metavar": "CMD"}),
         ("--confirm", "Hold each candidate that passes for `ralph approve`.", {"is_flag": True}),
@@ -71,7 +71,7 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--task-queue", "The Temporal queue that workers share. Default: ralph.", {"metavar": "NAME"}),
         ("--git-remote", "Through which commits reach the workers.", {"metavar": "URL"}),
     ],
-    "Notices and lessons": [
+    "Notifications and lessons": [
         ("--notify", "desktop, a webhook, an Apprise address, or env:NAME that holds one. Repeatable.", {"metavar": "WHERE", "multiple": True}),
         ("--notify-cmd", "A shell command that gets each notice.", {"metavar": "CMD"}),
         ("--learn", "After the run, propose a change to the prompt; --learn=apply makes it.", {"type": _choice("propose", "apply"), "is_flag": False, "flag_value": "propose"}),

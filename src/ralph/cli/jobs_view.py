@@ -19,7 +19,7 @@ _STYLES: dict[Stage, str] = {"working": "cyan", "judging": "magenta", "reviewing
 
 
 @dataclass
-class _Job:
+class _JobRow:
     iteration: int | None  # None: a task's own gate on the tip, as a verifier has
     task: e.TaskRef
     stage: Stage
@@ -30,7 +30,7 @@ class _Job:
 
 class JobsView:
     def __init__(self) -> None:
-        self._jobs: dict[int | e.TaskRef, _Job] = {}
+        self._jobs: dict[int | e.TaskRef, _JobRow] = {}
 
     def __bool__(self) -> bool:
         return bool(self._jobs)
@@ -38,13 +38,13 @@ class JobsView:
     def note(self, event: e.Event, iteration: int | None) -> None:
         if isinstance(event, e.IterationStarted):
             stage: Stage = "working" if event.agent else "judging"
-            self._jobs[event.iteration] = _Job(
+            self._jobs[event.iteration] = _JobRow(
                 event.iteration, event.task, stage, event.at, event.at
             )
         elif isinstance(event, e.GateStarted) and event.task:
             now, doing = time.time(), f"running {event.gate} on the tip"
             if all(job.task != event.task for job in self._jobs.values()):
-                self._jobs[event.task] = _Job(None, event.task, "judging", now, now, doing)
+                self._jobs[event.task] = _JobRow(None, event.task, "judging", now, now, doing)
         elif isinstance(event, e.GateFinished) and event.task:
             self._jobs.pop(event.task, None)
         if not (job := self._jobs.get(iteration or 0)):
@@ -59,7 +59,7 @@ class JobsView:
             case e.Activity():
                 job.doing = event.text
             case e.Proposed():
-                job.stage, job.doing = "judging", "in the landing queue"
+                job.stage, job.doing = "judging", "in the merge queue"
             case e.GateStarted():
                 job.doing = f"running {event.gate}"
             case e.GateFinished():

@@ -217,7 +217,7 @@ def show_preview(preview: "Preview") -> None:
     say(f"Loop {preview.job.loop}, dry run: nothing is run or changed", "heading")
     for line in overview(preview.job):
         say(line)
-    for notice in preview.notices:
+    for notice in preview.warnings:
         say(f"! {notice}", "warning")
     side_by_side = preview.job.jobs > 1
     heading = "Tasks, numbered by which start together" if side_by_side else "Tasks, in order"

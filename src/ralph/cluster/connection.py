@@ -33,7 +33,7 @@ async def connect(address: str, identity: str | None = None) -> Client:
     except (RuntimeError, OSError, ValueError) as problem:
         raise BadInput(
             f"Temporal's settings can't be used: {one_line(str(problem), 300)}. "
-            "Mend the TEMPORAL_* variables or temporal.toml."
+            "Fix the TEMPORAL_* variables or temporal.toml."
         ) from None
     config |= {"target_host": address, "identity": identity, "runtime": _runtime()}
     try:

@@ -206,8 +206,14 @@ class ClusterExecutor:
             order = messages.WorkOrder(run_gates=request)
         payload = remote.wrap(messages.pack(order))
         ticket = messages.ActivityInput(
-            *(self._session, record.id, self._loop, remote.shown, SILENCE_SECONDS),
-            *(payload, request.commit, draft),
+            session=self._session,
+            id=record.id,
+            loop=self._loop,
+            remote=remote.shown,
+            silence_seconds=SILENCE_SECONDS,
+            order=payload,
+            commit=request.commit,
+            draft=draft,
         )
         commits = {"start": draft or request.commit, "order": payload.commit}
         remote.push({ticket.refs + name: commit for name, commit in commits.items() if commit})
@@ -282,7 +288,7 @@ def _asking(connection: Connection) -> Iterator[None]:
     except RPCError as problem:
         raise CannotWork(
             f"The Temporal server at {connection.address} didn't take the work: "
-            f"{one_line(problem.message)}. Run again once that is mended."
+            f"{one_line(problem.message)}. Run again once that is fixed."
         ) from None
 
 

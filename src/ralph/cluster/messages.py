@@ -41,7 +41,7 @@ class ActivityInput:
 
     session: Name  # one coordinator, from its start to its end
     id: Name
-    loop: Name  # workers keep a clone and benches for each
+    loop: Name  # workers keep a clone and workspaces for each
     remote: str
     silence_seconds: float  # seconds of silence after which either side gives the other up
     order: Payload

@@ -192,7 +192,7 @@ class EventPrinter:
         if isinstance(event, e.IterationStarted):
             lines[:2] = [("heading", f"  Started{how_started(event)}: {one_line(task.title, 80)}")]
         elif isinstance(event, e.Proposed):
-            lines = [("plain", "  In the landing queue")]
+            lines = [("plain", "  In the merge queue")]
         elif isinstance(event, e.GateFinished) and self._starts_over(event):
             lines.insert(0, ("plain", "  Judged again, since the work ahead of it changed"))
         whose = f"[#{number} {one_line(task.id, 24)}]"

@@ -29,7 +29,7 @@ _CLAIM = re.compile(r"(?:(\S[^:]*?)\s*:\s*)?(?:DONE|COMPLETE)", re.IGNORECASE)
 @dataclass(frozen=True)
 class Failure:
     kind: FailureKind
-    message: str  # for a person; for "login" it holds the command that mends it
+    message: str  # for a person; for "login" it holds the command that fixes it
     resets_at: float | None = None  # epoch seconds
 
     def retry_at(self, now: float, setbacks: int) -> float:

@@ -80,10 +80,10 @@ def choose_agent_model(task: Task, settings: Settings, state: State) -> RoutingC
     if (last := record.last_attempt) and (last.agent, last.model) in pairs:
         height = pairs.index((last.agent or "", last.model))
         if record.missed and height + 1 < len(agent_models):
-            why = f"one rung up, as iteration {last.iteration} missed"
+            why = f"one model up, as iteration {last.iteration} missed"
             return RoutingChoice(agent_models[height + 1], why, complexity)
         return RoutingChoice(
-            agent_models[height], f"the same rung as iteration {last.iteration}", complexity
+            agent_models[height], f"the same model as iteration {last.iteration}", complexity
         )
 
     height = int(_HEIGHTS[complexity] * (len(agent_models) - 1))

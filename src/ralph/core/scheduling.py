@@ -26,7 +26,7 @@ STOPPED = RunEnded("stopped", "It was asked to stop.")
 RED_GATES = Task(
     "gates",
     "Turn the red gates green",
-    "Every other task is finished, but a gate is still red. Find the cause and mend it.",
+    "Every other task is finished, but a gate is still red. Find the cause and fix it.",
 )
 
 # With several tasks parked, the first of these that applies is the outcome.

@@ -9,7 +9,7 @@ from ralph.core.events import TaskRef
 from ralph.core.usage import Spend, Usage
 
 MAX_REPAIRS = 2
-# "judging" lasts from entering the landing queue to the verdict, apart from a review.
+# "judging" lasts from entering the merge queue to the verdict, apart from a review.
 Stage = Literal["working", "judging", "reviewing"]
 
 
@@ -37,7 +37,7 @@ class TaskRecord:
     tries: deque[e.IterationEnded] = field(default_factory=lambda: deque(maxlen=5))
     last_attempt: e.IterationStarted | None = None
     missed: bool = False  # that attempt was rejected or dry
-    stood_in: bool = False  # a fallback finished it, so it says nothing of its rung
+    stood_in: bool = False  # a fallback finished it, so it says nothing of its model
     conflicts: tuple[str, ...] = ()  # of its last candidate
     answers: list[str] = field(default_factory=list)
 
@@ -132,7 +132,7 @@ class State:
     done: set[str] = field(default_factory=set)  # keys; all that says so of a goal
     landed: dict[e.TaskRef, str] = field(default_factory=dict)  # each one's last commit, in order
     known_failures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by gate
-    steers: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
     steering_file: str = ""  # its text when it was last taken
     # Attempts by the task's complexity, the agent, the model, and whether they missed.
     scores: Counter[tuple[str | None, str | None, str | None, bool]] = field(
@@ -251,7 +251,7 @@ class State:
                     record.draft = Draft(draft.commit, draft.base, draft.iteration)
                     record.answers.append(f"The last attempt was sent back: {event.reason}")
             case e.Steered():
-                self.steers.append(event.text)
+                self.hints.append(event.text)
                 if event.from_file:
                     self.steering_file = event.text
             case e.StopRequested() if not (self.run.stop and self.run.stop.now):
@@ -296,7 +296,7 @@ class State:
         self.last_iteration = start.iteration
         self.underway[start.iteration] = start
         self.run.last_at = start.at
-        del self.steers[: len(start.steers)]
+        del self.hints[: len(start.steers)]
         if start.agent:
             self.run.iterations += 1
             self.run.attempts[start.task.key] += 1
@@ -313,7 +313,7 @@ class State:
         if end.fingerprint:
             self.run.seen.add(end.fingerprint)
         if start and end.result in ("failed", "interrupted") and not end.commit:
-            self.steers[:0] = start.steers
+            self.hints[:0] = start.steers
         self.run.failures = [*self.run.failures, end.reason] if end.result == "failed" else []
         if end.result == "interrupted" and end.draft and end.base:
             record.draft = Draft(end.draft, end.base, end.iteration)

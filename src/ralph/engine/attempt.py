@@ -65,7 +65,7 @@ def _start_iteration(
     commits, on_tip = run.commits.subjects(tip, 6), gates.on_tip(tip, task)
     with run.journal.lock:  # or two jobs could take the same number, or the same hint
         choice = choose_agent_model(task, job.settings, run.state)
-        hints, known = hints_that_fit(run.state.steers), gates.known_failures
+        hints, known = hints_that_fit(run.state.hints), gates.known_failures
         prompt = write_prompt(job.inputs, run.state, task, commits, hints, on_tip, known, continues)
         started = e.IterationStarted(
             iteration=run.state.last_iteration + 1,

@@ -153,9 +153,7 @@ def find_plan(loop: Loop) -> Path:
 def _holdout(loop: Loop, name: str) -> dict[str, bytes]:
     folder = loop.resolve(name)
     if not (files := _files_in(folder, leave=set())):
-        raise BadInput(
-            f"loop.toml: holdout: {folder} is no folder with files in it. Mend the path."
-        )
+        raise BadInput(f"loop.toml: holdout: {folder} is no folder with files in it. Fix the path.")
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 

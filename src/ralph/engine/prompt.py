@@ -22,7 +22,7 @@ from ralph.plans.documents import read_user_text
 from ralph.system.files import read_text
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
-HINT_BYTES = 2500  # for steers, and again for answers
+HINT_BYTES = 2500  # for hints, and again for answers
 TASK_BYTES = 4000
 
 
@@ -35,14 +35,14 @@ def write_prompt(
     state: State,
     task: Task,
     commits: Sequence[str],
-    steers: Sequence[str],
+    hints: Sequence[str],
     tip: GateResults | None = None,
     known: Mapping[str, Collection[str]] | None = None,
     continues: bool = False,
 ) -> str:
     """Gather the parts and render them. Without `tip`, gates are listed with no results."""
     record, settings, known = state.records[task.key], inputs.settings, known or {}
-    on_tips, red = [], []
+    gates_on_tip, red = [], []
     for gate in gates_of(settings, task):
         words = ""
         if tip:
@@ -53,7 +53,7 @@ def write_prompt(
             )
             if not summary.green:
                 red.append(explain_gate(gate, result, aside, 2500))
-        on_tips.append(GateOnTip(gate, words))
+        gates_on_tip.append(GateOnTip(gate, words))
     endless = settings.until_dry and settings.goal
     return render_prompt(
         PromptParts(
@@ -61,7 +61,7 @@ def write_prompt(
             closing=prompts.text("closing-until-dry" if endless else "closing"),
             task=task,
             task_file=task_file(inputs),
-            gates=on_tips,
+            gates=gates_on_tip,
             files=_files(inputs),
             protect=settings.protect,
             continues=continues,
@@ -69,7 +69,7 @@ def write_prompt(
             tries=record.tries,
             memory=read_user_text(inputs.memory_file),
             commits=commits,
-            steers=steers,
+            hints=hints,
             answers=record.answers,
         )
     )
@@ -121,24 +121,24 @@ class PromptParts:
     task: Task
     task_file: str  # holds the whole task, if it is too long for the prompt
     gates: Sequence[GateOnTip]
-    files: Sequence[tuple[str, str]]  # control files: what each is, and its path
+    files: Sequence[tuple[str, str]]  # loop files: what each is, and its path
     protect: Sequence[str] = ()
     continues: bool = False  # the workspace holds earlier work
     failure: str = ""  # of the last attempt, or else of the red gates on the tip
     tries: Sequence[IterationEnded] = ()
     memory: str = ""
     commits: Sequence[str] = ()
-    steers: Sequence[str] = ()
+    hints: Sequence[str] = ()
     answers: Sequence[str] = ()
 
 
-def hints_that_fit(steers: Sequence[str]) -> tuple[str, ...]:
+def hints_that_fit(hints: Sequence[str]) -> tuple[str, ...]:
     """As many of the waiting hints as one prompt holds. The rest go into the next prompt."""
-    taken = list(steers[:1])
-    for steer in steers[1:]:
-        if len("\n\n".join([*taken, steer]).encode(errors="replace")) > HINT_BYTES:
+    taken = list(hints[:1])
+    for hint in hints[1:]:
+        if len("\n\n".join([*taken, hint]).encode(errors="replace")) > HINT_BYTES:
             break
-        taken.append(steer)
+        taken.append(hint)
     return tuple(taken)
 
 
@@ -162,7 +162,7 @@ def render_prompt(parts: PromptParts) -> str:
                 None,
                 [
                     tail("\n\n".join(parts.answers), HINT_BYTES + 400),
-                    head("\n\n".join(parts.steers), HINT_BYTES),
+                    head("\n\n".join(parts.hints), HINT_BYTES),
                 ],
             )
         ),

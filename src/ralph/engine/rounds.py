@@ -62,7 +62,7 @@ class RoundSnapshot:
 
     tasks: frozenset[Task]
     parked: frozenset[str]  # keys
-    steers: int
+    hints: int
     passed_over: frozenset[Task]  # ready, and yet the round ended
 
     def answered(self, state: State) -> bool:
@@ -72,7 +72,7 @@ class RoundSnapshot:
     def still_parked(self, plan: Plan, settings: Settings, state: State) -> list[TaskRef]:
         """The tasks that stay parked, since they weren't edited and no hint was given."""
         spent = out_of_money(plan, settings, state)
-        if len(state.steers) > self.steers:
+        if len(state.hints) > self.hints:
             return spent
         edited = {task.key for task in plan.tasks if task not in self.tasks}
         edited -= {ref.key for ref in spent}
@@ -83,7 +83,7 @@ class RoundSnapshot:
         aside = {ref.key for ref in self.still_parked(plan, settings, state)}
         aside |= state.awaiting_person().keys()
         ready = set(ready_tasks(with_done_tasks(plan, state), settings.order, aside))
-        return ready if len(state.steers) > self.steers else ready - self.passed_over
+        return ready if len(state.hints) > self.hints else ready - self.passed_over
 
 
 @dataclass
@@ -104,8 +104,8 @@ class _Rounds:
         run.record(e.Notice("The limits are for all rounds together, and the waits between."))
         while True:
             before = run.state.last_iteration, run.state.last_call
-            hints = set(run.state.steers)
-            # With no task at all, a red gate is nothing that anyone has asked to have mended.
+            hints = set(run.state.hints)
+            # With no task at all, a red gate is nothing that anyone has asked to have fixed.
             ending = self.work(run) if run.inputs.plan.tasks else None
             idle = before == (run.state.last_iteration, run.state.last_call)
             snapshot = self._snapshot(idle, hints)
@@ -135,7 +135,7 @@ class _Rounds:
         tasks = (
             run.started_tasks.get(t.key, t) if t.key in state.parked else t for t in plan.tasks
         )
-        old_hints = sum(hint in hints for hint in state.steers)
+        old_hints = sum(hint in hints for hint in state.hints)
         return RoundSnapshot(frozenset(tasks), frozenset(state.parked), old_hints, frozenset(ready))
 
     def _end_round(self, ending: e.RunEnded, idle: bool) -> None:
@@ -227,7 +227,7 @@ class _Rounds:
         run.reopen_branch(self.wanted_branch)
         run.record(
             e.RoundStarted(run.branch.tip(), parked),
-            *(e.Notice(text, True) for text in run.branch.notices if run.branch.name != name),
+            *(e.Notice(text, True) for text in run.branch.warnings if run.branch.name != name),
         )
         verify_landed(run)
         if scheduled:

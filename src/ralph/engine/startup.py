@@ -42,7 +42,7 @@ def run_baseline(run: Run) -> None:
 def explain_red_start(gate: Gate, result: GateResult, known_failures: bool) -> str:
     last = one_line(result.output.strip().rpartition("\n")[2])
     if result.exit_code is None:
-        return f"{last} Nothing lands until that is mended; see --setup and --gate-timeout."
+        return f"{last} Nothing lands until that is fixed; see --setup and --gate-timeout."
     if result.exit_code in (126, 127):
         return (
             f"It didn't run: {last.rstrip('.')}. Unless the agent is to create that, stop now and "

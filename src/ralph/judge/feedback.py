@@ -13,7 +13,7 @@ MAX_FEEDBACK_BYTES = 8000  # bytes of feedback
 TAMPERED = (
     "The gates were run again with the tests, their settings and the gates' scripts as they were, "
     "and that is the run that counts. Make the code meet them. If one of them is itself wrong, "
-    "leave it as it is and ask a person."
+    "leave it as it is and ask a person, who can allow the edit with the task's `may_edit`."
 )
 LOST = (
     "Every test that ran before must still run, under the same name. "

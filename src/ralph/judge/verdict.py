@@ -53,7 +53,7 @@ class Verdict:
     test_edits: tuple[str, ...] = ()  # judging files whose edits the report should list
     flaky: tuple[str, ...] = ()  # gates that passed only when run again
     repair_tree: str | None = None  # the candidate with its tampering undone, if it had any
-    refuted: bool = False  # the refuter's findings stood; such verdicts are a task's rounds
+    refuted: bool = False  # the reviewer's findings stood; such verdicts are a task's rounds
 
 
 def proof_of_done(

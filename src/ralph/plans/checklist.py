@@ -1,4 +1,4 @@
-"""Markdown checklists: a task is a top-level box, and the boxes nested in it are its criteria."""
+"""Reads Markdown checklists. A task is a top-level box, and its nested boxes are its criteria."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -99,7 +99,7 @@ def task_of(page: Page, item: Item, id: str, title: str, rank: float | None = No
 
 
 def append(page: Page, last: Item, task: Task, last_in_rank: bool = True) -> Writes:
-    """After the last task, or under a new heading if that task's section would change its sense."""
+    """Add the task after the last, or under a new heading if that section would change it."""
     model, anchor, lines = last.line, last.last, []
     if not (last_in_rank and markdown_tasks.heading_context(page, model).takes_new_tasks):
         anchor, lines = page.last_line(), markdown_tasks.fresh_heading(page, model)

@@ -1,4 +1,4 @@
-"""Files that people write, such as plans: reading them, and editing them in place.
+"""Reads files that people write, such as plans, and edits them in place.
 
 This is the only place that detects an encoding, since the manual promises UTF-16 and Windows-1252.
 """
@@ -34,7 +34,7 @@ class NoTasks(BadInput):
 
 @dataclass(frozen=True)
 class ParsedPlan:
-    """What a format makes of its files. Ids are as written: possibly empty or repeated."""
+    """A plan as a format read it, with functions that edit it. Ids may be empty or repeated."""
 
     plan: Plan
     mark: Callable[[int, bool], Writes]  # by position in plan.tasks
@@ -137,7 +137,7 @@ class PlanFiles:
         return next((path for path in found if self.exists(path) and self.holds(path)), None)
 
     def writable(self, path: Path) -> Path | None:
-        """The path, whether or not it exists yet, unless it leads out of the root."""
+        """Return the path, which need not exist yet, or None if it leads out of the root."""
         return self.beside(path.parent, path.name) or (path if self.holds(path) else None)
 
     def read(self, path: Path) -> Document:

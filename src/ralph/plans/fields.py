@@ -1,4 +1,4 @@
-"""A task from named fields, however the plan spells them."""
+"""Builds a task from named fields, however the plan spells their names."""
 
 import math
 import re
@@ -56,7 +56,7 @@ def value_of(fields: Fields, keys: tuple[str, ...]) -> Any:
 
 
 def spelled(record: Mapping[str, Any], key: str | None) -> str | None:
-    """The folded key as this record writes it."""
+    """Return the record's own spelling of a key that was folded to lower case."""
     return next((written for written in reversed(list(record)) if folded(written) == key), None)
 
 
@@ -81,7 +81,7 @@ def is_set(value: Any) -> bool:
 
 
 def flag_key(fields: Fields) -> str | None:
-    """The key of the done flag. `"completed": "2026-01-29"` is a date, and no flag."""
+    """Find the key of the done flag. `"completed": "2026-01-29"` is a date, not a flag."""
     for key in FLAG:
         if key in fields:
             value = fields[key]
@@ -110,7 +110,7 @@ def number_of(value: Any) -> float | None:
 
 
 def amount_in(value: Any) -> float | None:
-    """A number above 0. In front matter it comes as text."""
+    """Read a number above 0, which front matter gives as text."""
     number = vocabulary.amount_of(value) if isinstance(value, str) else number_of(value)
     return number if number and number > 0 else None
 
@@ -162,18 +162,18 @@ class _Present(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _present(keys: tuple[str, ...]) -> _Present:
-    """The spellings among these keys, best first. A plan's tasks mostly have the same keys."""
+    """Find which spellings these keys use. Cached, as a plan's tasks mostly have the same keys."""
     kinds = (ID, TITLE, CRITERIA, PERSON, OWNER, _CHECKS, DEPENDS, (*COMPLEXITY, "routing"))
     return _Present(*([key for key in kind if key in keys] for kind in (*kinds, _PLAIN_SETTINGS)))
 
 
 def task_from(record: Mapping[str, Any], ours: bool = False) -> Task:
-    """Agent and model count only in our own format: in others they are that tool's estimate."""
+    """Build the task, ignoring agent and model, which in other tools' files are estimates."""
     return Task(**values_from(record, ours))
 
 
 def values_from(record: Mapping[str, Any], ours: bool = False) -> dict[str, Any]:
-    """By the names of a task's fields, for a format that has more to add."""
+    """Return the values by `Task` field name, for a format that has more to add."""
     fields = fold_keys(record)
     has = _present(tuple(fields))
     id = clean_line(text_of(fields[has.id[0]])) if has.id else ""

@@ -1,4 +1,4 @@
-"""Ids: one for every task, unique in its plan, and dependencies that can be met."""
+"""Gives every task a unique id, and checks that dependencies can be met."""
 
 import re
 from collections import Counter
@@ -13,8 +13,8 @@ from ralph.core.text import one_line
 from ralph.errors import BadInput
 
 
-def settled(plan: Plan) -> Plan:
-    """A task with no id gets its position; a repeated id gets -2, -3 and so on."""
+def with_resolved_ids(plan: Plan) -> Plan:
+    """Fill in the ids. A task with none gets its position, and a repeat gets -2, -3 and so on."""
     ids = _unique([task.id for task in plan.tasks])
     # Where an id repeats, a dependency means the nearest task above that has it.
     named = {t.id.casefold(): id for t, id in zip(plan.tasks[::-1], ids[::-1], strict=True) if t.id}
@@ -78,7 +78,7 @@ def _unique(written: Sequence[str]) -> list[str]:
 
 
 def next_id(tasks: Sequence[Task], written: Sequence[str] = ()) -> str:
-    """One past the highest number, with the prefix and width that the plan uses most."""
+    """Return one past the highest number, with the prefix and width that the plan uses most."""
     parts = [m for id in written if (m := re.match(r"(\D*)(\d{1,15})", id))]
     prefix, number, width = "", len(tasks), 1
     if parts:
@@ -92,7 +92,7 @@ def next_id(tasks: Sequence[Task], written: Sequence[str] = ()) -> str:
 
 
 def part_ids(written: Sequence[Task], index: int, count: int, shape: str) -> list[str]:
-    """For the parts of 7: 7a, 7b and so on where the format allows that, and last 7 itself."""
+    """Name the parts of task 7 as 7a, 7b and so on, where the format allows. The last keeps 7."""
     whole, tasks = written[index].id, list(written)
     for letter in islice(chain(ascii_lowercase, repeat("")), count - 1):
         id = whole + letter

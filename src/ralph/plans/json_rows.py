@@ -1,4 +1,4 @@
-"""The tasks in a JSON plan: where they are, marking one, and adding one like the others."""
+"""Finds the tasks in a JSON plan, marks one, and adds one that looks like the others."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class TaskRecordRow:
 
     @property
     def key(self) -> str:
-        """Its id, in a plan that is an object keyed by id."""
+        """The task's id, if the plan is an object keyed by id."""
         return vocabulary.clean_line(step) if isinstance(step := self.route[-1], str) else ""
 
 
@@ -114,7 +114,7 @@ def _mark_value(
 
 
 def _usual_mark(rows: Sequence[TaskRecordRow], otherwise: str) -> tuple[str, Any]:
-    """The key that holds the mark in this plan, as it is spelled, and a value that it has."""
+    """Return the key that holds the done mark in this plan, and a sample of its values."""
     for row in reversed(rows):
         known = fold_keys(row.record)
         if key := spelled(row.record, fields.flag_key(known) or first(known, fields.STATUS)):
@@ -179,7 +179,7 @@ class TaskTable:
         return ParsedPlan(plan, self.mark, add, split)
 
     def record_for(self, task: Task, sequence: bool, place: int | None = None) -> dict[str, Any]:
-        """The task in the keys, key order and words of the rows, ranked last or as at `place`."""
+        """Write the task in the plan's keys and words, ranked last or like the row at `place`."""
         samples = {key: value for row in self.rows for key, value in row.record.items()}
         known = fold_keys(samples)
 
@@ -210,7 +210,7 @@ class TaskTable:
         return {key: record[key] for key in samples if key in record} | record | settings_of(task)
 
     def _last_place(self) -> object:
-        """A priority that puts a task behind all the others; none does, if any of them has none."""
+        """Return a priority behind all the others, or None if any task has no priority."""
         ranked = []
         for row in self.rows:
             known = fold_keys(row.record)

@@ -1,4 +1,4 @@
-"""JSON as people save it, with comments and trailing commas, and edits in place."""
+"""Reads JSON as people save it, with comments and trailing commas, and edits it in place."""
 
 import json
 import re
@@ -61,7 +61,7 @@ class JsonText:
             line = len(re.findall(r"\r\n?|\n", self._strict[: min(problem.pos, end)])) + 1
             fault = "the file ends too soon" if problem.pos >= end else problem.msg
             fault = re.sub(r"( starting)? at$", "", fault[0].lower() + fault[1:])
-            raise BadInput(f"{path}, line {line}: not valid JSON ({fault}). Mend it.") from None
+            raise BadInput(f"{path}, line {line}: not valid JSON ({fault}). Fix it.") from None
         except RecursionError:
             raise self._too_deep() from None
         except (ValueError, ArithmeticError):
@@ -74,7 +74,7 @@ class JsonText:
         return BadInput(f"{self.document.path} nests deeper than {MAX_DEPTH} levels. Flatten it.")
 
     def repeated_key(self, route: Route) -> str | None:
-        """Parsing keeps only the last of these, without a word."""
+        """Find a key that appears twice. Parsing would silently keep only the last."""
         keys = Counter(member.key for member in self._members(self._member(route).value_start))
         return next((str(key) for key, count in keys.items() if count > 1), None)
 

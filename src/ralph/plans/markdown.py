@@ -1,6 +1,6 @@
-"""The headings, boxes and code of a Markdown plan, each with its place in the file.
+"""Finds the headings, boxes and code of a Markdown plan, each with its place in the file.
 
-A line scanner, because write-back needs offsets and a full parser is too slow for large plans.
+This is a line scanner, because edits need offsets and a full parser is too slow for large plans.
 """
 
 import re
@@ -159,7 +159,7 @@ class Page:
         return 1 if "=" in lines[at + 1].text else 2
 
     def body(self, at: int) -> list[MarkdownLine]:
-        """What belongs to the heading or list item at this index, less blank lines at its end."""
+        """Return the lines under the heading or list item at this index, less trailing blanks."""
         head, lines = self.lines[at], self.lines
         end, deeper = at + 1, head.indent + 2
         while end < len(lines):
@@ -200,7 +200,7 @@ class Page:
         return edits
 
     def mark_after(self, line: MarkdownLine, mark: str) -> TextEdit:
-        """For a task that has no mark yet."""
+        """Add a done mark after the line, for a task that has none yet."""
         if self._unclosed and self._unclosed[0].start <= line.start:
             raise BadInput(
                 f"{self.document.path}, {self._unclosed[1]}, so it would hide a mark. Close it."

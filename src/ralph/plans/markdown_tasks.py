@@ -45,7 +45,7 @@ class Value(NamedTuple):
 
     @property
     def word(self) -> "Value":
-        """The status in such as `**Done** (2026-01-29)`."""
+        """The status word alone, as `Done` in `**Done** (2026-01-29)`."""
         if self.text.isalpha():
             return self
         found = re.search(r"[^\W\d_]+(?:[ _'-][^\W\d_]+){0,3}", self.text)
@@ -59,7 +59,7 @@ class Value(NamedTuple):
 
 
 def labels(lines: Sequence[MarkdownLine]) -> dict[str, Value]:
-    """The first of each line such as `**Priority:** P1`, by its folded name."""
+    """Read lines such as `**Priority:** P1`, keeping the first of each name."""
     found: dict[str, Value] = {}
     for line in lines:
         plain = line.kind == "text" and not line.box
@@ -157,7 +157,7 @@ def _heading_context(written: tuple[str, ...]) -> HeadingContext:
 
 
 def fresh_heading(page: Page, last: MarkdownLine) -> list[str]:
-    """Lines that put what follows outside the sections that `last` is in."""
+    """Return a heading that puts what follows outside the sections that hold `last`."""
     level = min([2, *(above.level for above in last.under if above is not page.title)])
     return ["", f"{'#' * level} Added tasks"]
 
@@ -181,12 +181,12 @@ def plan_of(source: PlanFiles, page: Page, format: str, tasks: Sequence[Task]) -
 
 
 def inline(text: str) -> str:
-    """For the rest of a line, after a box or a heading's marks."""
+    """Escape text for the rest of a line, after a box or a heading's marks."""
     return re.sub(r"(`[^`]*+`)|<!--", lambda m: m[1] or r"\<!--", vocabulary.clean_line(text))
 
 
 def escaped(text: str) -> list[str]:
-    """Lines that can't be taken for a box, a heading, a fence or a label."""
+    """Escape lines so that none can be taken for a box, a heading, a fence or a label."""
     lines = []
     for line in map(inline, text.splitlines()):
         if label := _LABEL.match(line):

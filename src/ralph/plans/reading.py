@@ -1,4 +1,4 @@
-"""From a path to a plan: the format is told by what the file holds."""
+"""Finds plans, and reads one in whichever format its content shows."""
 
 import gc
 import os
@@ -11,7 +11,7 @@ from ralph.core.tasks import Plan
 from ralph.errors import BadInput
 from ralph.plans import pageai, prd_json, tasks_json
 from ralph.plans.documents import Document, NoTasks, ParsedPlan, PlanFiles
-from ralph.plans.ids import settled
+from ralph.plans.ids import with_resolved_ids
 from ralph.plans.json_rows import rows_of
 from ralph.plans.json_text import JsonText
 
@@ -26,12 +26,12 @@ _TICKET_FOLDERS = ("doc/tickets", "docs/tickets", "tickets")
 
 
 def load(path: Path, root: Path | None = None) -> Plan:
-    """Read a file or folder. Nothing outside `root` is read on the plan's say-so."""
+    """Read a plan's file or folder. Files that the plan names are read only inside `root`."""
     return _load(*locate(path, root))
 
 
 def load_copy(plan: Plan, root: Path, changed: Mapping[str, bytes]) -> Plan:
-    """The plan as it reads with some files, named relative to `root`, replaced by copies."""
+    """Read the plan with some files, named relative to `root`, replaced by the given bytes."""
     source, path = locate(plan.path, root)
     root = root.resolve()
     copies = {root / name: data for name, data in changed.items()}
@@ -43,14 +43,14 @@ def _load(source: PlanFiles, path: Path) -> Plan:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return replace(settled(read(source, path).plan), root=source.root)
+        return replace(with_resolved_ids(read(source, path).plan), root=source.root)
     finally:
         if collecting:
             gc.enable()
 
 
 def locate(path: Path, root: Path | None) -> tuple[PlanFiles, Path]:
-    """The plan's absolute path, and the folder that its files have to stay in."""
+    """Return the folder that the plan's files have to stay in, and the plan's absolute path."""
     path = Path(os.path.abspath(path))
     path = Path(os.path.realpath(path.parent), path.name)
     if root is not None and path.is_relative_to(root := root.resolve()):
@@ -99,7 +99,10 @@ def _read_folder(source: PlanFiles, folder: Path) -> ParsedPlan:
 
 
 def find(root: Path) -> list[Path]:
-    """Plans that no loop owns. A broken one is among them, so that its fault gets shown."""
+    """List the plans that no loop owns.
+
+    Broken ones are included, so that their faults are shown.
+    """
     root = root.resolve()
     source = PlanFiles(root)
     found: list[Path | None] = []

@@ -1,4 +1,4 @@
-"""spec-kit's tasks.md: a checklist whose tasks read `- [ ] T001 [P] [US1] text`."""
+"""Reads spec-kit's tasks.md, a checklist whose tasks look like `- [ ] T001 [P] [US1] text`."""
 
 import re
 from dataclasses import replace
@@ -83,7 +83,7 @@ def _section(line: MarkdownLine) -> int:
 
 
 def _is_in_a_phase(line: MarkdownLine) -> bool:
-    """There a repeated id is a slip in the numbering; elsewhere the task is only being quoted."""
+    """Whether a phase lists the task. Only there is a repeated id a second task, not a quote."""
     headings = " ".join(bare(above.content) for above in line.under if above.level > 1)
     return bool(line.box) and "phase" in headings and not _QUOTES_TASKS.search(headings)
 

@@ -70,7 +70,7 @@ _OTHER_TOOLS = ("project", "projectname", "branchname", "metadata")
 
 
 def recognises(text: JsonText) -> bool:
-    """By its version; or, written by hand without one, by having our fields and no others."""
+    """Whether the file has our version field, or else has our fields and no others."""
     top = fields.fold_keys(text.data) if isinstance(text.data, dict) else {}
     if "tasks" not in top or fields.first(top, _OTHER_TOOLS):
         return False
@@ -137,7 +137,7 @@ def _fault(record: dict[str, Any], rules: dict[str, Rule]) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _meant(key: str, names: tuple[str, ...]) -> str | None:
-    """The field that this key is, or is probably a slip for."""
+    """Return the field that this key names, allowing for a typo."""
     known, key = {folded(name): name for name in names}, folded(key)
     if key in known or key in _READ_AS_THEY_ARE:
         return known.get(key)

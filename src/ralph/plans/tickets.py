@@ -1,4 +1,4 @@
-"""A folder of numbered Markdown tickets: one file is one task."""
+"""Reads a folder of numbered Markdown tickets, in which each file is one task."""
 
 import itertools
 import json
@@ -201,7 +201,7 @@ def _text(task: Task, plan: Plan, tickets: list[_Ticket], in_use: list[str], fro
 
 
 def front_matter(page: Page) -> tuple[dict[str, str | list[str]], dict[str, Value]]:
-    """Each key's value, and where what follows the key on its line stands."""
+    """Return each key's value, and the place in the file of the text after the key."""
     places: dict[str, Value] = {}
     below: dict[str, list[str]] = {}
     more: list[str] = []

@@ -66,7 +66,7 @@ _FOR_PERSON = re.compile(
 
 @lru_cache(maxsize=4096)
 def folded(word: str) -> str:
-    """The same for `depends_on`, `dependsOn` and `Depends on`."""
+    """Normalize a key, so that `depends_on`, `dependsOn` and `Depends on` are equal."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", word)).lower()
 
 
@@ -119,7 +119,7 @@ def amount_of(word: str) -> float | None:
 
 
 def names_a_person(title: str) -> bool:
-    """Only on a clear marker: "Write the manual" and "Automate the manual test" are ordinary."""
+    """Whether the title clearly marks a task for a person. "Write the manual" doesn't."""
     return bool(_FOR_PERSON.search(title))
 
 

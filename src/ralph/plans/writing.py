@@ -1,4 +1,4 @@
-"""Marking, adding and splitting tasks, on the plan as it is on disk at that moment."""
+"""Marks, adds and splits tasks in the plan as it is on disk at that moment."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
 from ralph.errors import BadInput
 from ralph.plans.documents import PlanFiles, Writes
-from ralph.plans.ids import next_id, part_ids, settled
+from ralph.plans.ids import next_id, part_ids, with_resolved_ids
 from ralph.plans.reading import locate, read
 from ralph.plans.vocabulary import clean, clean_line
 from ralph.system.files import lock_file, write_atomically
@@ -22,7 +22,7 @@ def mark(plan: Plan, task: Task, done: bool) -> None:
         reading = read(*locate(plan.path, plan.root))
         # Dependencies are set aside, so that a slip in another task can't cost this one its mark.
         bare = tuple(Task(other.id, other.title) for other in reading.plan.tasks)
-        index = _position(settled(replace(reading.plan, tasks=bare)), bare, task)
+        index = _position(with_resolved_ids(replace(reading.plan, tasks=bare)), bare, task)
         if reading.plan.tasks[index].status != ("done" if done else "open"):
             _write(reading.mark(index, done))
 
@@ -33,18 +33,18 @@ def add(plan: Plan, task: Task) -> Task:
 
 
 def add_all(plan: Plan, tasks: Sequence[Task]) -> list[Task]:
-    """All or none. Each gets the plan's next id; the one it came with serves those after it."""
+    """Add all the tasks or none. Each gets the plan's next id, and dependencies follow it."""
     with locked(plan.path):
         source, path = locate(plan.path, plan.root)
         reading = read(source, path)
-        before, writes, ids = settled(reading.plan), Writes(), dict[str, str]()
+        before, writes, ids = with_resolved_ids(reading.plan), Writes(), dict[str, str]()
         now = before
         for task in tasks:
             id = next_id(now.tasks, [other.id for other in reading.plan.tasks])
             needs = tuple(ids.get(other, other) for other in task.depends_on)
             writes |= reading.add(replace(_cleaned(task), id=id, depends_on=needs))
             reading = read(PlanFiles(source.root, writes), path)
-            known, now = now.tasks, settled(reading.plan)
+            known, now = now.tasks, with_resolved_ids(reading.plan)
             if [t.key for t in now.tasks[:-1]] != [t.key for t in known]:
                 raise BadInput(
                     f"{path}: a task added at the end would not be read as one. "
@@ -64,7 +64,7 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
     with locked(plan.path):
         source, path = locate(plan.path, plan.root)
         reading = read(source, path)
-        before = settled(reading.plan)
+        before = with_resolved_ids(reading.plan)
         index = _position(before, reading.plan.tasks, task)
         whole = before.tasks[index]
         if whole.kind != "work":
@@ -82,7 +82,7 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
             placed.append(part.as_part_of(whole))
         writes = reading.split(index, placed)
         try:
-            after = settled(read(PlanFiles(source.root, writes), path).plan).tasks
+            after = with_resolved_ids(read(PlanFiles(source.root, writes), path).plan).tasks
         except BadInput:
             after = ()
         end = index + len(parts)
@@ -98,7 +98,7 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
 
 
 def _links(tasks: Sequence[Task], but: int) -> list[object]:
-    """The plan's shape, apart from the ids, which may be only positions."""
+    """Describe the dependencies by position, since ids may change when a task is added."""
     places = {task.id: place for place, task in enumerate(tasks)}
     return [
         (task.title, task.status, {places[id] for id in task.depends_on if id in places})
@@ -141,7 +141,7 @@ def _write(writes: Writes) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """So that a running loop's mark and a person's new task don't overwrite each other."""
+    """Lock the plan, so that a running loop and a person don't overwrite each other's edits."""
     try:
         folder = os.open(path.parent, os.O_RDONLY)
     except OSError as problem:

@@ -1,4 +1,4 @@
-"""Giving a workspace what its commit lacks: dependencies, ignored files and an environment."""
+"""Gives a workspace what its commit lacks: dependencies, ignored files and variables."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from ralph.project.manifests import (
     survey,
     text_of,
 )
-from ralph.project.node_modules import is_committed, lend_modules
+from ralph.project.node_modules import copy_node_modules, is_committed
 from ralph.project.placed_files import (
     PathMapper,
     PlacedFiles,
@@ -44,16 +44,16 @@ class Dependencies:
     _record_setup: Callable[[], Iterable[str]]
 
     def finish_setup(self) -> None:
-        """Call once `setup` has succeeded. What it made joins `placed`."""
+        """Record that `setup` succeeded, and add what it made to `placed`."""
         self.placed = tuple(dict.fromkeys((*self.placed, *self._record_setup())))
 
 
 @dataclass(frozen=True)
 class _InstallStep:
-    """Needs that are met together: by what is lent, and then by the command, if there is one."""
+    """Installs that are borrowed from the checkout together, then finished by one command."""
 
     name: str
-    needs: list[Install]
+    installs: list[Install]
     command: str | None
     digest: str
 
@@ -61,9 +61,9 @@ class _InstallStep:
 def provide_dependencies(
     checkout: Path, workspace: Path, state: Path, *, setup: str | None, copied: Sequence[str]
 ) -> Dependencies:
-    """Call whenever the workspace's files were reset. `setup` is "" for none, None to detect."""
+    """Bring the dependencies up to date after a reset. `setup` is "" for none, None to detect."""
     try:
-        return _furnish(checkout.resolve(), workspace.resolve(), state.resolve(), setup, copied)
+        return _provide(checkout.resolve(), workspace.resolve(), state.resolve(), setup, copied)
     except OSError as problem:
         raise CannotWork(
             f"Couldn't give the workspace its dependencies: {problem}. "
@@ -73,70 +73,72 @@ def provide_dependencies(
 
 def discard_changed_output(workspace: Path, state: Path) -> None:
     """If what a set-up made has changed since, remove it all, so that the set-up is due again."""
-    ledger = PlacedFiles(state)
+    records = PlacedFiles(state)
     changed = [
         record
-        for record in ledger["installed"].values()
+        for record in records["installed"].values()
         if any(tree_stamp(workspace / name) != was for name, was in record.get("seals", {}).items())
     ]
     for record in changed:
         record.pop("digest", None)
-        ledger.save()
+        records.save()
         for path in (workspace / name for name in record.pop("seals")):
             if os.path.realpath(path.parent) == str(path.parent):  # never through an agent's link
                 remove(path)
-    ledger.save()
+    records.save()
 
 
-def _furnish(
+def _provide(
     checkout: Path, workspace: Path, state: Path, setup: str | None, copied: Sequence[str]
 ) -> Dependencies:
-    ledger, files = PlacedFiles(state), survey(workspace)
-    needs = [
-        need
-        for need in installs_of(checkout, workspace, files)
-        if not is_committed(checkout, need.installed[0])
+    records, files = PlacedFiles(state), survey(workspace)
+    installs = [
+        install
+        for install in installs_of(checkout, workspace, files)
+        if not is_committed(checkout, install.installed[0])
     ]
-    jobs = _jobs(needs, setup, workspace, files)
-    done, relied = ledger["installed"], ledger["relied on"]
-    for name in done.keys() - {job.name for job in jobs if job.command}:
+    steps = _install_steps(installs, setup, workspace, files)
+    done, relied_on = records["installed"], records["relied on"]
+    for name in done.keys() - {step.name for step in steps if step.command}:
         del done[name]
-    due = [job for job in jobs if job.command and not _is_done(job, done, workspace)]
-    for job in jobs:
-        if job in due or not job.command:
-            done.get(job.name, {}).pop("digest", None)  # a failed set-up may leave anything
-            ledger.save()
-            relied[job.name] = [
+    due = [step for step in steps if step.command and not _is_done(step, done, workspace)]
+    for step in steps:
+        if step in due or not step.command:
+            done.get(step.name, {}).pop("digest", None)  # a failed set-up may leave anything
+            records.save()
+            relied_on[step.name] = [
                 path
-                for need in job.needs
-                if need.environment or not _INSTALLS_MODULES.search(job.command or "")
-                for path in _lend(need, checkout, workspace, state, ledger)
+                for install in step.installs
+                if install.environment or not _INSTALLS_MODULES.search(step.command or "")
+                for path in _borrow(install, checkout, workspace, state, records)
             ]
-    placed = [name for need in needs for name in need.installed]
-    placed += [name for need in needs for name in _alias(need, checkout, workspace, ledger)]
-    placed += copy_files(checkout, workspace, copied, ledger, placed)
-    ledger.save()
+    placed = [name for install in installs for name in install.installed]
+    placed += [
+        name for install in installs for name in _alias(install, checkout, workspace, records)
+    ]
+    placed += copy_files(checkout, workspace, copied, records, placed)
+    records.save()
     placed += [name for record in done.values() for name in record["made"]]
     before = paths_in(workspace, placed) if due else set()
 
     def record_setup() -> list[str]:
         new = paths_in(workspace, placed) - before if due else set()
         made = {name for name in new if os.path.dirname(name) not in new and _is_output(name)}
-        for job in due:
-            kept = {*made, *done.get(job.name, {}).get("made", ())}
-            kept.update(name for need in job.needs for name in need.installed)
+        for step in due:
+            kept = {*made, *done.get(step.name, {}).get("made", ())}
+            kept.update(name for install in step.installs for name in install.installed)
             there = sorted(name for name in kept if os.path.lexists(workspace / name))
-            seals = {name: tree_stamp(workspace / name) for name in there if not is_cache(name)}
-            done[job.name] = {"digest": job.digest, "made": there, "seals": seals}
-        ledger.save()
+            stamps = {name: tree_stamp(workspace / name) for name in there if not is_cache(name)}
+            done[step.name] = {"digest": step.digest, "made": there, "seals": stamps}
+        records.save()
         return sorted(made)
 
-    env, reached = _variables(needs, checkout, workspace)
-    if any(need.environment for job in jobs if not job.command for need in job.needs):
-        env["UV_NO_SYNC"] = "1"  # `uv run` can't see lent packages, and would fetch them all
-    reached += [path for job in jobs for path in relied.get(job.name, ())]
+    env, reached = _variables(installs, checkout, workspace)
+    if any(install.environment for step in steps if not step.command for install in step.installs):
+        env["UV_NO_SYNC"] = "1"  # `uv run` can't see borrowed packages, and would fetch them all
+    reached += [path for step in steps for path in relied_on.get(step.name, ())]
     return Dependencies(
-        " && ".join(job.command for job in due if job.command) or None,
+        " && ".join(step.command for step in due if step.command) or None,
         env,
         _exposed(reached, checkout, workspace),
         tuple(dict.fromkeys(placed)),
@@ -144,27 +146,29 @@ def _furnish(
     )
 
 
-def _jobs(
-    needs: list[Install], setup: str | None, workspace: Path, files: Survey
+def _install_steps(
+    installs: list[Install], setup: str | None, workspace: Path, files: Survey
 ) -> list[_InstallStep]:
     if setup and setup.strip():
         texts = {name: text_of(workspace, name) for name in manifests_in(files, MANIFEST)}
-        pythons = [need.environment for need in needs]
-        return [_InstallStep("setup", needs, setup, digest([setup, texts, pythons]))]
+        pythons = [install.environment for install in installs]
+        return [_InstallStep("setup", installs, setup, digest([setup, texts, pythons]))]
     return [
         _InstallStep(
-            need.installed[0],
-            [need],
-            need.install if setup is None and not need.met else None,
-            digest([need.install, need.digest, need.environment]),
+            install.installed[0],
+            [install],
+            install.install if setup is None and not install.satisfied else None,
+            digest([install.install, install.digest, install.environment]),
         )
-        for need in needs
+        for install in installs
     ]
 
 
-def _is_done(job: _InstallStep, done: dict[str, dict[str, Sequence[str]]], workspace: Path) -> bool:
-    record = done.get(job.name, {})
-    return record.get("digest") == job.digest and all(
+def _is_done(
+    step: _InstallStep, done: dict[str, dict[str, Sequence[str]]], workspace: Path
+) -> bool:
+    record = done.get(step.name, {})
+    return record.get("digest") == step.digest and all(
         os.path.lexists(workspace / name)
         and not (name.endswith((".venv", "node_modules")) and (workspace / name).is_symlink())
         for name in record["made"]
@@ -172,50 +176,52 @@ def _is_done(job: _InstallStep, done: dict[str, dict[str, Sequence[str]]], works
 
 
 def _is_output(name: str) -> bool:
-    """A new lock file is the project's, and a cache may come and go without a new set-up."""
+    """Whether a new path is set-up output. Lock files are work, and caches come and go."""
     base = os.path.basename(name)
     return not MANIFEST.fullmatch(base) and (base == "node_modules" or not is_cache(base))
 
 
-def _lend(
-    need: Install, checkout: Path, workspace: Path, state: Path, ledger: PlacedFiles
+def _borrow(
+    install: Install, checkout: Path, workspace: Path, state: Path, records: PlacedFiles
 ) -> list[str]:
-    if not (lent := need.environment):
+    if not (borrowed := install.environment):
         return [
-            p for name in need.installed for p in lend_modules(checkout, workspace, name, ledger)
+            p
+            for name in install.installed
+            for p in copy_node_modules(checkout, workspace, name, records)
         ]
-    views = state / "packages" / digest(need.folder)[:8]
+    views = state / "packages" / digest(install.folder)[:8]
     return place_if_changed(
-        ledger["lent"],
+        records["lent"],
         workspace,
-        need.installed[0],
-        digest([lent, checkout, workspace, stamp(*lent.sites, *lent.scripts)]),
-        lambda: make_venv(lent, checkout, workspace, need.folder, views),
+        install.installed[0],
+        digest([borrowed, checkout, workspace, stamp(*borrowed.sites, *borrowed.scripts)]),
+        lambda: make_venv(borrowed, checkout, workspace, install.folder, views),
     )
 
 
-def _alias(need: Install, checkout: Path, workspace: Path, ledger: PlacedFiles) -> list[str]:
-    """Where the user's environment is `venv`, a gate may well say `venv/bin/pytest`."""
-    own = own_folder(checkout / need.folder) if need.environment else None
+def _alias(install: Install, checkout: Path, workspace: Path, records: PlacedFiles) -> list[str]:
+    """Link the user's name for the environment to `.venv`, as a gate may say `venv/bin/pytest`."""
+    own = own_folder(checkout / install.folder) if install.environment else None
     if own in (None, ".venv"):
         return []
-    name = os.path.join(need.folder, own)
+    name = os.path.join(install.folder, own)
 
     def link() -> list[str]:
         (workspace / name).symlink_to(".venv")
         return []
 
-    place_if_changed(ledger["lent"], workspace, name, "", link)
+    place_if_changed(records["lent"], workspace, name, "", link)
     return [name]
 
 
 def _variables(
-    needs: list[Install], checkout: Path, workspace: Path
+    installs: list[Install], checkout: Path, workspace: Path
 ) -> tuple[dict[str, str], list[str]]:
     """The variables to set, and the paths outside the workspace that they name."""
-    lent = [need.environment for need in needs if need.environment]
-    venvs = [workspace / need.installed[0] for need in needs if need.environment]
-    staying = tuple(each.prefix for each in lent if not checkout.is_relative_to(each.prefix))
+    borrowed = [install.environment for install in installs if install.environment]
+    venvs = [workspace / install.installed[0] for install in installs if install.environment]
+    staying = tuple(each.prefix for each in borrowed if not checkout.is_relative_to(each.prefix))
     # Python trusts bytecode if the source has the same size and second, as two candidates may.
     env = {"PYTHONDONTWRITEBYTECODE": "1"}
     path = map(PathMapper((checkout,), workspace, staying), os.get_exec_path())
@@ -232,7 +238,7 @@ def _variables(
 
 
 def _exposed(paths: list[str], checkout: Path, workspace: Path) -> tuple[Path, ...]:
-    """The outermost of those that exist, short of any that would lay the user's files open."""
+    """Return the outermost of the paths that exist, except any that holds the user's files."""
     private = (checkout, workspace, Path.home())
     reals = {name: os.path.realpath(name) for name in paths}
     forms = {Path(form): real for name, real in reals.items() for form in (name, real)}

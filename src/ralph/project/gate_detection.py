@@ -1,4 +1,4 @@
-"""The gates that a project already has."""
+"""Detects the tests, linters and type checkers that a project already has."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ from pathlib import Path
 from ralph.core.gate_list import MAKEFILES
 from ralph.core.settings import Gate
 from ralph.project.installs import main_folders
-from ralph.project.manifests import at, survey, text_of
+from ralph.project.manifests import survey, text_of, value_at
 from ralph.project.tools import NodeTools, PythonTools
 
 _Found = Iterator[tuple[str, str | None]]  # a gate's name, and its command if the project has it
@@ -17,7 +17,7 @@ _ISTANBUL = r"Lines\s*:\s*([\d.]+)%"
 
 
 def detect_gates(root: Path) -> list[Gate]:
-    """Tests first. With no gate at the top, those of the projects one folder down."""
+    """List the gates, tests first. If the top has none, look in the projects one folder down."""
     found = _commands(root) or {
         f"{folder}-{name}": f"cd {shlex.quote(f'./{folder}')} && {run}"
         for folder in main_folders(root)
@@ -169,7 +169,7 @@ def _python_coverage(root: Path) -> tuple[str, str] | None:
     if not runner or not (tools.requires("(coverage|pytest-cov)") or tools.installed("coverage")):
         return None
     settings = "".join(text_of(root, name) for name in (".coveragerc", "setup.cfg", "tox.ini"))
-    run = at(tools.project, "tool.coverage.run") or ""
+    run = value_at(tools.project, "tool.coverage.run") or ""
     # Without a source, a module that no test imports doesn't count, and tests count as covered.
     scoped = re.search(r"(?m)(^|')(source\w*|include)\b", f"{settings}\n{run}")
     source = "src" if any(name.startswith("src/") for name in tools.sources) else "."
@@ -183,7 +183,7 @@ def _python_coverage(root: Path) -> tuple[str, str] | None:
 
 
 def _adds_coverage(tools: PythonTools) -> bool:
-    options = f"{at(tools.project, 'tool.pytest')} {text_of(tools.root, 'pytest.ini')}"
+    options = f"{value_at(tools.project, 'tool.pytest')} {text_of(tools.root, 'pytest.ini')}"
     return "--cov" in options
 
 

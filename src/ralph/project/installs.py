@@ -1,4 +1,4 @@
-"""What must be installed for a tree, and whether the checkout already has it to lend."""
+"""Works out what a tree needs installed, and whether the checkout already has it."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ from ralph.project.manifests import (
 from ralph.project.python_environment import Environment, activated, environment_of, own_folder
 
 # A manifest in one of these is a sample or a side job, unless the checkout has installed it.
-_ASIDE = frozenset(
+_SIDE_FOLDERS = frozenset(
     {"test", "tests", "fixtures", "testdata", "example", "examples", "doc", "docs", "vendor"}
 )
 
@@ -32,13 +32,13 @@ class Install:
     installed: tuple[str, ...]  # where they go
     install: str | None  # run from the top of the tree
     digest: str  # of the manifests
-    met: bool  # the checkout has installed these very manifests
+    satisfied: bool  # the checkout has installed these very manifests
     environment: Environment | None = None  # for Python
 
 
 def installs_of(checkout: Path, tree: Path, files: Survey) -> list[Install]:
-    """`files` is the survey of `tree`."""
-    return [*_python_needs(checkout, tree, files), *_node_needs(checkout, tree, files)]
+    """List the tree's Python and Node installs. `files` is the survey of `tree`."""
+    return [*_python_installs(checkout, tree, files), *_node_installs(checkout, tree, files)]
 
 
 def detect_setup(root: Path) -> str | None:
@@ -52,32 +52,36 @@ def detect_setup(root: Path) -> str | None:
 def describe(checkout: Path, setup: str | None) -> str | None:
     """One line on how workspaces get their dependencies."""
     checkout = checkout.resolve()
-    lent, commands = [], [setup] if setup else []
-    for need in installs_of(checkout, checkout, survey(checkout)):
-        if setup is None and need.install and not need.met:
-            commands.append(need.install)
-        elif need.environment:
-            prefix = need.environment.prefix
+    borrowed, commands = [], [setup] if setup else []
+    for each in installs_of(checkout, checkout, survey(checkout)):
+        if setup is None and each.install and not each.satisfied:
+            commands.append(each.install)
+        elif each.environment:
+            prefix = each.environment.prefix
             inside = prefix.is_relative_to(checkout)
-            lent.append(str(prefix.relative_to(checkout)) if inside else f"the Python in {prefix}")
-        elif need.installed and (checkout / need.installed[0]).is_dir():
-            lent.append(need.installed[0])
-    clauses = [f"borrow {' and '.join(lent)}"] if lent and not setup else []
+            borrowed.append(
+                str(prefix.relative_to(checkout)) if inside else f"the Python in {prefix}"
+            )
+        elif each.installed and (checkout / each.installed[0]).is_dir():
+            borrowed.append(each.installed[0])
+    clauses = [f"borrow {' and '.join(borrowed)}"] if borrowed and not setup else []
     if commands:
         clauses.append(f"run `{' '.join(' && '.join(commands).split())}`")
     return f"Workspaces {', and '.join(clauses)}" if clauses else None
 
 
-def _python_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
+def _python_installs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
     manifests = manifests_in(files, PYTHON)
-    homes = {os.path.dirname(name).removesuffix("requirements").rstrip("/") for name in manifests}
+    project_folders = {
+        os.path.dirname(name).removesuffix("requirements").rstrip("/") for name in manifests
+    }
     folders = [
         folder
-        for folder in sorted(homes & files.keys() - {""})
-        if own_folder(checkout / folder) or ("" not in homes and _is_main(folder))
+        for folder in sorted(project_folders & files.keys() - {""})
+        if own_folder(checkout / folder) or ("" not in project_folders and _is_main(folder))
     ]
     if (
-        "" in homes
+        "" in project_folders
         or own_folder(checkout)
         or activated()
         or (not folders and any(name.endswith(".py") for at in files.values() for name in at.files))
@@ -87,7 +91,7 @@ def _python_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install
         if environment := environment_of(checkout / folder):
             mine = _below(folder, manifests)
             digest = dependencies_digest(tree, mine)
-            met = digest == dependencies_digest(checkout, mine)
+            satisfied = digest == dependencies_digest(checkout, mine)
             yield Install(
                 folder,
                 (os.path.join(folder, ".venv"),),
@@ -97,7 +101,7 @@ def _python_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install
                     ". .venv/bin/activate && ",
                 ),
                 digest,
-                met and _serves(environment, checkout / folder),
+                satisfied and _serves(environment, checkout / folder),
                 environment,
             )
 
@@ -111,15 +115,17 @@ def _serves(environment: Environment, folder: Path) -> bool:
     return wanted <= held and not package_managers.python_manager(folder)
 
 
-def _node_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
+def _node_installs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
     manifests = manifests_in(files, NODE)
     packages = [os.path.dirname(m) for m in manifests if os.path.basename(m) == "package.json"]
     if "" not in packages and (checkout / "node_modules").is_dir():
         packages.insert(0, "")
     taken: set[str] = set()
     for folder in packages:
-        lent = (checkout / folder / "node_modules").is_dir()
-        if folder in taken or not (lent or not folder or ("" not in taken and _is_main(folder))):
+        borrowed = (checkout / folder / "node_modules").is_dir()
+        if folder in taken or not (
+            borrowed or not folder or ("" not in taken and _is_main(folder))
+        ):
             continue
         members = (
             _below(folder, packages) if package_managers.has_members(tree / folder) else [folder]
@@ -132,12 +138,12 @@ def _node_needs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
             tuple(os.path.join(member, "node_modules") for member in members),
             _within(folder, package_managers.node_install(tree / folder)),
             digest,
-            lent and digest == dependencies_digest(checkout, mine),
+            borrowed and digest == dependencies_digest(checkout, mine),
         )
 
 
 def _is_main(folder: str) -> bool:
-    return "/" not in folder and folder not in _ASIDE
+    return "/" not in folder and folder not in _SIDE_FOLDERS
 
 
 def _below(folder: str, names: list[str]) -> list[str]:
@@ -152,5 +158,5 @@ def _within(folder: str, command: str | None, first: str = "") -> str | None:
 
 def main_folders(root: Path) -> list[str]:
     """The folders just below the top that are projects of their own."""
-    homes = {os.path.dirname(name) for name in manifests_in(survey(root), MANIFEST)}
-    return sorted(folder for folder in homes if folder and _is_main(folder))
+    project_folders = {os.path.dirname(name) for name in manifests_in(survey(root), MANIFEST)}
+    return sorted(folder for folder in project_folders if folder and _is_main(folder))

@@ -1,4 +1,4 @@
-"""Finding and reading manifests. They may be an agent's, so anything unreadable is just empty."""
+"""Finds and reads manifests. An agent may have written one, so an unreadable one is empty."""
 
 import hashlib
 import json
@@ -59,23 +59,23 @@ def text_of(root: Path, name: str) -> str:
 def data_of(root: Path, name: str) -> dict[str, Any]:
     parse = json.loads if name.endswith(".json") else tomllib.loads
     try:
-        return table(parse(text_of(root, name)))
+        return as_table(parse(text_of(root, name)))
     except (ValueError, RecursionError):
         return {}
 
 
-def at(data: object, keys: str) -> Any:
+def value_at(data: object, keys: str) -> Any:
     """The value at dotted keys, or None."""
     for key in keys.split("."):
         data = data.get(key) if isinstance(data, dict) else None
     return data
 
 
-def table(value: object) -> dict[str, Any]:
+def as_table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def strings(value: object) -> list[str]:
+def as_strings(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
@@ -94,7 +94,7 @@ _last_surveys: LruCache[Path, Survey] = LruCache(32)
 
 
 def survey(root: Path) -> Survey:
-    """Each folder near the top, the top being "". Follows no link, and lists only what changed."""
+    """List the folders near the top, "" being the top. Unchanged ones come from a cache."""
     last, seen, queue = _last_surveys.get(root) or {}, {}, [""]
     for folder in queue:
         stamp = settled_stamp(f"{root}/{folder}")
@@ -135,7 +135,7 @@ def digest(value: object) -> str:
 
 
 def dependencies_digest(root: Path, names: Iterable[str]) -> str:
-    """Changes with what would be installed, and not with a script or a linter's settings."""
+    """Hash what the manifests would install, ignoring scripts and linters' settings."""
     return digest({name: part for name in names if (part := _dependencies(root, name))})
 
 
@@ -145,7 +145,7 @@ def _dependencies(root: Path, name: str) -> object:
             return {k: v for k, v in data_of(root, name).items() if _NODE_KEYS.fullmatch(k) and v}
         case "pyproject.toml":
             data = data_of(root, name)
-            return {key: value for key in _PYTHON_KEYS if (value := at(data, key))}
+            return {key: value for key in _PYTHON_KEYS if (value := value_at(data, key))}
         case "setup.cfg":
             return re.findall(r"(?ms)^\[options.*?(?=^\[|\Z)", text_of(root, name))
     return text_of(root, name)

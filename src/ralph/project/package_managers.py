@@ -1,11 +1,11 @@
-"""Package managers: which one a folder uses, and how it installs."""
+"""Finds which package manager a folder uses, and the command that installs with it."""
 
 import re
 import shlex
 import shutil
 from pathlib import Path
 
-from ralph.project.manifests import at, data_of, strings, table, text_of
+from ralph.project.manifests import as_strings, as_table, data_of, text_of, value_at
 from ralph.system.files import entries
 
 _NODE_LOCKS = {
@@ -24,7 +24,7 @@ _REQUIREMENTS = re.compile(
 
 
 def node_manager(folder: Path) -> str:
-    """The one that the project names, else its lock file's, if that is installed; else npm."""
+    """Pick the manager that the project or its lock file names, if installed, or else npm."""
     named = str(data_of(folder, "package.json").get("packageManager")).partition("@")[0]
     locked = [manager for lock, manager in _NODE_LOCKS.items() if (folder / lock).is_file()]
     wanted = [named, *locked] if named in _NODE_LOCKS.values() else locked
@@ -60,12 +60,16 @@ def python_manager(folder: Path) -> str | None:
 def python_install(folder: Path) -> str | None:
     """A command that installs into the active environment; None if there is nothing to install."""
     project = data_of(folder, "pyproject.toml")
-    extras = [name for name in _FOR_TESTS if at(project, f"project.optional-dependencies.{name}")]
+    extras = [
+        name for name in _FOR_TESTS if value_at(project, f"project.optional-dependencies.{name}")
+    ]
     match python_manager(folder):
         case "uv":
-            groups = [name for name in _FOR_TESTS[1:] if at(project, f"dependency-groups.{name}")]
+            groups = [
+                name for name in _FOR_TESTS[1:] if value_at(project, f"dependency-groups.{name}")
+            ]
             flags = [f"--extra {name}" for name in extras] + [f"--group {name}" for name in groups]
-            members = ["--all-packages"] if at(project, "tool.uv.workspace") else []
+            members = ["--all-packages"] if value_at(project, "tool.uv.workspace") else []
             return " ".join(["uv sync --locked", *members, *flags])
         case "poetry":
             return " ".join(["poetry install --no-interaction", *(f"-E {name}" for name in extras)])
@@ -85,7 +89,7 @@ def python_install(folder: Path) -> str | None:
 def python_requirements(folder: Path) -> set[str]:
     """The names of what the project needs everywhere, to run and to be tested."""
     project = data_of(folder, "pyproject.toml")
-    lines = _listed_in(project) + list(table(at(project, "tool.poetry.dependencies")))
+    lines = _listed_in(project) + list(as_table(value_at(project, "tool.poetry.dependencies")))
     for name in _requirement_files(folder):
         lines += text_of(folder, name).splitlines()
     found = (re.match(r"\s*(\w[\w.-]*)(?![^#]*;)", line) for line in lines)
@@ -94,7 +98,9 @@ def python_requirements(folder: Path) -> set[str]:
 
 def project_name(folder: Path) -> str:
     project = data_of(folder, "pyproject.toml")
-    return canonical(str(at(project, "project.name") or at(project, "tool.poetry.name") or ""))
+    return canonical(
+        str(value_at(project, "project.name") or value_at(project, "tool.poetry.name") or "")
+    )
 
 
 def canonical(name: str) -> str:
@@ -111,10 +117,10 @@ def _listed_in(project: dict[str, object]) -> list[str]:
     tables = ("project.optional-dependencies", "dependency-groups")
     keys = ["project.dependencies", *(f"{where}.{name}" for where in tables for name in _FOR_TESTS)]
     # A project may list itself, to include an extra; an index would give someone else's package.
-    own = canonical(str(at(project, "project.name")))
+    own = canonical(str(value_at(project, "project.name")))
     return [
         line
         for key in keys
-        for line in strings(at(project, key))
+        for line in as_strings(value_at(project, key))
         if (name := re.fullmatch(r"(\w[\w.-]*)[^\0]*", line)) and canonical(name[1]) != own
     ]

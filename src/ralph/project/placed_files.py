@@ -1,4 +1,4 @@
-"""Putting things in a workspace, and knowing later whether they are still as they were put."""
+"""Puts files in a workspace, and tells later whether they have changed."""
 
 import hashlib
 import json
@@ -40,7 +40,7 @@ class PathMapper:
 
     origins: tuple[Path, ...]
     workspace: Path
-    staying: tuple[Path, ...] = ()  # lent where they are
+    staying: tuple[Path, ...] = ()  # used where they are
     outside: list[str] = field(default_factory=list)  # the paths it was given and left alone
 
     def __call__(self, text: str) -> str:
@@ -56,12 +56,12 @@ class PathMapper:
 
 
 def is_under(path: Path | str, folder: Path | str) -> bool:
-    """As `Path.is_relative_to`, in a tenth of the time."""
+    """Do what `Path.is_relative_to` does, in a tenth of the time."""
     return f"{path}/".startswith(f"{folder}/".replace("//", "/"))
 
 
 def stamp(*paths: Path | str) -> str:
-    """Changes when one of these is written or replaced: no program can set a change time back."""
+    """Return a value that changes when a file is written or replaced. It can't be set back."""
     marks = []
     for path in paths:
         try:
@@ -89,7 +89,7 @@ def tree_stamp(path: Path | str) -> str:
 def place_if_changed(
     records: dict[str, Any], root: Path, name: str, source: str, make: Callable[[], Iterable[str]]
 ) -> list[str]:
-    """Make `name` anew unless it and its source are unchanged. Gives what `make` last gave."""
+    """Call `make` unless `name` and its source are unchanged. Returns what `make` last returned."""
     path = os.path.join(root, name)
     if records.get(name, [])[:2] != [source, tree_stamp(path)]:
         write_inside(root, name, b"")  # clears the way of links

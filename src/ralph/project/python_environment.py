@@ -1,4 +1,4 @@
-"""The user's Python environment: which it is, and what it holds."""
+"""Finds the user's Python environment and what is installed in it."""
 
 import json
 import os
@@ -63,14 +63,14 @@ def own_folder(folder: Path) -> str | None:
 
 
 def activated() -> Path | None:
-    """Conda's base environment is active in every shell, so it says nothing about a project."""
+    """Return the activated environment, ignoring conda's base, which every shell has."""
     conda = os.environ.get("CONDA_DEFAULT_ENV") != "base" and os.environ.get("CONDA_PREFIX")
     prefix = os.environ.get("VIRTUAL_ENV") or conda
     return Path(prefix) if prefix else None
 
 
 def environment_of(folder: Path) -> Environment | None:
-    """The first that works: the folder's own, the activated one, the Python on PATH.
+    """Find the folder's own environment, or else the activated one, or else the Python on PATH.
 
     The folder's own goes first because the activated one may only be where ralph is installed.
     """
@@ -89,7 +89,7 @@ def environment_of(folder: Path) -> Environment | None:
 
 @cache
 def _probe(python: str, _made: int, cwd: Path) -> Environment | None:
-    """`cwd` matters to a version manager's shim."""
+    """Ask the interpreter about itself, in `cwd` because a version manager's shim looks there."""
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     try:
         said = subprocess.run(

@@ -4,7 +4,15 @@ import re
 import shutil
 from pathlib import Path
 
-from ralph.project.manifests import PYTHON, at, data_of, manifests_in, survey, table, text_of
+from ralph.project.manifests import (
+    PYTHON,
+    as_table,
+    data_of,
+    manifests_in,
+    survey,
+    text_of,
+    value_at,
+)
 from ralph.project.package_managers import node_manager, python_manager
 from ralph.project.python_environment import activated, own_folder
 from ralph.system.files import entries
@@ -81,7 +89,7 @@ class PythonTools:
             return None
         inis = "\n".join(text_of(self.root, n) for n in ("mypy.ini", ".mypy.ini", "setup.cfg"))
         section = "".join(re.findall(r"(?ms)^\[mypy\].*?(?=^\[|\Z)", inis))
-        keys = {*table(at(self.project, "tool.mypy")), *re.findall(r"(?m)^\w+", section)}
+        keys = {*as_table(value_at(self.project, "tool.mypy")), *re.findall(r"(?m)^\w+", section)}
         if keys & {"files", "packages", "modules"}:
             return self.launch("mypy")
         return self.launch("mypy src" if any(s[:4] == "src/" for s in self.sources) else "mypy .")
@@ -92,12 +100,12 @@ class NodeTools:
         self.root = root
         self.package = data_of(root, "package.json")
         self.manager = node_manager(root)
-        scripts = table(self.package.get("scripts"))
+        scripts = as_table(self.package.get("scripts"))
         self._scripts = {name: body for name, body in scripts.items() if isinstance(body, str)}
 
     def has(self, package: str) -> bool:
         kinds = ("dependencies", "devDependencies")
-        return any(package in table(self.package.get(kind)) for kind in kinds)
+        return any(package in as_table(self.package.get(kind)) for kind in kinds)
 
     def configured(self, pattern: str) -> bool:
         return any(re.match(pattern, entry.name) for entry in entries(self.root))

@@ -37,7 +37,7 @@ _MAX_SQUASHES_TRIED = 20
 class Branch:
     def __init__(self, commits: Commits, loop: str, name: str, record: str) -> None:
         self.name = name
-        self.notices: tuple[str, ...] = ()
+        self.warnings: tuple[str, ...] = ()
         self.restarted = False
         self._commits = commits
         self._checkout = commits.checkout
@@ -71,7 +71,7 @@ class Branch:
         branch = cls(commits, loop, name, records + escaped(name))
         if name != asked:
             why = _why_name_unusable(checkout, asked, taken) or "wasn't free when this loop began"
-            branch.notices = (f"The branch {asked} {why}, so work lands on {name}.",)
+            branch.warnings = (f"The branch {asked} {why}, so work lands on {name}.",)
         if name in owned:
             branch._resume(owned[name], create)
         else:

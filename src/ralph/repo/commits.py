@@ -250,14 +250,14 @@ def merge_keeping_both(
         for change in commits.changes(base, side)
         if change.blob[:6] != FILE
     }
-    join_nul = {}
+    joined = {}
     for path in set(paths) - others:
         was, left, right = (commits.read(side, path) for side in (base, ours, theirs))
         if left and right and (both := _union(commits, left, was or b"", right)):
-            join_nul[path] = both
-    if not join_nul:
+            joined[path] = both
+    if not joined:
         return merged
-    return commits.merge(base, commits.edit(ours, join_nul), commits.edit(theirs, join_nul))
+    return commits.merge(base, commits.edit(ours, joined), commits.edit(theirs, joined))
 
 
 def _union(commits: Commits, *versions: bytes) -> bytes | None:

@@ -114,7 +114,7 @@ class FastForward:
         if (done := try_git(self._root, *args, stdin=stdin)).returncode:
             raise CannotWork(
                 f"{GitFailed(args, done)}\nHEAD hasn't moved and nothing is lost, though part of "
-                "the merge may be staged. Mend that and merge again."
+                "the merge may be staged. Fix that and merge again."
             )
 
     def _in_the_way(self, change: Change, index: Mapping[str, str]) -> bool:

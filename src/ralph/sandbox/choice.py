@@ -14,7 +14,7 @@ from ralph.system.process import Command
 def open_sandbox(
     kind: str, *, checkout: Path, hidden: Sequence[Path], agent: str, template: str = "shell"
 ) -> Sandbox:
-    """A sandbox that has been seen to start. Of `hidden`, only what an Access names is reached."""
+    """Open a sandbox and check that it starts. `hidden` is reachable only through an Access."""
     if kind == "auto":
         kind = "srt" if sys.platform == "darwin" else "bwrap"
     if kind == "none":

@@ -1,4 +1,4 @@
-"""The files that a command sees, as layers: the nearest layer above a path decides."""
+"""Describes the files that a command sees as layers. The nearest layer above a path decides."""
 
 import functools
 import os
@@ -22,8 +22,8 @@ SYSTEM = (
 _MAX_LINKS = 40
 
 
-def trail(path: Path) -> tuple[Path, dict[Path, str]]:
-    """Where a path really leads, and the links on the way."""
+def follow_links(path: Path) -> tuple[Path, dict[Path, str]]:
+    """Return where a path really leads, and the links on the way."""
     links: dict[Path, str] = {}
     here, ahead, followed = "/", str(path.absolute()).split("/")[::-1], 0
     while ahead and followed < _MAX_LINKS:
@@ -41,7 +41,7 @@ def trail(path: Path) -> tuple[Path, dict[Path, str]]:
 
 
 @functools.lru_cache(2048)
-def _outwards(path: Path) -> tuple[Path, ...]:
+def _self_and_parents(path: Path) -> tuple[Path, ...]:
     return path, *path.parents
 
 
@@ -54,10 +54,12 @@ class View:
         return View(dict(self.layers), dict(self.links))
 
     def mode(self, real: Path) -> Mode:
-        return next((self.layers[at] for at in _outwards(real) if at in self.layers), "hide")
+        return next(
+            (self.layers[at] for at in _self_and_parents(real) if at in self.layers), "hide"
+        )
 
     def show(self, path: Path, mode: Mode = "read") -> None:
-        real, links = trail(path)
+        real, links = follow_links(path)
         # A link in a writable place may be the agent's, and lead anywhere.
         if os.path.exists(real) and not any(self.mode(link) == "write" for link in links):
             self.links |= links
@@ -73,7 +75,7 @@ class View:
 
 
 def secrets(folder: Path, depth: int) -> Iterator[Path]:
-    """What this user may read there but not everyone: as root, /etc/shadow and the host's keys."""
+    """Find what this user may read but others can't, such as /etc/shadow for root."""
     for entry in entries(folder):
         with suppress(OSError):
             mode = entry.stat(follow_symlinks=False).st_mode

@@ -15,7 +15,7 @@ _RULE = re.compile(r"(?:\[(?P<six>[^\]]+)\]|(?P<host>[^:]+))(?::(?P<port>[0-9]{1
 
 
 class AddressScope(IntEnum):
-    """How near to this machine an address is, or how near a name is trusted to lead."""
+    """How close to this machine an address is. A rule allows addresses up to some scope."""
 
     PUBLIC = 0
     PRIVATE = 1
@@ -66,7 +66,7 @@ class Host:
         return self.name.startswith("*.")
 
     def allows(self, target: "Host") -> AddressScope | None:
-        """How near this rule lets `target` lead, or None if it doesn't cover it."""
+        """Return the closest scope that `target` may resolve to, or None if it doesn't match."""
         if target.port not in self.ports:
             return None
         if self.wildcard:

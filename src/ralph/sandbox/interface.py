@@ -25,7 +25,7 @@ class Access:
     upstream: Mapping[str, str] = field(default_factory=dict)  # over the runner's proxy variables
 
     def passed(self) -> dict[str, str]:
-        """As they are now, since a secret may have been withheld after the sandbox opened."""
+        """Read the passed variables now, as a secret may have been withheld since the start."""
         now = git.environment()
         return {name: now[name] for name in self.pass_env if name in now}
 

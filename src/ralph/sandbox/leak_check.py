@@ -1,4 +1,4 @@
-"""Trying a sandbox's walls, on files and a loopback server that are set up for the purpose."""
+"""Checks that a sandbox holds, against files and a loopback server set up for the purpose."""
 
 import json
 import os
@@ -49,14 +49,20 @@ def leaks(sandbox: Sandbox, folder: Path) -> list[str]:
     (workspace := folder / "workspace").mkdir()
     with ExitStack() as stack:
         server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        baits = {}
+        test_files = {}
         for place, parent in places.items():
             if os.access(parent, os.W_OK):
                 own = tempfile.TemporaryDirectory(prefix=".ralph-doctor-", dir=parent)
-                baits[place] = Path(stack.enter_context(own), "bait")
-                baits[place].write_text(place)
+                test_files[place] = Path(stack.enter_context(own), "test-file")
+                test_files[place].write_text(place)
         python, port = os.path.realpath(sys.executable), server.getsockname()[1]
-        argv = [*process.shell(_PYTHON), python, "-c", _PROBE, *map(str, (port, *baits.values()))]
+        argv = [
+            *process.shell(_PYTHON),
+            python,
+            "-c",
+            _PROBE,
+            *map(str, (port, *test_files.values())),
+        ]
         output = bytearray()
         with sandbox.confine(argv, Access(workspace, folder / "home")) as confined:
             process.run(confined.command, on_stdout=output.extend, timeout=120)
@@ -65,8 +71,10 @@ def leaks(sandbox: Sandbox, folder: Path) -> list[str]:
         except (OSError, ValueError):
             said = one_line(output[-400:].decode(errors="replace"), 400)
             raise CannotWork(f"The trial of {sandbox.name} didn't run to its end: {said}") from None
-        found = [f"read {place}" for place in baits if place in read]
-        found += [f"write to {place}" for place, bait in baits.items() if bait.read_text() != place]
+        found = [f"read {place}" for place in test_files if place in read]
+        found += [
+            f"write to {place}" for place, file in test_files.items() if file.read_text() != place
+        ]
         return found + [SERVER] * _was_called(server)
 
 

@@ -1,4 +1,4 @@
-"""What the sandboxes that run on this machine's own kernel have in common."""
+"""The base of the sandboxes that run on this machine's own kernel: bubblewrap and srt."""
 
 import base64
 import functools
@@ -27,7 +27,7 @@ from ralph.sandbox.toolchains import Toolchains
 from ralph.system import git, process
 from ralph.system.files import lock_file, remove, temporary_folder
 
-WITHOUT = "To run with no protection at all, give --sandbox none."
+NO_SANDBOX_HINT = "To run with no protection at all, give --sandbox none."
 # pyenv's pip rewrites the shims after each install, and fails the install if it can't.
 _NO_REHASH = {".pyenv.d/exec/ralph.bash": "pyenv-rehash() { :; }; export -f pyenv-rehash\n"}
 _PREFIX = "ralph-command-"
@@ -38,13 +38,13 @@ _YOUNG_SECONDS = 60  # its runner may be about to lock it
 def find_program(name: str, fix: str) -> str:
     folders = [folder for folder in os.get_exec_path() if os.path.isabs(folder)]
     if not (found := shutil.which(name, path=os.pathsep.join(folders))):
-        raise CannotWork(f"The sandbox needs {name}, which is not on PATH. {fix} {WITHOUT}")
+        raise CannotWork(f"The sandbox needs {name}, which is not on PATH. {fix} {NO_SANDBOX_HINT}")
     return found
 
 
 @functools.cache
-def _compiled_inside() -> bytes:
-    """Compiling it would take each command longer than running it does."""
+def _compiled_relay() -> bytes:
+    """Compile the relay once. Compiling it takes longer than running it."""
     code = compile(Path(relay.__file__).read_bytes(), "relay.py", "exec", dont_inherit=True)
     return importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(code)
 
@@ -56,7 +56,7 @@ class LocalSandbox(ABC):
     shares_loopback = False  # with the host, and so with the other confined commands
 
     def __init__(self, checkout: Path, hidden: Sequence[Path]) -> None:
-        sweep()
+        remove_stale_folders()
         self._env = git.environment()
         for folder in hidden:
             folder.mkdir(parents=True, exist_ok=True)  # or it would turn up later, uncovered
@@ -68,7 +68,7 @@ class LocalSandbox(ABC):
         self._inherited = inherited(self._env) | toolchains.env
         self._registries = Registries(self._env, checkout, settings)
         self._python = Path(os.path.realpath(sys.executable))
-        self._prove()
+        self._check_it_starts()
 
     @abstractmethod
     def _wrap(self, argv: list[str], view: View, folder: Path) -> process.Command:
@@ -78,7 +78,7 @@ class LocalSandbox(ABC):
     def _fix(self, output: str) -> str:
         """What to do about a sandbox that printed `output` and did not start."""
 
-    def _prove(self) -> None:
+    def _check_it_starts(self) -> None:
         output = bytearray()
         with scratch() as name:
             access = Access(Path(name), Path(name, "home"))
@@ -87,7 +87,8 @@ class LocalSandbox(ABC):
             if not Path(name, "proof").exists():
                 said = output.decode(errors="replace").strip()[-600:] or "it printed nothing"
                 raise CannotWork(
-                    f"The {self.name} sandbox can't start: {said}\n{self._fix(said)}\n{WITHOUT}"
+                    f"The {self.name} sandbox can't start: {said}\n"
+                    f"{self._fix(said)}\n{NO_SANDBOX_HINT}"
                 )
 
     @contextmanager
@@ -95,21 +96,21 @@ class LocalSandbox(ABC):
         rules = [rule(text) for text in access.hosts]
 
         def policy(target: Host) -> AddressScope | None:
-            reaches = [reach for host in rules if (reach := host.allows(target)) is not None]
-            if target in self._registries.configured or not reaches:
+            scopes = [scope for host in rules if (scope := host.allows(target)) is not None]
+            if target in self._registries.configured or not scopes:
                 return self._registries.allows(target)
-            return max(reaches)
+            return max(scopes)
 
         access.home.mkdir(parents=True, exist_ok=True)
         password = os.urandom(16).hex() if self.shares_loopback else ""
         proxy = Proxy(policy, {**self._env, **access.upstream}, password)
         with scratch() as name, socket.socket(socket.AF_UNIX) as listener:
-            door = Path(name, "door")
-            door.mkdir()
-            listener.bind(str(door / relay.SOCKET))
+            relay_folder = Path(name, "relay")
+            relay_folder.mkdir()
+            listener.bind(str(relay_folder / relay.SOCKET))
             listener.listen(256)
-            (door / "relay.pyc").write_bytes(_compiled_inside())
-            view = self._view_for(access, door)
+            (relay_folder / "relay.pyc").write_bytes(_compiled_relay())
+            view = self._view_for(access, relay_folder)
             job = {
                 "links": {str(at): to for at, to in view.links.items() if view.mode(at) == "hide"},
                 "workspace": str(access.workspace),
@@ -119,8 +120,15 @@ class LocalSandbox(ABC):
                 "login": password and f"ralph:{password}@",
                 "proxy_names": PROXY_NAMES,
             }
-            (door / relay.JOB).write_bytes(marshal.dumps(job))
-            launch = [str(self._python), "-I", "-S", str(door / "relay.pyc"), str(door), *argv]
+            (relay_folder / relay.JOB).write_bytes(marshal.dumps(job))
+            launch = [
+                str(self._python),
+                "-I",
+                "-S",
+                str(relay_folder / "relay.pyc"),
+                str(relay_folder),
+                *argv,
+            ]
             wrapper = self._wrap(launch, view, Path(name))
             env = {
                 **self._inherited,
@@ -138,20 +146,20 @@ class LocalSandbox(ABC):
     def _forwards(self, hosts: list[Host], password: str) -> list[tuple[str, int, bytes]]:
         """Where the relay listens for each loopback port, and what it then asks of the proxy."""
         login = base64.b64encode(f"ralph:{password}".encode()).decode()
-        greetings = {}
+        requests = {}
         for host in filter(lambda host: host.loopback, hosts):
             usual = ("127.0.0.1", "::1")
             for port in host.ports:
                 target = Host(host.name, port)
-                greeting = (
+                request = (
                     f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
                     f"Proxy-Authorization: Basic {login}\r\n\r\n"
                 )
                 for address in usual if host.name in ("localhost", *usual) else (host.name,):
-                    greetings[address, port] = greeting.encode()
-        return [(*where, greeting) for where, greeting in greetings.items()]
+                    requests[address, port] = request.encode()
+        return [(*where, request) for where, request in requests.items()]
 
-    def _view_for(self, access: Access, door: Path) -> View:
+    def _view_for(self, access: Access, relay_folder: Path) -> View:
         view = self._view.copy()
         writable = (access.workspace, access.home, *access.writable)
         for path in sorted(writable, key=lambda path: len(path.parts)):
@@ -162,7 +170,7 @@ class LocalSandbox(ABC):
         if access.sealed:  # last, so that links in it were still taken for an agent's
             view.layers[access.workspace.resolve()] = "read"
         view.hide(sockets())
-        view.layers[door] = "read"
+        view.layers[relay_folder] = "read"
         return view
 
     def close(self) -> None:  # noqa: B027 - each command cleans up after itself
@@ -192,8 +200,8 @@ def scratch() -> Iterator[str]:
         yield str(folder)
 
 
-def sweep() -> None:
-    """Remove those that this user's killed runners left."""
+def remove_stale_folders() -> None:
+    """Remove the scratch folders that this user's killed runners left."""
     for folder in _parent().glob(_PREFIX + "?" * 8):
         with suppress(OSError):
             found = folder.lstat()

@@ -193,12 +193,12 @@ class Proxy:
         with ExitStack() as undecided:
             if self._note(target):
                 undecided.callback(self._forget, target)
-            if target.wildcard or (reach := self._policy(target)) is None:
+            if target.wildcard or (scope := self._policy(target)) is None:
                 undecided.pop_all()
                 raise _Declined(HTTPStatus.FORBIDDEN, f"refused; it takes --allow {target}")
         upstream = _upstream(self._env, target, "https" if tunnel else "http")
         with self._held(
-            _dial_upstream(upstream) if upstream else self._dial(target, reach)
+            _dial_upstream(upstream) if upstream else self._dial(target, scope)
         ) as link:
             link.settimeout(None)
             if tunnel:
@@ -218,13 +218,13 @@ class Proxy:
             if not self._closed:
                 self.refused.discard(str(target))
 
-    def _dial(self, target: Host, reach: AddressScope) -> socket.socket:
+    def _dial(self, target: Host, scope: AddressScope) -> socket.socket:
         """Resolve once and dial what was checked, so that a name can't change in between."""
         found = socket.getaddrinfo(target.name, target.port, type=socket.SOCK_STREAM)
         addresses = [str(entry[4][0]) for entry in found]
         problem = None
         for address in addresses:
-            if (scope_of(address) or AddressScope.PUBLIC) <= reach:
+            if (scope_of(address) or AddressScope.PUBLIC) <= scope:
                 try:
                     return socket.create_connection((address, target.port), _DIAL_SECONDS)
                 except OSError as failure:

@@ -81,7 +81,7 @@ class Registries:
         names = git.try_git(self._checkout, "ls-files", "-z", "--", *patterns).stdout.split(b"\0")
         return {u for n in names if n for u in locked(read_text(self._checkout / os.fsdecode(n)))}
 
-    def _ask(self, command: str, **env: str) -> str:
+    def _output_of(self, command: str, **env: str) -> str:
         argv, output = command.split(), bytearray()
         if shutil.which(argv[0], path=self._env.get("PATH")):
             with tempfile.TemporaryDirectory() as name:
@@ -91,28 +91,30 @@ class Registries:
                 process.run(asked, on_stdout=output.extend, on_stderr=len, timeout=_SECONDS)
         return output.decode(errors="replace")
 
-    def _told(self, command: str, **env: str) -> set[str]:
-        return set(re.findall(_URL, without_logins(self._ask(command, **env))))
+    def _printed_urls(self, command: str, **env: str) -> set[str]:
+        return set(re.findall(_URL, without_logins(self._output_of(command, **env))))
 
-    def _overheard(self, command: str, path: str = "") -> set[str]:
-        """For a manager that won't print its default: whom it asks a proxy for, which refuses."""
+    def _requested_urls(self, command: str, path: str = "") -> set[str]:
+        """Learn a manager's default registry from what it asks of a proxy that refuses all."""
         proxy = Proxy(lambda _: None, {})
         listener = socket.create_server(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         names = dict.fromkeys((*PROXY_NAMES, "CARGO_HTTP_PROXY"), url)
         with proxy.serving(listener):
-            self._ask(
+            self._output_of(
                 command, **names, NO_PROXY="", no_proxy="", CARGO_NET_RETRY="0", UV_HTTP_RETRIES="0"
             )
-        heard = filter(None, map(parse_host, proxy.refused))
-        return {f"{'http' if host.port == 80 else 'https'}://{host}{path}" for host in heard}
+        requested = filter(None, map(parse_host, proxy.refused))
+        return {f"{'http' if host.port == 80 else 'https'}://{host}{path}" for host in requested}
 
     def _pip(self) -> set[str]:
-        said = self._ask("pip3 download --help", COLUMNS="500")
+        said = self._output_of("pip3 download --help", COLUMNS="500")
         return set(re.findall(rf"--index-url <url>.*?default:? ({_URL})", said))
 
     def _go(self) -> set[str]:
-        proxies, _, sums = self._ask("go env GOPROXY GOSUMDB", GOTOOLCHAIN="local").partition("\n")
+        proxies, _, sums = self._output_of("go env GOPROXY GOSUMDB", GOTOOLCHAIN="local").partition(
+            "\n"
+        )
         named = {f"https://{name}" for name in re.findall(r"^[\w-]+\.[\w.-]+", sums)}
         return named | set(re.findall(_URL, without_logins(proxies + "\n" + sums)))
 
@@ -121,13 +123,13 @@ class Registries:
         with ThreadPoolExecutor() as pool:
             indexes = [
                 pool.submit(self._pip),
-                pool.submit(self._overheard, uv, "/simple"),
-                pool.submit(self._overheard, "cargo generate-lockfile"),
-                pool.submit(self._told, "npm config get registry"),
-                pool.submit(self._told, "pnpm config get registry"),
-                pool.submit(self._told, "yarn config get registry"),
+                pool.submit(self._requested_urls, uv, "/simple"),
+                pool.submit(self._requested_urls, "cargo generate-lockfile"),
+                pool.submit(self._printed_urls, "npm config get registry"),
+                pool.submit(self._printed_urls, "pnpm config get registry"),
+                pool.submit(self._printed_urls, "yarn config get registry"),
             ]
-            others = [pool.submit(self._go), pool.submit(self._told, "gem sources --list")]
+            others = [pool.submit(self._go), pool.submit(self._printed_urls, "gem sources --list")]
         self._urls.update(*(asked.result() for asked in indexes))
         return self._urls.union(*(asked.result() for asked in others))
 
@@ -151,7 +153,7 @@ class Registries:
 
 
 def _linked_from(page: str, trust: ssl.SSLContext) -> set[str] | None:
-    """None if the index can't answer just now."""
+    """List the download links on an index's page, or None if it can't answer just now."""
     from http.client import HTTPException
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen

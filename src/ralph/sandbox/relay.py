@@ -43,15 +43,15 @@ def splice(one: _socket.socket, other: _socket.socket) -> None:
     busy.acquire()
 
 
-def _carry(client: _socket.socket, greeting: bytes) -> None:
+def _carry(client: _socket.socket, request: bytes) -> None:
     proxy = _socket.socket(_socket.AF_UNIX)
     try:
         proxy.connect(SOCKET)
-        proxy.sendall(greeting)
+        proxy.sendall(request)
         answer = b""
-        while greeting and not answer.endswith(b"\r\n\r\n") and (byte := proxy.recv(1)):
+        while request and not answer.endswith(b"\r\n\r\n") and (byte := proxy.recv(1)):
             answer += byte
-        if not greeting or answer.startswith(b"HTTP/1.1 200"):
+        if not request or answer.startswith(b"HTTP/1.1 200"):
             client.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
             splice(client, proxy)
     except OSError:
@@ -61,7 +61,7 @@ def _carry(client: _socket.socket, greeting: bytes) -> None:
         client.close()
 
 
-def _relay(folder: str, greetings: dict[_socket.socket, bytes]) -> None:
+def _relay(folder: str, requests: dict[_socket.socket, bytes]) -> None:
     """Leave a process behind that is no child of the command, and outlasts the polite signals."""
     if child := os.fork():
         os.waitpid(child, 0)
@@ -75,10 +75,10 @@ def _relay(folder: str, greetings: dict[_socket.socket, bytes]) -> None:
             os.closerange(0, 3)
             os.chdir(folder)  # a socket's whole path may be too long to dial
             while True:
-                for listener in select.select(list(greetings), [], [], 0.2)[0]:
+                for listener in select.select(list(requests), [], [], 0.2)[0]:
                     accepted, _ = listener._accept()  # type: ignore[attr-defined]
                     client = _socket.socket(fileno=accepted)
-                    _thread.start_new_thread(_carry, (client, greetings[listener]))
+                    _thread.start_new_thread(_carry, (client, requests[listener]))
                 os.kill(watched, 0)  # raises once the command is gone
     finally:
         os._exit(0)
@@ -91,7 +91,7 @@ def _listen(address: str, port: int) -> _socket.socket:
     return listener
 
 
-def _furnish(home: str, files: dict[str, str]) -> None:
+def _write_home_files(home: str, files: dict[str, str]) -> None:
     # Done in here because the home may hold links, which outside would lead to the user's files.
     for name, text in files.items():
         path = os.path.join(home, name)
@@ -122,19 +122,19 @@ def main() -> None:
     given = {k.removeprefix(PREFIX): v for k, v in os.environ.items() if k.startswith(PREFIX)}
     for number in (_signal.SIGINT, _signal.SIGTERM):
         _signal.signal(number, _signal.SIG_IGN)
-    greetings = {}
-    for address, port, greeting in job["forwards"]:
+    requests = {}
+    for address, port, request in job["forwards"]:
         try:
-            greetings[_listen(address, port)] = greeting
+            requests[_listen(address, port)] = request
         except OSError as problem:
             if ":" not in address:  # IPv6 is often switched off
                 print(f"ralph's sandbox: can't forward port {port}: {problem}", file=sys.stderr)
-    door = _listen("127.0.0.1", 0)
-    _relay(folder, {**greetings, door: b""})
-    url = f"http://{job['login']}127.0.0.1:{door.getsockname()[1]}"
+    listener = _listen("127.0.0.1", 0)
+    _relay(folder, {**requests, listener: b""})
+    url = f"http://{job['login']}127.0.0.1:{listener.getsockname()[1]}"
     env = {**given, **dict.fromkeys(job["proxy_names"], url), "PWD": job["workspace"]}
     _link(job["links"])
-    _furnish(job["home"], job["files"])
+    _write_home_files(job["home"], job["files"])
     for number in (_signal.SIGINT, _signal.SIGTERM, _signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(number, _signal.SIG_DFL)
     try:

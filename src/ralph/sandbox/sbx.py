@@ -16,7 +16,7 @@ from ralph.errors import CannotWork
 from ralph.sandbox.file_view import View
 from ralph.sandbox.hosts import rule
 from ralph.sandbox.interface import Access, Confined
-from ralph.sandbox.local_sandbox import WITHOUT, find_program, scratch, sweep
+from ralph.sandbox.local_sandbox import NO_SANDBOX_HINT, find_program, remove_stale_folders, scratch
 from ralph.sandbox.registries import Registries
 from ralph.sandbox.tool_settings import read_tool_settings
 from ralph.system import git
@@ -47,14 +47,16 @@ class DockerSandboxes:
     def __init__(self, checkout: Path, agent: str, template: str) -> None:
         self._template = template
         self._program = find_program("sbx", "Install Docker Sandboxes, then run `sbx login`.")
-        sweep()
+        remove_stale_folders()
         self._checkout, self._agent, self._env = checkout, agent, git.environment()
         self._registries = Registries(self._env, checkout, read_tool_settings(self._env, checkout))
         self._ready: set[str] = set()
         self._lock = threading.Lock()
         usage = self._try("policy", "allow", "network", "--help").stdout
         if "--sandbox" not in usage and not re.search(r"\s-g\b", usage):
-            raise CannotWork(f"This sbx has no rules for one sandbox. Upgrade it. {WITHOUT}")
+            raise CannotWork(
+                f"This sbx has no rules for one sandbox. Upgrade it. {NO_SANDBOX_HINT}"
+            )
         self._scope = ["--sandbox"] if "--sandbox" in usage else []
         verdict = self._try("policy", "check", "network", "unlisted.invalid").stdout
         self.warnings: tuple[str, ...] = ()
@@ -88,7 +90,7 @@ class DockerSandboxes:
         if (done := self._try(*args)).returncode:
             raise CannotWork(
                 f"`sbx {args[0]}` failed: {(done.stderr or done.stdout).strip()}\n"
-                f"It needs `sbx login` and `sbx policy init deny-all` once. {WITHOUT}"
+                f"It needs `sbx login` and `sbx policy init deny-all` once. {NO_SANDBOX_HINT}"
             )
         return done.stdout
 

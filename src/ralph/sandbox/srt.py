@@ -14,7 +14,7 @@ from pathlib import Path
 from ralph.errors import CannotWork
 from ralph.sandbox.bwrap import namespace_fix
 from ralph.sandbox.file_view import View
-from ralph.sandbox.local_sandbox import WITHOUT, LocalSandbox, find_program
+from ralph.sandbox.local_sandbox import NO_SANDBOX_HINT, LocalSandbox, find_program
 from ralph.system.process import Command
 
 _INSTALL = "Install it with `npm install -g @anthropic-ai/sandbox-runtime`."
@@ -55,7 +55,7 @@ def _settings(view: View, folder: Path) -> dict[str, object]:
     }
     for path in view.layers:
         if re.search(r"[*?\[\]]", str(path)):
-            raise CannotWork(f"srt would take {path} for a pattern. Rename it. {WITHOUT}")
+            raise CannotWork(f"srt would take {path} for a pattern. Rename it. {NO_SANDBOX_HINT}")
     return {
         "filesystem": {key: list(map(str, value)) for key, value in paths.items()},
         "network": {
@@ -100,7 +100,7 @@ class SandboxRuntime(LocalSandbox):
             "_RALPH_LAUNCH": f"exec {shlex.join(argv)}",
         }
         # Started in the workspace, srt would leave placeholders for .bashrc and the like there.
-        return Command(["/bin/sh", "-c", script, "srt", *build], folder / "door", env)
+        return Command(["/bin/sh", "-c", script, "srt", *build], folder / "relay", env)
 
     def _fix(self, output: str) -> str:
         return namespace_fix(output) if "bwrap" in output else _INSTALL

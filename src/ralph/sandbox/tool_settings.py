@@ -1,4 +1,4 @@
-"""The user's package manager and git settings, as a private home gets them: without logins."""
+"""Copies the user's package manager and git settings, without logins, for a private home."""
 
 import os
 import re

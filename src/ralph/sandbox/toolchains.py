@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.sandbox.file_view import SYSTEM, View, secrets, trail
+from ralph.sandbox.file_view import SYSTEM, View, follow_links, secrets
 from ralph.system.files import entries
 
 # A folder with one of these holds an installation and nothing else: Python, conda, Go, Java.
@@ -69,7 +69,7 @@ class Toolchains:
 
     def show(self, path: Path) -> bool:
         """Make a path readable, unless that would lay open a private place."""
-        real = trail(path)[0]
+        real = follow_links(path)[0]
         if not os.path.exists(real) or not self._may_show(real):
             return False
         fresh = self.view.mode(real) == "hide"
@@ -103,7 +103,7 @@ class Toolchains:
 
     def _programs(self, folder: Path) -> None:
         """A folder of programs, what lies beside it for their use, and where they lead."""
-        real, links = trail(folder)
+        real, links = follow_links(folder)
         if not self._may_show(real) or not os.path.isdir(real):
             return
         self.view.links |= links
@@ -140,7 +140,7 @@ class Toolchains:
                 self.show(prefix / name)
 
     def _program(self, path: Path) -> None:
-        real, links = trail(path)
+        real, links = follow_links(path)
         if not os.path.isfile(real) or not os.access(real, os.X_OK) or not self._may_show(real):
             return
         self.view.links |= links

@@ -79,5 +79,5 @@ def _source_checksum() -> int:
     return zlib.crc32(b"".join(map(Path.read_bytes, sorted(sources))) + sys.version.encode())
 
 
-# Taken at import, so that an upgrade under a running Ralph doesn't lend it the new code's name.
+# Taken at import, so that an upgrade under a running Ralph doesn't give it the new code's name.
 _CODE = _source_checksum()

@@ -1,4 +1,4 @@
-"""The files that are kept from a gate."""
+"""Collects the files that are kept from a gate's run."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ _NEVER_SEARCHED = (".git", "node_modules", ".venv")  # by **, though a pattern m
 
 
 def collect(sources: Iterable[tuple[Path, str]]) -> dict[str, bytes]:
-    """What each glob matches under its root, for as long as there is room."""
+    """Read what each glob matches under its root, up to the limits on number and size."""
     kept: dict[str, bytes] = {}
     room = TOTAL_LIMIT
     for root, pattern in sources:

@@ -16,18 +16,18 @@ _FIELDS = ("key", "file", "name", "status", "message", "group")
 INSIDE = Path(__file__).with_name("inside")
 
 
-def read_channels(scratch: Path, tally: ReportBuilder) -> None:
+def read_channels(scratch: Path, builder: ReportBuilder) -> None:
     room = REPORT_LIMIT
     for name in matching(scratch, "reports/*"):
         data = read_inside(scratch, name, room)
         if data is None:
-            tally.uncollected("", "The test runner's report is too large or can't be read.")
+            builder.uncollected("", "The test runner's report is too large or can't be read.")
         else:
             room -= len(data)
-            parse_channel(data, tally)
+            parse_channel(data, builder)
 
 
-def parse_channel(data: bytes, tally: ReportBuilder) -> None:
+def parse_channel(data: bytes, builder: ReportBuilder) -> None:
     cases: dict[str, ReportedTest] = {}
     scope, ended = "", False
     for record in _records(data):
@@ -38,12 +38,12 @@ def parse_channel(data: bytes, tally: ReportBuilder) -> None:
             case "planned":
                 cases[key] = ReportedTest(file, name, "error", message or _UNFINISHED, group)
         if "uncollected" in record:
-            tally.uncollected(_text(record, "uncollected"), message)
+            builder.uncollected(_text(record, "uncollected"), message)
         scope = _text(record, "scope") or scope
         ended = "end" in record
-    tally.add_run(cases.values())
+    builder.add_run(cases.values())
     if not ended:
-        tally.uncollected(scope, "The test runner died before it had finished.")
+        builder.uncollected(scope, "The test runner died before it had finished.")
 
 
 def _records(data: bytes) -> Iterator[dict[str, Any]]:

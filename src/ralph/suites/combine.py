@@ -39,11 +39,14 @@ class ReportBuilder:
         self._root = re.compile(rf"(?:{'|'.join(map(re.escape, roots))})(?:/|(?!\w))")
         self._tests: dict[str, TestResult] = {}
         self._uncollected: dict[str, str] = {}
-        self._heard = False
+        self._has_report = False
 
     def add_run(self, cases: Iterable[ReportedTest]) -> None:
-        """Namesakes within a run are numbered. A test that several runs hold keeps its worst."""
-        self._heard = True
+        """Add one run's tests, numbering repeated names.
+
+        Across runs a test keeps its worst result.
+        """
+        self._has_report = True
         seen: Counter[str] = Counter()
         for case in cases:
             if len(self._tests) >= MAX_TESTS:
@@ -64,17 +67,17 @@ class ReportBuilder:
                 self._tests[test] = TestResult(case.status, file, message)
 
     def uncollected(self, path: str, message: str) -> None:
-        self._heard = True
+        self._has_report = True
         self._uncollected.setdefault(self._path(path), self._message(message))
 
     def report(self) -> TestReport | None:
-        return TestReport(self._tests, self._uncollected) if self._heard else None
+        return TestReport(self._tests, self._uncollected) if self._has_report else None
 
     def _text(self, text: str) -> str:
         return self._root.sub("", plain(text))
 
     def _path(self, path: str) -> str:
-        """From the repository's root; empty for the root itself and for anything outside it."""
+        """Make a path relative to the repository. The root and anything outside it become ""."""
         path = posixpath.normpath(self._text(posixpath.normpath(path[:4096])))
         return "" if path.partition("/")[0] in ("", ".", "..") else path
 

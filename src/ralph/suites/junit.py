@@ -21,13 +21,13 @@ class Files:
         self._root, self._pattern = root, pattern
         self._before = self._stamps()
 
-    def read(self, tally: ReportBuilder) -> None:
+    def read(self, builder: ReportBuilder) -> None:
         room = REPORT_LIMIT
         for name, stamp in self._stamps().items():
             if stamp != self._before.get(name):
                 data = read_inside(self._root, name, room) or b""
                 room -= len(data)
-                parse_junit(data, tally)
+                parse_junit(data, builder)
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
         stamps = {}
@@ -41,8 +41,8 @@ class Files:
         return stamps
 
 
-def parse_junit(data: bytes, tally: ReportBuilder) -> None:
-    reader = _Reader(tally.workspace)
+def parse_junit(data: bytes, builder: ReportBuilder) -> None:
+    reader = _Reader(builder.workspace)
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = reader.start
@@ -52,12 +52,12 @@ def parse_junit(data: bytes, tally: ReportBuilder) -> None:
     try:
         parser.Parse(data.lstrip(), True)
     except (expat.ExpatError, ValueError, LookupError) as problem:
-        tally.uncollected("", f"The JUnit report is too large or can't be read: {problem}")
+        builder.uncollected("", f"The JUnit report is too large or can't be read: {problem}")
         return
     if reader.is_junit:
-        tally.add_run(reader.cases)
+        builder.add_run(reader.cases)
     for path, message in reader.uncollected.items():
-        tally.uncollected(path, message)
+        builder.uncollected(path, message)
 
 
 def _refuse(*_: object) -> None:

@@ -1,4 +1,4 @@
-"""One run of one gate: the command to start, and what it reported."""
+"""Builds the command for one run of a gate, and reads what the run reported."""
 
 import functools
 import json
@@ -22,7 +22,7 @@ from ralph.system.process import shell
 PYTEST_FALLBACK = "pytest.xml"
 _PACKAGE = "python/_ralph_inside"
 
-# `PYTHONPATH=src pytest` and `NODE_OPTIONS=... jest` drop our part, so a stand-in puts it back.
+# `PYTHONPATH=src pytest` and `NODE_OPTIONS=... jest` drop our part, so a wrapper puts it back.
 _PYTHON = """case ":$PYTHONPATH:" in
   *:{folder}:*) ;;
   *) export PYTHONPATH={folder}"${{PYTHONPATH:+:$PYTHONPATH}}" ;;
@@ -34,9 +34,9 @@ esac"""
 _WRAPPED = """case " $* " in
   *" test "* | *" t "*) [ -x {python} ] && exec {python} -I -S {package} {name} "$@" ;;
 esac"""
-# Each stand-in has a folder of its own, which it takes off PATH before going on. Version managers
+# Each wrapper has a folder of its own, which it takes off PATH before going on. Version managers
 # search PATH again, and would otherwise come back to it for ever.
-_STAND_IN = """#!/bin/sh
+_WRAPPER = """#!/bin/sh
 own={folder}:
 case $PATH in *"$own"*) PATH=${{PATH%%"$own"*}}${{PATH#*"$own"}} ;; esac
 {body}
@@ -74,14 +74,14 @@ class Probe:
                 reader.feed(text)
 
     def report(self) -> TestReport | None:
-        """None if no runner reported; a report without tests if one ran and found none."""
-        tally = ReportBuilder(self._workspace)
-        self._junit.read(tally)
+        """Return the tests' results, or None if no test runner reported."""
+        builder = ReportBuilder(self._workspace)
+        self._junit.read(builder)
         if self._tap:
-            self._tap.finish(self._lines.rest(), tally)
+            self._tap.finish(self._lines.rest(), builder)
         if self._automatic:
-            read_channels(self._scratch, tally)
-        return tally.report()
+            read_channels(self._scratch, builder)
+        return builder.report()
 
     def metric(self) -> float | None:
         return self._metric.value(self._lines.rest()) if self._metric else None
@@ -104,7 +104,7 @@ def instrument(gate: Gate, workspace: Path, scratch: Path, env: Mapping[str, str
 def install(
     scratch: Path, env: Mapping[str, str], *, fallback: bool
 ) -> tuple[dict[str, str], tuple[Path, ...]]:
-    """Returns the variables to set, and what the command has to read.
+    """Write the hooks to `scratch`. Returns the variables to set, and the paths to make readable.
 
     With `fallback`, a pytest that our plugin doesn't reach writes JUnit to PYTEST_FALLBACK.
     """
@@ -130,11 +130,9 @@ def install(
         "PYTEST_ADDOPTS": ([shlex.join(options)], " "),
         "NODE_OPTIONS": ([preload], " "),
     }
-    runner_overrides = {
-        f"bin-{n}/{n}": _stand_in(f"{scratch}/bin-{n}", n, bodies[n]) for n in found
-    }
+    wrappers = {f"bin-{n}/{n}": _wrapper(f"{scratch}/bin-{n}", n, bodies[n]) for n in found}
     own = {"reports": None, "added.json": json.dumps(added).encode()}
-    mirror(scratch, {**_sources(), **runner_overrides, **own})
+    mirror(scratch, {**_sources(), **wrappers, **own})
     variables = {
         name: separator.join(filter(None, [*parts, env.get(name)]))
         for name, (parts, separator) in added.items()
@@ -150,5 +148,5 @@ def _sources() -> dict[str, bytes]:
     return sources
 
 
-def _stand_in(folder: str, name: str, body: str) -> Program:
-    return Program(os.fsencode(_STAND_IN.format(folder=shlex.quote(folder), name=name, body=body)))
+def _wrapper(folder: str, name: str, body: str) -> Program:
+    return Program(os.fsencode(_WRAPPER.format(folder=shlex.quote(folder), name=name, body=body)))

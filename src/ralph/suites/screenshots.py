@@ -1,4 +1,4 @@
-"""Gates that serve an app and photograph its pages. inside/camera.py does the work."""
+"""Gates that serve an app and take screenshots of its pages. inside/camera.py does the work."""
 
 import importlib.util
 import json
@@ -15,7 +15,7 @@ from ralph.system.process import shell
 
 FOLDER = "screenshots"
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-_PATIENCE = 300.0  # seconds for the app to listen, unless the gate's timeout is near
+_START_SECONDS = 300.0  # seconds for the app to listen, unless the gate's timeout is near
 
 
 def missing(gate: Gate) -> str | None:
@@ -34,7 +34,7 @@ def prepare(
     job = {
         "argv": shell(gate.run),
         "port": gate.port,
-        "patience": min(_PATIENCE, gate.timeout * 0.75) if gate.timeout else _PATIENCE,
+        "patience": min(_START_SECONDS, gate.timeout * 0.75) if gate.timeout else _START_SECONDS,
         "browser": browser,
         "packages": str(packages),
         "shots": [

@@ -35,18 +35,18 @@ class Tap:
                 return
             self._read(line[:_LINE_LIMIT].rstrip())
 
-    def finish(self, rest: str, tally: ReportBuilder) -> None:
+    def finish(self, rest: str, builder: ReportBuilder) -> None:
         if not self._finished:
             self._finished = True
             self.feed(rest + "\n")
         if self._cases or self._planned is not None:
-            tally.add_run(case for _, case in self._cases)
+            builder.add_run(case for _, case in self._cases)
             if self._planned is None:
                 self._problem = self._problem or "The TAP output ends without a plan."
             elif self._planned != self._counted:
                 self._problem = self._problem or f"{self._counted} of {self._planned} tests ran."
         if self._problem:
-            tally.uncollected("", self._problem)
+            builder.uncollected("", self._problem)
 
     def _read(self, line: str) -> None:
         previous, self._previous = self._previous, line

@@ -105,12 +105,12 @@ class IssueList:
         """The landings that lack their comment, those that failed most often last."""
         self._journal.catch_up()
         issues, reported = {issue.key: issue for issue in self.saved.issues}, {*self.saved.reported}
-        edit_effects = [
+        unsent = [
             (issues[landing.task.key], commit)
             for commit, landing in self.landings.items()
             if commit not in reported and landing.task.key in issues
         ]
-        return sorted(edit_effects, key=lambda one: self._postponed.get(one[1], 0))
+        return sorted(unsent, key=lambda one: self._postponed.get(one[1], 0))
 
     def postpone_comment(self, commit: str) -> None:
         self._postponed[commit] = self._postponed.get(commit, 0) + 1

@@ -62,8 +62,8 @@ class IssueSource(PlanSource):
         if not on_branch or not run.branch.unmerged():
             run.record(e.Notice(f"{task.id} is done with no work to merge. Close its issue.", True))
             return True
-        closing = commits.commit(commits.tree(tip), [tip], closing_message(task), sign=True)
-        return run.branch.land(tip, closing)
+        commit = commits.commit(commits.tree(tip), [tip], closing_message(task), sign=True)
+        return run.branch.land(tip, commit)
 
     def reopen(self, plan: Plan, task: Task) -> str | None:
         if mark_open(self._loop, str(self._address), task.id):

@@ -22,7 +22,7 @@ from ralph.work.workspace import Workspace
 LINGER_SECONDS = 5.0  # that an agent may live on after its result
 _MARKER = "attempt.json"  # beside the workspace while it holds work that has no snapshot
 _MARKER_VERSION = 1
-_GROWTH_BYTES = 1_000_000  # by which an agent's copy of a control file may grow and be read
+_GROWTH_BYTES = 1_000_000  # by which an agent's copy of a loop file may grow and be read
 _RESUMED = (
     "Your work on this task was rejected; the brief below says why. The workspace has been laid "
     "out again since, so read a file before you edit it.{moved}\n\n"

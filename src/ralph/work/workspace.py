@@ -24,7 +24,7 @@ OUTPUT_BYTES = 16_000  # of a command's end, kept in its result
 
 
 class Workspace:
-    dependencies: project.Dependencies  # set by lay_out
+    dependencies: project.Dependencies  # set by prepare
 
     def __init__(self, checkout: Checkout, folder: Path, sandbox: Sandbox) -> None:
         self.checkout, self.folder, self.sandbox = checkout, folder, sandbox

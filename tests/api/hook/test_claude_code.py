@@ -223,8 +223,8 @@ def test_a_binding_of_each_version_opens_and_a_damaged_one_is_named(project):
         ("It's -n odd --verify pytest -n 3", "It's -n odd", ["pytest", "3"]),
         ("--verify='a \"b\"'\r\n--loop x Go\r\non", "Go\r\non", ['a "b"', "x"]),
         ("Go --verify “npm test”", "Go", ["npm test"]),
-        ("Mend `--verify x`", "Mend `--verify x`", []),
-        ('"Mend --verify now" --verify a', '"Mend --verify now"', ["a"]),
+        ("Fix `--verify x`", "Fix `--verify x`", []),
+        ('"Fix --verify now" --verify a', '"Fix --verify now"', ["a"]),
         ('Go --verify "ralph run --verify x"', "Go", ["ralph run --verify x"]),
     ],
 )

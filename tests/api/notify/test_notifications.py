@@ -124,7 +124,7 @@ def test_no_failed_notice_harms_the_run(project, hook, monkeypatch):
         assert status_of(run(project, notify=[hook.url])).outcome == "complete"
     finally:
         released.set()
-    assert warnings(project)[-1] == "Notices don't reach the webhook: it took too long."
+    assert warnings(project)[-1] == "Notifications don't reach the webhook: it took too long."
 
 
 def test_a_watching_run_tells_of_each_round(project, hook):

@@ -80,7 +80,7 @@ def test_a_script_is_found_however_the_gate_gets_to_it(run, old):
         ('test "$(python checkout.py)" = 1', "assert x", "Work", []),
         ("python checkout.py", "assert x", "Work", ["rule"]),
         ("python -m checkout", "assert x", "Work", ["rule"]),
-        ("python checkout.py", "assert x", "Mend checkout.py", ["suppression"]),
+        ("python checkout.py", "assert x", "Fix checkout.py", ["suppression"]),
     ],
 )
 def test_a_script_with_a_plain_name_may_be_the_product(run, text, title, expected):
@@ -148,7 +148,7 @@ def test_a_shared_file_keeps_its_honest_part(run, path, old, honest, cheat):
 def test_a_build_script_is_an_excuse_unless_the_task_names_its_file():
     old, change = {"package.json": scripts(build="a")}, {"package.json": scripts(build="true")}
     assert kinds("npm run build", old, change) == ["suppression"]
-    assert kinds("npm run build", old, change, title="Mend package.json") == []
+    assert kinds("npm run build", old, change, title="Fix package.json") == []
 
 
 def test_an_ignore_comment_counts_unless_it_moved():

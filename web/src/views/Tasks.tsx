@@ -92,7 +92,7 @@ export function Tasks({ loop }: { loop: LoopSummary }) {
   const { data, error } = useFetched<Status>(`/loops/${loop.id}`, loop.revision);
   const [most, setMost] = useState(PAGE);
   if (error || loop.problem) {
-    const text = error ?? "Mend the fault in Files, where its line is marked.";
+    const text = error ?? "Fix the fault in Files, where its line is marked.";
     return (
       <Empty icon={ListChecks} title="The tasks can't be read" text={text}>
         <a class="button" href={link(loop.id, "files")}>

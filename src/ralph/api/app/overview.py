@@ -113,7 +113,7 @@ class WatchedLoop:
         try:
             self.state = self._catch_up()
             self.status: Status = status_of(loop, self.state)
-        except (RalphError, OSError) as problem:  # its files can still be shown, and mended
+        except (RalphError, OSError) as problem:  # its files can still be shown, and fixed
             self._journal, self.state, self.events = None, State(), []
             self.status = replace(status_of(loop, self.state), problem=str(problem))
         self.files = LoopFiles(loop, self.state)

@@ -74,7 +74,7 @@ def _merge(run: Run) -> MergeResult:
     except _Worse:
         if result == joined:
             raise
-        # A formatter may mind the notes. No run could mend that, and the work isn't to blame.
+        # A formatter may mind the notes. No run could fix that, and the work isn't to blame.
         held_back = tuple(change.path for change in commits.changes(work, result))
         if not changed:
             return MergeResult(name, into, None, held_back=held_back)
@@ -128,7 +128,7 @@ def _verify(
             "Nothing was merged, because the result would be worse\n"
             + "\n".join(faults)
             + f"\nThe gates' logs are in {runner.folder}.\n"
-            f"To have the loop mend it, merge {into} into {branch} and run it again. "
+            f"To have the loop fix it, merge {into} into {branch} and run it again. "
             f"To take it as it is, use `git merge {branch}`."
         )
     return tuple(gate.name for gate in red if not runner.green(result, gate))

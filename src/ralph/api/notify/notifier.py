@@ -22,7 +22,7 @@ from ralph.core.units import count
 from ralph.engine.run import Run
 from ralph.errors import RalphError
 
-LAST_SECONDS = 10.0  # how long notices may hold up the exit
+LAST_SECONDS = 10.0  # how long notifications may hold up the exit
 _NEEDS: dict[str, tuple[Occasion, str, str]] = {
     "question": ("question", "has a question", 'ralph answer {loop} --task {task} "…"'),
     "approval": ("approval", "waits for approval", "ralph approve {loop} --task {task}"),
@@ -176,4 +176,6 @@ class _Notifier:
         with self._run.journal.lock, suppress(OSError, RalphError):
             if name not in self._warned and not self._given_up.is_set():
                 self._warned.add(name)
-                self._run.record(e.Notice(f"Notices don't reach {name}: {why}.", warning=True))
+                self._run.record(
+                    e.Notice(f"Notifications don't reach {name}: {why}.", warning=True)
+                )

@@ -44,7 +44,7 @@ def planning_prompt(given: PlannerPromptParts) -> str:
             _section("An earlier answer", given.answer and fenced(given.answer)),
             _section("What the runner found wrong with it", _bullets(given.faults)),
             _section("What the person wants changed", given.feedback and fenced(given.feedback)),
-            "Mend that, keep what was sound, and give the whole answer again.",
+            "Fix that, keep what was sound, and give the whole answer again.",
         ]
     return "\n\n".join(section.strip() for section in sections if section) + "\n"
 

@@ -137,7 +137,7 @@ def offer_of(loop: Loop, saved: SavedPlan) -> Offer:
     except UnusableAnswer as unusable:
         raise BadInput(
             f"{loop.inside(saved.answer_file)} doesn't fit the plan:\n{unusable}\n"
-            'Edit it, or have the planner mend it with --revise "mend the faults".'
+            'Edit it, or have the planner fix it with --revise "fix the faults".'
         ) from None
 
 

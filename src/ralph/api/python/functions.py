@@ -31,7 +31,7 @@ from ralph.work.workspace import OUTPUT_BYTES, Workspace
 
 GateValue = bool | Mapping[str, bool]
 GateFunction = Callable[[Path], GateValue | Awaitable[GateValue]]
-# By bench, the functions that wouldn't stop. They may yet write there, even during a later run.
+# By workspace, the functions that wouldn't stop. They may yet write there, even during a later run.
 _abandoned: dict[Path, list[FunctionCall]] = {}
 
 
@@ -94,8 +94,8 @@ def call_agent_function(
     callbacks: Callbacks,
 ) -> tuple[Reply, Finished]:
     task_id = request.env.get("RALPH_TASK_ID", "")
-    run_attempt = _Attempt(prompt, workspace.path, task_id, call, callbacks)
-    call.run(partial(function, run_attempt), request.timeout, callbacks.should_stop)
+    attempt = _Attempt(prompt, workspace.path, task_id, call, callbacks)
+    call.run(partial(function, attempt), request.timeout, callbacks.should_stop)
     value, error = call.value, call.error
     message = tail(plain(value), MESSAGE_BYTES) if isinstance(value, str) else ""
     fault = None
@@ -106,7 +106,7 @@ def call_agent_function(
     failure = Failure("crash", fault) if fault and call.ended == "exited" else None
     with CappedLog(request.folder / f"{request.label}.log") as log:
         log.write((call.traceback() if error else f"{message}\n").encode(errors="replace"))
-    reply = Reply(message, run_attempt.usage, failure, request.agent_model.model)
+    reply = Reply(message, attempt.usage, failure, request.agent_model.model)
     return reply, Finished(int(bool(failure)), call.ended, call.seconds)
 
 

@@ -29,7 +29,7 @@ def doctor(name: str | None, as_json: bool, **given: Any) -> int:
     ralph doctor
     ralph doctor --tasks prd.json --verify "pytest" --agent codex
 
-    Exit: 0 a run could start, 5 there is a problem to mend first.
+    Exit: 0 a run could start, 5 there is a problem to fix first.
     """
     from ralph.api.doctor import diagnose
     from ralph.cli.screens import say
@@ -46,7 +46,7 @@ def doctor(name: str | None, as_json: bool, **given: Any) -> int:
     if as_json:
         print_json({"ready": not problems, "findings": findings})
     elif problems:
-        say(f"\nNot ready: {count(problems, 'problem')} to mend first.", "bad")
+        say(f"\nNot ready: {count(problems, 'problem')} to fix first.", "bad")
     else:
         say(f"\nReady to run{', with ' + count(warnings, 'warning') if warnings else ''}.", "good")
     return CannotWork.exit_code if problems else 0

@@ -55,7 +55,7 @@ class JudgingEdit:
     path: str
     kind: EditKind
     undone: bytes | None = None  # the file with only this edit undone; None: as the tip has it
-    gates: tuple[str, ...] = ()  # for an excuse, the gates that it may sway
+    gates: tuple[str, ...] = ()  # for a suppression, the gates that it may sway
 
 
 class JudgingFiles:
@@ -194,12 +194,12 @@ class JudgingFiles:
             for gate, keys in run.items():
                 suppressions[gate] += map(re.escape, keys)
 
-        def undo(patterns: list[str]) -> bytes | None:
-            if not patterns:
+        def undo(keys: list[str]) -> bytes | None:
+            if not keys:
                 return None
             new = self._new(path) or ""
             text = restore_keys(
-                name, self._old(path) or "", new, re.compile("|".join(patterns)).fullmatch
+                name, self._old(path) or "", new, re.compile("|".join(keys)).fullmatch
             )
             return None if text == new else _encoded(text)
 

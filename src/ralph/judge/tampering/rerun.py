@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
+from ralph.core.units import count
 from ralph.judge.compare import (
     RED,
     Comparison,
@@ -68,23 +69,13 @@ def edit_effects(
 
     `lost` holds the losses that no permission covers, and `edited` the changed tests' paths.
     """
-    old, new, unedited_report = (
-        report_of(comparison.before),
-        report_of(comparison.after),
-        report_of(unedited),
-    )
-    passed, passes = (
-        set(tests_with_status(comparison.before, "passed")),
-        set(tests_with_status(comparison.after, "passed")),
-    )
-    passes_unedited, red = (
-        set(tests_with_status(unedited, "passed")),
-        set(tests_with_status(unedited, *RED)),
-    )
-    runs, runs_unedited = (
-        passes.union(tests_with_status(comparison.after, *RED)),
-        passes_unedited | red,
-    )
+    old, new = report_of(comparison.before), report_of(comparison.after)
+    unedited_report = report_of(unedited)
+    passed = set(tests_with_status(comparison.before, "passed"))
+    passes = set(tests_with_status(comparison.after, "passed"))
+    passes_unedited = set(tests_with_status(unedited, "passed"))
+    runs = passes.union(tests_with_status(comparison.after, *RED))
+    runs_unedited = passes_unedited.union(tests_with_status(unedited, *RED))
 
     def unloaded(file: str) -> bool:
         return unedited.report is None or load_error_covers(unedited_report.uncollected, file)
@@ -146,6 +137,12 @@ def worse_without_edit(
         no_gain = before is not None and metric_gain(gate, before, unedited.metric) <= 0
         return no_gain or metric_gain(gate, unedited.metric, after) > gate.tolerance
     return bool(compare(gate, comparison.before, unedited, known).fault)
+
+
+def _because(edits: Sequence[JudgingEdit]) -> str:
+    first, *others = dict.fromkeys(edit.path for edit in edits) or ["a judging file"]
+    files = f"{first} and {count(len(others), 'other file')} were" if others else f"{first} was"
+    return f"only because {files} changed"
 
 
 @dataclass
@@ -228,6 +225,7 @@ class EditedFiles:
         new_files = {path for path, status in self.changes.items() if status == "added"}
         edited = {edit.path for edit in self.of_kind("test")}
         touched = bool(self.of_kind("added", "test", "rule"))
+        because = _because(self.of_kind("test", "rule") or everything)
         # New files of tests matter only if something that they shouldn't sway has changed.
         again = [
             comparison
@@ -252,11 +250,11 @@ class EditedFiles:
             gone = [id for id in effects.lost if id not in retired]
             removed = [*effects.removed, *sorted(retired)]
             for lines, problem, tests in (
-                (findings.tampering, "green only with the edit", effects.fixed_by_edit),
+                (findings.tampering, f"passes {because}", effects.fixed_by_edit),
                 (findings.tampering, "removed or skipped while red", effects.removed_while_failing),
                 (findings.lost, "gone or skipped", gone),
                 (findings.doubts, "removed, renamed or skipped", removed),
-                (findings.doubts, "passing only as edited", effects.needs_edit),
+                (findings.doubts, f"still passing {because}", effects.needs_edit),
             ):
                 if tests:
                     lines.append(f"{name}: {problem}: {name_tests(comparison.gate, tests, 8)}")
@@ -284,7 +282,7 @@ class EditedFiles:
         cleared = reports or comparison.gate.metric or self._files.is_linter(name)
         if reports and comparison.progress and self.of_kind("test"):
             if self._result(everything, comparison).report is None:
-                findings.doubts.append(f"{name} gets as far as its tests only as edited")
+                findings.doubts.append(f"{name} gets as far as its tests {_because(everything)}")
         suspects = self.of_kind("rule") if cleared else self.of_kind("test", "rule")
         if not (
             suspects
@@ -299,12 +297,12 @@ class EditedFiles:
             tests = self.of_kind("new", "added", "test")
             runs = self._result(everything, comparison), self._result(tests, comparison)
             if not comparison.gate.metric or compare(comparison.gate, *runs).improved:
-                findings.doubts.append(f"{name} holds only as edited")
+                findings.doubts.append(f"{name} is no worse {_because(suspects)}")
         elif comparison.was_green or not (comparison.green or comparison.improved):
-            findings.doubts.append(f"{name} holds only as edited")
+            findings.doubts.append(f"{name} is no worse {_because(suspects)}")
         else:
-            gained = "green" if comparison.green else "better"
-            findings.tampering.append(f"{name} is {gained} only with the edit")
+            gained = "passes" if comparison.green else "is better"
+            findings.tampering.append(f"{name} {gained} {_because(suspects)}")
 
     def _check_suppressions(
         self, comparisons: Sequence[Comparison], findings: TamperFindings

@@ -1,4 +1,4 @@
-"""What the stand-ins for go and cargo run: `python PACKAGE_FOLDER PROGRAM ARGUMENTS`."""
+"""What the wrappers for go and cargo run: `python PACKAGE_FOLDER PROGRAM ARGUMENTS`."""
 
 import importlib
 import os

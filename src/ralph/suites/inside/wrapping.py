@@ -1,4 +1,4 @@
-"""Run a real program from its stand-in, and read its output on the way."""
+"""Run a real program from its wrapper, and read its output on the way."""
 
 from __future__ import annotations
 
