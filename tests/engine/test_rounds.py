@@ -107,6 +107,8 @@ def test_a_watch_lands_what_is_approved_and_outlives_a_broken_plan(tmp_path):
         resting(project, after=1)
         write(project.root, {"tasks.json": "{"})
         until(lambda: "Paused" in project.events("waiting")[-1]["reason"], "the pause")
+        write(project.root, {"tasks.json": '{"tasks": [7]}'})
+        until(lambda: "task 1" in project.events("waiting")[-1]["reason"], "the new reason")
         write(project.root, {"tasks.json": plan("One")})
         until(lambda: "a person on T1" in project.events("waiting")[-1]["reason"], "the wait")
         project.ralph("approve", expect=0)

@@ -121,14 +121,19 @@ class Run:
     def reload(self) -> None:
         """Read the settings and the plan again. While one can't be read, the run pauses."""
         self.stop_requested()
-        if problem := self._try_reload():
-            self.wait(f"Paused until this is fixed: {problem}", lambda: not self._try_reload())
+        while (problem := self._try_reload()) and self._pause(problem):
+            pass
         if (limits := dict(self.settings.limits)) != self.state.run.limits:
             self.record(e.LimitsChanged(limits))
         if file := self.inputs.plan.steering_file:
             steering = read_user_text(file).strip()
             if steering and steering != self.state.steering_file:
                 self.record(e.Steered(steering, from_file=True))
+
+    def _pause(self, problem: str) -> bool:
+        return self.wait(
+            f"Paused until this is fixed: {problem}", lambda: self._try_reload() != problem
+        )
 
     def _try_reload(self) -> str | None:
         # Without loop.toml the defaults would take over: another agent, and higher ceilings.
