@@ -16,8 +16,8 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from ralph.core import events as e
+from ralph.core.reply import Usage
 from ralph.core.results import GateSummary
-from ralph.core.usage import Usage
 from ralph.store.journal import Journal
 from support.loops import Project, plan
 from support.parts import git

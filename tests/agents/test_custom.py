@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ralph.core.usage import Usage
+from ralph.core.reply import Usage
 from support.parts import until, write
 
 

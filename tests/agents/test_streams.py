@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ralph.core.usage import Usage
+from ralph.core.reply import Usage
 from support.parts import write
 
 STREAMS = Path(__file__).with_name("streams")

@@ -12,9 +12,9 @@ from ralph.api.report.html_report import PICTURE_BYTES
 from ralph.api.report.markdown_report import MAX_BYTES, as_text
 from ralph.cli.report_screen import show_report
 from ralph.core import events as e
+from ralph.core.reply import Usage
 from ralph.core.results import GateSummary
 from ralph.core.text import one_line
-from ralph.core.usage import Usage
 from support.journals import History
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

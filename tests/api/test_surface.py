@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from ralph.api.app.iterations import LogChunk
 from ralph.api.app.overview import Overview
-from ralph.api.doctor import DoctorFinding
+from ralph.api.doctor import Diagnosis
 from ralph.api.notify.destinations import Notification
 from ralph.api.preview import Preview
 from ralph.api.report.records import Report
@@ -111,7 +111,7 @@ def outputs(folder):
     notify = ("--notify-cmd", f"cat > {folder}/notice")
     asked = {
         "init": (["--tasks", "tasks.json", *agent], get_type_hints(NewLoop)),
-        "doctor": (bare, {"findings": DoctorFinding}),
+        "doctor": (bare, {"findings": Diagnosis}),
         "run --dry-run": (bare, get_type_hints(Preview)),
         "run": ([*bare, *notify], None),
         "logs": ([], None),

@@ -12,10 +12,9 @@ from ralph.cluster import messages
 from ralph.cluster.heartbeats import HeartbeatPlayer, HeartbeatRecorder
 from ralph.cluster.policy import WorkerPolicy, for_workers
 from ralph.core.placeholders import placeholder
-from ralph.core.reply import Reply
+from ralph.core.reply import Reply, Usage
 from ralph.core.results import GateResult, GateResults
 from ralph.core.settings import CHECK, AgentModel, Gate, Settings
-from ralph.core.usage import Usage
 from ralph.errors import BadInput, CannotWork
 from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, GateRequest
 
@@ -83,7 +82,7 @@ def test_a_workers_own_agent_goes_before_the_jobs_and_takes_none_of_its_argument
 
 
 @pytest.mark.parametrize(
-    "odd", [{"label": "../x"}, {"rung": AgentModel(agent="claude", model="--x")}]
+    "odd", [{"label": "../x"}, {"agent_model": AgentModel(agent="claude", model="--x")}]
 )
 def test_a_name_that_would_be_a_path_or_a_flag_is_refused(odd):
     with pytest.raises(CannotWork, match="can't"):

@@ -8,10 +8,10 @@ from ralph.core.budget import (
     hard_ceiling_reached,
     task_ceiling_reached,
 )
+from ralph.core.reply import Usage
 from ralph.core.settings import Limits
 from ralph.core.state import State
 from ralph.core.tasks import Task
-from ralph.core.usage import Usage
 
 TASKS = Task("1", "One"), Task("2", "Two")
 quarters = st.integers(1, 40).map(lambda n: n / 4)  # which floats add exactly

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from ralph.core import events as e
+from ralph.core.reply import Usage
 from ralph.core.state import State
-from ralph.core.usage import Usage
 
 JOB = e.RunSummary("a", "ralph/a", "", None, None, "custom", "none", (), {}, {})
 START = e.RunStarted(1, False, JOB, {}, "ralph run", at=1000)

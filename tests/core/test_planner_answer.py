@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.planning.planner_prompt import PlannerPromptParts, planning_prompt
+from ralph.api.planning.planner import PlannerPromptParts, planning_prompt
 from ralph.core.planner_answer import AnswerRules, parse_plan_proposal
 from ralph.core.reply import UnusableAnswer
 from ralph.core.tasks import Task

@@ -23,7 +23,7 @@ tasks = st.builds(
     complexity=st.none() | st.sampled_from(LEVELS),
 )
 results = st.lists(st.sampled_from(["landed", "rejected", "dry", "failed", "interrupted"]))
-# A rung's model names its height.
+# A model's name gives its height on the ladder.
 ladders = st.lists(st.just(0), min_size=1, max_size=5).map(
     lambda agent_models: [
         AgentModel(agent="claude", model=str(n)) for n in range(len(agent_models))
@@ -52,7 +52,7 @@ def attempt(state, task, settings, result):
 
 
 @given(tasks, ladders, results)
-def test_a_task_climbs_one_rung_for_each_miss_and_never_comes_down(task, agent_models, results):
+def test_a_task_climbs_one_model_for_each_miss_and_never_comes_down(task, agent_models, results):
     state, settings = State(), laddered(agent_models)
     for result in results:
         before = agent_models.index(attempt(state, task, settings, result))
@@ -90,7 +90,7 @@ def test_a_pin_or_the_lack_of_a_mode_holds_whatever_happens(task, agent_models, 
         }
 
 
-def test_a_rung_that_keeps_missing_such_tasks_is_passed_over():
+def test_a_model_that_keeps_missing_such_tasks_is_passed_over():
     state, settings = State(), Settings(mode="good")
     starts = [attempt(state, Task(id, "Fix a typo"), settings, "rejected").model for id in "123"]
     assert starts == ["haiku", "haiku", "sonnet"]
@@ -102,11 +102,11 @@ def test_a_rung_that_keeps_missing_such_tasks_is_passed_over():
     st.none() | st.from_regex(r"[\w/:.-]+", fullmatch=True),
 )
 @example("opencode", "ollama/qwen3:8b")
-def test_a_rung_reads_back_as_it_is_shown(agent, model):
+def test_a_model_reads_back_as_it_is_shown(agent, model):
     assert parse_agent_model(show_agent_model(agent, model)) == AgentModel(agent=agent, model=model)
 
 
-def test_a_fallbacks_miss_is_not_held_against_the_rung_that_it_stood_in_for():
+def test_a_fallbacks_miss_is_not_held_against_the_model_that_it_stood_in_for():
     state, settings, task = State(), Settings(mode="good"), Task("1", "Fix a typo")
     ref = e.TaskRef.to(task)
     state.apply(e.IterationStarted(1, ref, "", "claude", "haiku", "", "trivial"))

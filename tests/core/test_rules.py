@@ -10,14 +10,12 @@ from ralph import prompts
 from ralph.config import combine
 from ralph.core import events as e
 from ralph.core.gate_list import step_after_tests
-from ralph.core.reply import Failure, read_promise
+from ralph.core.reply import Failure, Usage, read_promise
 from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.settings import Gate, Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
-from ralph.core.text import head, plain, tail
-from ralph.core.units import parse_duration, show_duration
-from ralph.core.usage import Usage
+from ralph.core.text import head, parse_duration, plain, show_duration, tail
 from ralph.engine.import_agent_edits import added_notes
 from ralph.engine.prompt import HINT_BYTES, GateOnTip, PromptParts, hints_that_fit, render_prompt
 

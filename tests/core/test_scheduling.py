@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from ralph.core import events as e
 from ralph.core.budget import must_pause_for_others, room_for_agent
 from ralph.core.gate_list import with_earlier_gates
+from ralph.core.reply import Usage
 from ralph.core.scheduling import next_step, tasks_that_fit_beside, why_one_job
 from ralph.core.settings import Gate, Limits, Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
-from ralph.core.usage import Usage
 
 TASKS = [Task(str(n), f"Task {n}") for n in range(1, 9)]
 units = st.sampled_from(["tokens", "cost_usd"])

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.core import events as e
+from ralph.core.reply import Usage
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
-from ralph.core.usage import Usage
 from ralph.engine.rounds import RoundSnapshot, next_due
 
 A, B = Task("1", "A"), Task("2", "B")
@@ -26,12 +26,14 @@ def news(*tasks, why="stalled", then=(), passed_over=()):
     """What is new in a plan of these tasks, after a round that ended with A parked."""
     state = State()
     state.apply(e.TaskParked(e.TaskRef.to(A), why, "no luck"))
-    lull = RoundSnapshot(
+    snapshot = RoundSnapshot(
         frozenset([A, *passed_over]), frozenset([A.key]), 0, frozenset(passed_over)
     )
     for event in then:
         state.apply(event)
-    return lull.news(Plan("ralph", Path(), tasks, False, files=(Path(),)), Settings(), state)
+    return snapshot.new_tasks(
+        Plan("ralph", Path(), tasks, False, files=(Path(),)), Settings(), state
+    )
 
 
 @pytest.mark.parametrize("why", ["stalled", "blocked"])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from ralph.core.results import GateResult, TestReport, TestResult
 from ralph.core.settings import Gate
 from ralph.judge import feedback
-from ralph.judge.compare import compare, excusable_failures, is_green, summarize, tests_with_status
+from ralph.judge.compare import compare, excusable_failures, ids_with_status, is_green, summarize
 from ralph.judge.feedback import explain_gate
 
 GATE = Gate(name="tests", run="pytest")
@@ -45,7 +45,7 @@ def test_no_change_holds_and_is_no_progress(result):
 @given(results, results)
 def test_what_holds_keeps_every_passing_test(before, after):
     if compare(GATE, before, after).holds:
-        assert set(tests_with_status(before, "passed")) <= set(tests_with_status(after, "passed"))
+        assert set(ids_with_status(before, "passed")) <= set(ids_with_status(after, "passed"))
 
 
 @given(results, results)
@@ -56,7 +56,7 @@ def test_progress_cannot_go_in_a_circle(one, other):
 
 @given(results)
 def test_failures_in_a_report_outweigh_exit_0(result):
-    if tests_with_status(result, "failed", "error") or result.report.uncollected:
+    if ids_with_status(result, "failed", "error") or result.report.uncollected:
         assert not is_green(GATE, GateResult(0, report=result.report))
 
 

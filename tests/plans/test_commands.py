@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from ralph.core.gate_list import all_of
+from ralph.core.tasks import all_of
 from ralph.plans.vocabulary import as_command
 
 

@@ -75,12 +75,12 @@ def test_python_gates_and_metrics_work(tmp_path):
     ],
 )
 def test_errors_count_down_to_zero_and_a_syntax_error_is_no_progress(
-    tmp_path, tool, files, name, sound, unusable
+    tmp_path, tool, files, name, sound, faulty
 ):
     need(tool)
-    write(tmp_path, {**files, name: unusable})
+    write(tmp_path, {**files, name: faulty})
     gate, counts = detect_error_count(tmp_path), []
-    for content in (unusable, unusable + "}", sound):
+    for content in (faulty, faulty + "}", sound):
         write(tmp_path, {name: content})
         counts.append(metric(tmp_path, gate))
     assert counts == [2, None, 0]

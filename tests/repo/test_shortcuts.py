@@ -1,4 +1,4 @@
-"""What the runner remembers or works out, to spare a git process, must be what git would say."""
+"""What the runner remembers, to spare a git process, must be what git would say."""
 
 import random
 import subprocess

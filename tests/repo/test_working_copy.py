@@ -70,9 +70,9 @@ def test_a_reset_mends(root, head, workspace, tmp_path, damage, snapshot):
 LOCKED_OUT = """
 import os, subprocess, sys
 from pathlib import Path
-from ralph.repo import Checkout, Workspace
+from ralph.repo import Checkout, WorkingCopy
 checkout = Checkout.find(Path(sys.argv[1]))
-workspace = Workspace(checkout, Path(sys.argv[2]))
+workspace = WorkingCopy(checkout, Path(sys.argv[2]))
 for mode, snapshot in [("000", True), ("000", False), ("444", True), ("555", False)]:
     workspace.reset(checkout.head())
     script = "mkdir new; touch new/x src/y; chmod $0 a.txt new/x new src .git ."

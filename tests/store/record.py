@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
-from ralph.core.usage import Usage
+from ralph.core.reply import Usage
 from support.loops import DONE, Project, plan
 from support.parts import until, write
 

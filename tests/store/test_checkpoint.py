@@ -5,7 +5,7 @@ import zlib
 import pytest
 
 from ralph.core import events as e
-from ralph.core.usage import Usage
+from ralph.core.reply import Usage
 from ralph.store import checkpoint, journal
 from ralph.store.journal import Journal, read_events
 from ralph.store.loops import Loop

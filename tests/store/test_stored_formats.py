@@ -11,7 +11,7 @@ import pytest
 from ralph.cluster.ledger import ActivityLedger
 from ralph.config import read_settings
 from ralph.core import events as e
-from ralph.core.usage import Usage
+from ralph.core.reply import Usage
 from ralph.store.journal import as_json, read_events
 from ralph.store.loops import Loop
 from support.loops import DONE, Project

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from ralph.api.lessons.lesson_file import ProposedLessons, save_lessons, waiting_lessons
 from ralph.api.lessons.lesson_list import LessonChange
-from ralph.api.lessons.waiting import ProposedLessons, save_lessons
 from ralph.api.planning import saved_plans
 from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.errors import CannotWork
 from ralph.repo import Checkout
-from ralph.sandbox.choice import Unconfined
+from ralph.sandbox import Unconfined
 from ralph.store import loops
 from ralph.store.loops import Loop
 from ralph.store.places import data_folder
@@ -22,7 +22,7 @@ SESSION = ClusterSession("5e5510aa", "localhost:7233", "origin")
 DAMAGE = ["", '{"version": 1, "fi', "[1]", "null", '{"version": "x"}', '{"version": 1}']
 
 
-def waiting_lessons(loop):
+def saved_lessons(loop):
     save_lessons(loop, ProposedLessons("", LessonChange(("New",))))
     return loop.history / "lessons.json", lambda: waiting_lessons(loop)
 
@@ -38,12 +38,12 @@ def cluster_session(loop):
     return next(loop.cache.glob("sessions/*/session")), ledger.sessions
 
 
-def cluster_errand(loop):
+def cluster_activity(loop):
     (ledger := ActivityLedger(loop.cache)).add(ActivityRecord(SESSION.id, "e44a0d01", "logs"))
     return next(loop.cache.glob("sessions/*/*.errand")), lambda: list(ledger.activities(SESSION))
 
 
-@pytest.fixture(params=[waiting_lessons, plan_request, cluster_session, cluster_errand])
+@pytest.fixture(params=[saved_lessons, plan_request, cluster_session, cluster_activity])
 def stored(request, tmp_path):
     file, read = request.param(Loop(tmp_path, "default"))
     assert read()

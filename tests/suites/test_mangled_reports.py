@@ -7,8 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ralph.core.text import plain
-from ralph.suites.channel import parse_channel
-from ralph.suites.combine import ReportBuilder
+from ralph.suites.combine import ReportBuilder, parse_channel
 from ralph.suites.inside.for_cargo import Output
 from ralph.suites.inside.for_go import Events
 from ralph.suites.junit import parse_junit

@@ -16,8 +16,8 @@ from support.parts import git, need, until
 
 # `ralph`, but giving a silent worker or coordinator up sooner.
 _IMPATIENT = (
-    "from ralph import cli; from ralph.cluster import executor; "
-    "executor.PATIENCE_SECONDS = 10.0; cli.main()"
+    "from ralph import cli; from ralph.cluster import coordinator; "
+    "coordinator.SILENCE_SECONDS = 10.0; cli.main()"
 )
 
 

@@ -3,7 +3,7 @@
 import json
 
 from ralph.core import events as e
-from ralph.core.usage import Usage
+from ralph.core.reply import Usage
 from ralph.store.journal import as_json
 from ralph.store.loops import Loop
 from support.parts import repository, write

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ralph.core.reply import Reply
-from ralph.core.usage import Usage
+from ralph.core.reply import Reply, Usage
 
 MESSAGE_BYTES = 256 * 1024  # of a longer final message the end is kept
 LINES_PER_CHUNK = 5

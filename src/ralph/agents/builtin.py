@@ -20,10 +20,9 @@ from ralph.agents.loose_data import LooseData, parse_json
 from ralph.agents.meter import Meter, Prices, fuller
 from ralph.agents.output_lines import PrefixedLines, Tail
 from ralph.agents.sandbox_needs import installation, variables
-from ralph.core.reply import Failure, Reply
+from ralph.core.reply import Failure, Reply, Usage
 from ralph.core.settings import Settings
 from ralph.core.text import one_line, plain, tail
-from ralph.core.usage import Usage
 from ralph.errors import CannotWork
 
 NEVER = math.inf

@@ -15,9 +15,8 @@ from ralph.agents.home_files import HomeFiles
 from ralph.agents.loose_data import LooseData, parse_json
 from ralph.agents.meter import Meter, Tokens, fuller, own_price
 from ralph.agents.sandbox_needs import hosts_of, variables
-from ralph.core.reply import Failure
+from ralph.core.reply import Failure, Spend, Usage
 from ralph.core.text import one_line
-from ralph.core.usage import Spend, Usage
 from ralph.system.files import read_text, remove, write_inside
 
 _FILES = HomeFiles(

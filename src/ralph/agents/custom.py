@@ -18,10 +18,9 @@ from ralph.agents.meter import Prices, Tokens, cost
 from ralph.agents.output_lines import Tail
 from ralph.agents.sandbox_needs import installation
 from ralph.core.placeholders import is_function
-from ralph.core.reply import Reply
+from ralph.core.reply import Reply, Usage
 from ralph.core.settings import CustomAgent
 from ralph.core.text import one_line
-from ralph.core.usage import Usage
 from ralph.errors import CannotWork
 from ralph.system.files import read_inside
 from ralph.system.process import shell

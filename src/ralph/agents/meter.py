@@ -5,8 +5,8 @@ import re
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
+from ralph.core.reply import Spend, Usage
 from ralph.core.settings import Price
-from ralph.core.usage import Spend, Usage
 
 Prices = Mapping[str, Price]
 

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 
-from ralph.api.last_run import commits_of, last_flags
+from ralph.api.history import commits_of, last_flags
 from ralph.api.running import run_loop
 from ralph.api.steering import fit_for_prompt, parked_task
 from ralph.config import read_settings

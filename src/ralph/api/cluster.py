@@ -21,11 +21,10 @@ from ralph.config import Layer, check_flags, combine, parse_settings
 from ralph.core import events as e
 from ralph.core.event_lines import Tone
 from ralph.core.placeholders import functions_in
+from ralph.core.reply import Usage
 from ralph.core.results import GateResults
 from ralph.core.settings import Settings
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count
-from ralph.core.usage import Usage
+from ralph.core.text import count, join_some, one_line
 from ralph.errors import BadInput, CannotWork, RalphError
 from ralph.plans.documents import read_user_text
 from ralph.repo import Branch, Checkout

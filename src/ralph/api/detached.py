@@ -8,7 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
-from ralph.api.last_run import last_flags
+from ralph.api.history import last_flags
 from ralph.api.running import run_loop
 from ralph.config import Layer
 from ralph.core import events as e

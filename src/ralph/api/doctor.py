@@ -17,8 +17,7 @@ from ralph.config import Layer
 from ralph.core.event_lines import gate_state, show_limits
 from ralph.core.routing import ladder, parse_agent_model, show_agent_model
 from ralph.core.settings import AgentModel, Limits, Settings
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count, show_duration
+from ralph.core.text import count, join_some, one_line, show_duration
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.prompt import TASK_BYTES, task_text
 from ralph.engine.startup import explain_red_start
@@ -38,13 +37,13 @@ MAX_CRITERIA = 8
 
 
 @dataclass(frozen=True)
-class DoctorFinding:
+class Diagnosis:
     topic: Topic
     level: Literal["ok", "warning", "problem"]  # with a problem, a run can't or shouldn't start
     text: str  # unless it is ok, this ends with the fix
 
 
-def diagnose(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFinding]:
+def diagnose(name: str | None, flags: Layer, start: Path) -> Iterator[Diagnosis]:
     """Yield findings as they are made. Nothing in the checkout changes, and no model is called."""
     said = set()
     for finding in _findings(name, flags, start):
@@ -53,19 +52,19 @@ def diagnose(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFind
             yield finding
 
 
-def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFinding]:
+def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[Diagnosis]:
     checkout = None
     try:
         version = git(start, "--version")
         loop = loop_to_run(name, start) if name or repository_root(start) else Loop(start, DEFAULT)
     except CannotWork as problem:
-        yield DoctorFinding("git", "problem", str(problem))
+        yield Diagnosis("git", "problem", str(problem))
         return
     try:
         checkout = Checkout.find(loop.root)
-        yield DoctorFinding("git", "ok", f"{version}, in {checkout.root}")
+        yield Diagnosis("git", "ok", f"{version}, in {checkout.root}")
     except RalphError as problem:
-        yield DoctorFinding("git", "problem", str(problem))
+        yield Diagnosis("git", "problem", str(problem))
 
     if not (inputs := (yield from _controls(loop, flags, checkout))):
         return
@@ -88,10 +87,10 @@ def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[DoctorFin
                 executor = LocalExecutor(checkout, spare / "benches", sandbox)
                 yield from _gates(inputs, checkout, executor, spare)
         except RalphError as problem:
-            yield DoctorFinding(topic, "problem", str(problem))
+            yield Diagnosis(topic, "problem", str(problem))
 
 
-def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[DoctorFinding]:
+def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[Diagnosis]:
     """Check the cluster, and have a worker run the gates. Agents and sandboxes are the workers'."""
     settings = inputs.settings
     warnings = list(cluster.caveats(settings, checkout))
@@ -103,12 +102,12 @@ def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[DoctorFinding]:
                 inputs.loop, settings, tip, warnings.append, ledger
             ) as executor:
                 text = f"{settings.temporal} answers, and {settings.git_remote} takes pushes"
-                yield DoctorFinding("cluster", "ok", text)
-                yield DoctorFinding("cluster", "ok", f"Worker {executor.free_worker()} takes work")
+                yield Diagnosis("cluster", "ok", text)
+                yield Diagnosis("cluster", "ok", f"Worker {executor.free_worker()} takes work")
                 yield from _gates(inputs, checkout, executor, spare)
     except RalphError as problem:
-        yield DoctorFinding("cluster", "problem", str(problem))
-    yield from (DoctorFinding("cluster", "warning", warning) for warning in warnings)
+        yield Diagnosis("cluster", "problem", str(problem))
+    yield from (Diagnosis("cluster", "warning", warning) for warning in warnings)
 
 
 def _loop_for_sandbox_check(loop: Loop, checkout: Checkout | None, spare: Path) -> Loop:
@@ -121,37 +120,35 @@ def _loop_for_sandbox_check(loop: Loop, checkout: Checkout | None, spare: Path) 
 
 def _controls(
     loop: Loop, flags: Layer, checkout: Checkout | None
-) -> Generator[DoctorFinding, None, LoopInputs | None]:
+) -> Generator[Diagnosis, None, LoopInputs | None]:
     try:
         inputs = inputs_so_far(loop, flags)
     except RalphError as problem:
-        yield DoctorFinding("loop", "problem", str(problem))
+        yield Diagnosis("loop", "problem", str(problem))
         return None
     if not checkout:
         return inputs
     try:
         preflight.check_inputs(read_inputs(loop, flags))
         words = f"{loop.name}, with the plan {inputs.plan_name}"
-        yield DoctorFinding(
-            "loop", "ok", words if inputs.plan_name else f"{loop.name}, with a goal"
-        )
+        yield Diagnosis("loop", "ok", words if inputs.plan_name else f"{loop.name}, with a goal")
     except RalphError as problem:
-        yield DoctorFinding("loop", "problem", str(problem))
+        yield Diagnosis("loop", "problem", str(problem))
     if loop.running():
         fix = f"Wait for it, or end it with `ralph stop {loop.name}`."
-        yield DoctorFinding("loop", "problem", f"It is running already. {fix}")
+        yield Diagnosis("loop", "problem", f"It is running already. {fix}")
     if inputs.plan_name:
         yield from _tasks(inputs)
     return inputs
 
 
-def _tasks(inputs: LoopInputs) -> Iterator[DoctorFinding]:
+def _tasks(inputs: LoopInputs) -> Iterator[Diagnosis]:
     tasks = [task for task in inputs.plan.tasks if task.status == "open" and not task.for_person]
-    yield DoctorFinding("tasks", "ok", f"{len(tasks):,} open of {len(inputs.plan.tasks):,}")
+    yield Diagnosis("tasks", "ok", f"{len(tasks):,} open of {len(inputs.plan.tasks):,}")
     # An issue (`closes`) can have neither.
     if vague := [task.id for task in tasks if not (task.criteria or task.check or task.closes)]:
         text = f"No acceptance criteria: {join_some(vague, 8)}. Add some, or a `check` command."
-        yield DoctorFinding("tasks", "warning", text)
+        yield Diagnosis("tasks", "warning", text)
     if large := [
         task.id
         for task in tasks
@@ -160,20 +157,18 @@ def _tasks(inputs: LoopInputs) -> Iterator[DoctorFinding]:
     ]:
         size = f"over {MAX_CRITERIA} criteria or {TASK_BYTES:,} bytes"
         text = f"Likely too large for one iteration ({size}): {join_some(large, 8)}. Split each."
-        yield DoctorFinding("tasks", "warning", text)
+        yield Diagnosis("tasks", "warning", text)
     if len(tasks) > (most := inputs.settings.limits.iterations):
         text = f"{count(most, 'iteration')} can't finish {len(tasks):,} tasks."
-        yield DoctorFinding(
-            "tasks", "warning", f"{text} Raise the ceiling, as in -n {2 * len(tasks)}."
-        )
+        yield Diagnosis("tasks", "warning", f"{text} Raise the ceiling, as in -n {2 * len(tasks)}.")
 
 
-def _limits(inputs: LoopInputs) -> Iterator[DoctorFinding]:
+def _limits(inputs: LoopInputs) -> Iterator[Diagnosis]:
     origins = {f"limits.{name}": "default" for name in Limits.model_fields} | inputs.origins
-    yield DoctorFinding("limits", "ok", show_limits(dict(inputs.settings.limits), origins))
+    yield Diagnosis("limits", "ok", show_limits(dict(inputs.settings.limits), origins))
 
 
-def _agents(inputs: LoopInputs) -> Iterator[DoctorFinding]:
+def _agents(inputs: LoopInputs) -> Iterator[Diagnosis]:
     settings = inputs.settings
     workers = [*ladder(settings), *map(parse_agent_model, settings.fallback)]
     agent_models = preflight.agent_models_in_use(inputs)
@@ -182,84 +177,70 @@ def _agents(inputs: LoopInputs) -> Iterator[DoctorFinding]:
             agent = agents.find_agent(name, settings)
             agent.check()
         except RalphError as problem:
-            yield DoctorFinding("agent", "problem", str(problem))
+            yield Diagnosis("agent", "problem", str(problem))
             continue
-        yield _agent(
-            agent,
-            [agent_model for agent_model in agent_models if agent_model.agent == name],
-            settings,
-        )
-        warnings = (
-            agent.metering(agent_model.model)
-            for agent_model in workers
-            if agent_model.agent == name
-        )
-        yield from (DoctorFinding("agent", "warning", x) for x in dict.fromkeys(warnings) if x)
+        yield _agent(agent, [one for one in agent_models if one.agent == name], settings)
+        warnings = (agent.metering(one.model) for one in workers if one.agent == name)
+        yield from (Diagnosis("agent", "warning", x) for x in dict.fromkeys(warnings) if x)
 
 
-def _agent(
-    agent: agents.Agent, agent_models: list[AgentModel], settings: Settings
-) -> DoctorFinding:
-    names = ", ".join(
-        show_agent_model(agent_model.agent, agent_model.model) for agent_model in agent_models
-    )
+def _agent(agent: agents.Agent, agent_models: list[AgentModel], settings: Settings) -> Diagnosis:
+    names = ", ".join(show_agent_model(one.agent, one.model) for one in agent_models)
     if not isinstance(agent, agents.BuiltIn):
-        return DoctorFinding("agent", "ok", f"{names}: a command of your own, which wasn't run")
+        return Diagnosis("agent", "ok", f"{names}: a command of your own, which wasn't run")
     if not (version := agent.version()):
         fix = f"Install it again with `{agent.cli.install}`."
-        return DoctorFinding("agent", "warning", f"`{agent.cli.program} --version` fails. {fix}")
+        return Diagnosis("agent", "warning", f"`{agent.cli.program} --version` fails. {fix}")
     if login := agent.login():
-        return DoctorFinding(
+        return Diagnosis(
             "agent", "ok", f"{names}, version {version}, login from {login} (not tried)"
         )
     text = f"{names}, version {version}: no key or login file was found"
     if settings.sandbox != "none":
         text += ", and a keychain is out of the sandbox's reach"
-    return DoctorFinding("agent", "warning", f"{text}. If it needs one, {agent.cli.login}.")
+    return Diagnosis("agent", "warning", f"{text}. If it needs one, {agent.cli.login}.")
 
 
-def _confinement(sandbox: Sandbox, spare: Path) -> Iterator[DoctorFinding]:
+def _confinement(sandbox: Sandbox, spare: Path) -> Iterator[Diagnosis]:
     if sandbox.name == "none":
-        yield DoctorFinding("sandbox", "warning", f"{sandbox.warnings[0]} Use --sandbox auto.")
+        yield Diagnosis("sandbox", "warning", f"{sandbox.warnings[0]} Use --sandbox auto.")
         return
-    yield from (DoctorFinding("sandbox", "warning", warning) for warning in sandbox.warnings)
+    yield from (Diagnosis("sandbox", "warning", warning) for warning in sandbox.warnings)
     (folder := spare / "trial").mkdir()
     found = leaks(sandbox, folder)
     if sys.platform == "darwin" and sandbox.name == "srt" and found == [SERVER]:  # it has warned
-        yield DoctorFinding("sandbox", "ok", "srt kept a command from files outside its workspace")
+        yield Diagnosis("sandbox", "ok", "srt kept a command from files outside its workspace")
     elif found:
         text = f"{sandbox.name} doesn't confine: a command in it could {', '.join(found)}."
-        yield DoctorFinding(
-            "sandbox", "problem", f"{text} Reinstall it, or choose another --sandbox."
-        )
+        yield Diagnosis("sandbox", "problem", f"{text} Reinstall it, or choose another --sandbox.")
     else:
         text = "kept a command from files outside its workspace and from a server on this machine"
-        yield DoctorFinding("sandbox", "ok", f"{sandbox.name} {text}")
+        yield Diagnosis("sandbox", "ok", f"{sandbox.name} {text}")
 
 
 def _gates(
     inputs: LoopInputs, checkout: Checkout, executor: Executor, spare: Path
-) -> Iterator[DoctorFinding]:
+) -> Iterator[Diagnosis]:
     settings = inputs.settings
     branch = branch_read_only(inputs, checkout, spare)
     for warning in (*branch.warnings, *checkout.caveats()):
-        yield DoctorFinding("git", "warning", warning)
+        yield Diagnosis("git", "warning", warning)
     if place := branch.checked_out_at():
         text = f"{branch.name} is checked out in {place}, so the loop would wait."
-        yield DoctorFinding("git", "warning", f"{text} Switch to another branch there.")
+        yield Diagnosis("git", "warning", f"{text} Switch to another branch there.")
     frozen = tuple(f"{name}/" for name in inputs.frozen())
     if changed := [name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen)]:
         text = (
             f"The job won't see uncommitted changes: {join_some(changed, 8)}. Commit what it needs."
         )
-        yield DoctorFinding("git", "warning", text)
+        yield Diagnosis("git", "warning", text)
     if not settings.gates:
-        yield DoctorFinding("gates", "warning", "There are none to run. Name one with --verify.")
+        yield Diagnosis("gates", "warning", "There are none to run. Name one with --verify.")
         return
     try:
         preflight.check_parts(inputs, checkout)
     except RalphError as problem:
-        yield DoctorFinding("gates", "problem", str(problem))
+        yield Diagnosis("gates", "problem", str(problem))
     tip, known = branch.tip(), Journal(inputs.loop).state.known_failures
     request = GateRequest(settings, tip, settings.gates, spare, "tip", inputs.holdouts)
     measured = executor.run_gates(request, Callbacks())
@@ -270,12 +251,12 @@ def _gates(
         text = f"`{one_line(gate.name)}` on {tip[:7]}: {gate_state(summary)}"
         text += f", in {show_duration(result.seconds)}"
         if summary.green:
-            yield DoctorFinding("gates", "ok", text)
+            yield Diagnosis("gates", "ok", text)
         else:
             ending = result.output.strip().splitlines()[-4:]
             last = "".join(f"| {one_line(line, 60)}\n" for line in ending)
             meaning = explain_red_start(gate, result, settings.known_failures)
-            yield DoctorFinding("gates", "warning", f"{text}\n{last}{meaning}")
+            yield Diagnosis("gates", "warning", f"{text}\n{last}{meaning}")
     if measured.refused:
         flags = " ".join(f"--allow {host}" for host in measured.refused[:10])
-        yield DoctorFinding("gates", "warning", f"Hosts were refused. If they are needed: {flags}")
+        yield Diagnosis("gates", "warning", f"Hosts were refused. If they are needed: {flags}")

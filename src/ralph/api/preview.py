@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, replace
 
 from ralph.api import preflight
-from ralph.api.last_run import commits_of
+from ralph.api.history import commits_of
 from ralph.api.running import check_job
 from ralph.config import Layer
 from ralph.core.events import RunSummary
@@ -38,7 +38,7 @@ class PlannedTask:
 @dataclass(frozen=True)
 class Preview:
     job: RunSummary
-    warnings: list[str]
+    notices: list[str]
     tasks: list[PlannedTask]  # in order, as many as the iterations allow if each takes one
     prompt: str | None  # of the first
 
@@ -49,10 +49,8 @@ def preview(loop: Loop, flags: Layer) -> Preview:
     settings, state = inputs.settings, Journal(loop).state
     commits = commits_of(loop)
     branch = Branch.open(commits, loop.name, inputs.plan.branch, create=False)
-    warnings = [
-        *branch.warnings,
-        *(notice.text for notice in preflight.start_notices(inputs, checkout)),
-    ]
+    notices = preflight.start_notices(inputs, checkout)
+    warnings = [*branch.warnings, *(notice.text for notice in notices)]
     try:
         preflight.check_parts(inputs, checkout)
     except CannotWork as problem:
@@ -66,7 +64,7 @@ def preview(loop: Loop, flags: Layer) -> Preview:
         prompt = write_prompt(inputs, state, first, recent, hints_that_fit(state.hints))
     return Preview(
         job=preflight.job_of(inputs, branch, settings.sandbox),
-        warnings=warnings,
+        notices=warnings,
         tasks=[_planned(step, task, settings, state) for step, task in order],
         prompt=prompt,
     )

@@ -9,8 +9,8 @@ from typing import Literal
 
 from ralph import plans
 from ralph.api.find_loop import name_in_commands, repository_root
-from ralph.api.last_run import branch_of, last_flags
-from ralph.api.lessons.waiting import waiting_lessons
+from ralph.api.history import branch_of, last_flags
+from ralph.api.lessons.lesson_file import waiting_lessons
 from ralph.api.task_graph import Graph, graph_of
 from ralph.config import read_settings
 from ralph.core import events as e
@@ -189,22 +189,21 @@ def _rows(plan: Plan, state: State, running: bool) -> list[TaskRow]:
     for task in tasks:
         why = parked.get(task.key)
         aside = why and task.key in state.parked
-        rows.append(
-            TaskRow(
-                task.id,
-                task.title,
-                "running" if task.key in underway else "parked" if aside else task.status,
-                list(task.depends_on),
-                task.check,
-                why.why if why else None,
-                why.reason if why else None,
-                task.kind,
-                task.for_person,
-                list(task.gates),
-                task.max_attempts,
-                task.max_cost_usd,
-            )
+        row = TaskRow(
+            id=task.id,
+            title=task.title,
+            status="running" if task.key in underway else "parked" if aside else task.status,
+            depends_on=list(task.depends_on),
+            check=task.check,
+            parked_for=why.why if why else None,
+            reason=why.reason if why else None,
+            kind=task.kind,
+            for_person=task.for_person,
+            gates=list(task.gates),
+            max_attempts=task.max_attempts,
+            max_cost_usd=task.max_cost_usd,
         )
+        rows.append(row)
     return rows
 
 

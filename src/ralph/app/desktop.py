@@ -14,8 +14,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QSystemTrayIcon
 
 from ralph.api.app.overview import Counts, LoopSummary, alerts, counts_of
 from ralph.app.server import Served
-from ralph.core.text import one_line
-from ralph.core.units import count
+from ralph.core.text import count, one_line
 from ralph.store.places import data_folder
 
 _LOGO = str(Path(__file__).with_name("static") / "icon.svg")

@@ -73,7 +73,7 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
     ],
     "Notifications and lessons": [
         ("--notify", "desktop, a webhook, an Apprise address, or env:NAME that holds one. Repeatable.", {"metavar": "WHERE", "multiple": True}),
-        ("--notify-cmd", "A shell command that gets each notice.", {"metavar": "CMD"}),
+        ("--notify-cmd", "A shell command that gets each notification.", {"metavar": "CMD"}),
         ("--learn", "After the run, propose a change to the prompt; --learn=apply makes it.", {"type": _choice("propose", "apply"), "is_flag": False, "flag_value": "propose"}),
         ("--learn-file", "The file that --learn changes. Default: PROMPT.md.", {"metavar": "PATH"}),
     ],

@@ -9,8 +9,7 @@ from rich.text import Text
 from ralph.api.status import TaskGraph, TaskRow
 from ralph.api.task_graph import Graph
 from ralph.cli.screens import console, say, show_plan_heading, state_of
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count
+from ralph.core.text import count, join_some, one_line
 
 _MAX_IN_CHAIN = 12
 _SHAPES = {"work": '["{}"]', "barrier": '{{{{"{}"}}}}', "verifier": '(["{}"])'}

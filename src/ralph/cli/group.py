@@ -8,7 +8,7 @@ import click
 
 SECTIONS = {
     "Start": ("run", "demo", "init", "plan", "doctor", "sandbox"),
-    "Callbacks": ("list", "status", "tasks", "logs", "report", "diff", "app"),
+    "Watch": ("list", "status", "tasks", "logs", "report", "diff", "app"),
     "Steer": ("stop", "steer", "answer", "approve", "task"),
     "Finish": ("merge", "pr", "undo", "reviewed", "rename", "remove", "clean", "completion"),
     "Elsewhere": ("hook", "worker"),

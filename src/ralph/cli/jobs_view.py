@@ -10,8 +10,7 @@ from ralph.core import events as e
 from ralph.core.event_lines import count_stages, gate_state
 from ralph.core.routing import show_agent_model
 from ralph.core.state import Stage
-from ralph.core.text import one_line
-from ralph.core.units import show_duration
+from ralph.core.text import one_line, show_duration
 
 _QUIET_SECONDS = 60
 _WIDTH_FOR_TITLES = 72  # in less, what a job is doing says more

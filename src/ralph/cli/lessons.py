@@ -3,7 +3,7 @@
 import click
 
 from ralph.api.find_loop import name_in_commands
-from ralph.api.lessons.waiting import approve_lessons, proposed_lessons, waiting_lessons
+from ralph.api.lessons.lesson_file import approve_lessons, proposed_lessons, waiting_lessons
 from ralph.cli.common import interactive
 from ralph.cli.screens import say, show_diff
 from ralph.errors import RalphError

@@ -7,8 +7,9 @@ import termios
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -27,8 +28,7 @@ from ralph.core import events as e
 from ralph.core.event_lines import EventPrinter, gate_state
 from ralph.core.routing import show_agent_model
 from ralph.core.state import State
-from ralph.core.text import one_line
-from ralph.core.units import show_cost, show_duration
+from ralph.core.text import one_line, show_cost, show_duration
 from ralph.store.journal import Listener
 
 _ROWS_AROUND_JOBS = 8  # the border, the summary, a gap, and some of the lines above
@@ -178,37 +178,17 @@ class _Panel:
         run = self._state.run
         done, total = self._progress.done, self._progress.total
         limits = {name: value or 0 for name, value in run.limits.items()}
-        cost, seconds = run.spend.known_cost_usd, int(run.seconds(now))
-        meters = [
-            ("Tasks", done, total, f"{done} of {total}" if total else ""),
-            (
-                "Iterations",
-                run.iterations,
-                limits["iterations"],
-                f"{run.iterations} of {limits['iterations']:g}",
-            ),
-            (
-                "Cost",
-                cost,
-                limits["cost_usd"],
-                f"{show_cost(run.spend.cost_usd)} of {show_cost(limits['cost_usd'])}",
-            ),
-            (
-                "Time",
-                seconds,
-                limits["time"],
-                f"{show_duration(seconds)} of {show_duration(limits['time'])}",
-            ),
-        ]
-        if tokens := limits["tokens"]:
-            meters.append(
-                (
-                    "Tokens",
-                    run.spend.known_tokens,
-                    tokens,
-                    f"{run.spend.known_tokens:,} of {tokens:,.0f}",
-                )
-            )
+        spend, seconds = run.spend, int(run.seconds(now))
+        meters = [("Tasks", float(done), float(total), f"{done} of {total}" if total else "")]
+
+        def add(name: str, used: float, limit: str, show: Callable[[Any], str], shown: Any) -> None:
+            meters.append((name, used, limits[limit], f"{show(shown)} of {show(limits[limit])}"))
+
+        add("Iterations", run.iterations, "iterations", "{:g}".format, run.iterations)
+        add("Cost", spend.known_cost_usd, "cost_usd", show_cost, spend.cost_usd)
+        add("Time", seconds, "time", show_duration, seconds)
+        if limits["tokens"]:
+            add("Tokens", spend.known_tokens, "tokens", "{:,.0f}".format, spend.known_tokens)
         grid = Table.grid(padding=(0, 2))
         for name, used, most, words in meters:
             style = "green" if name == "Tasks" else "cyan"

@@ -16,11 +16,10 @@ from ralph.cli.live import watching
 from ralph.cli.screens import console, say, show_steps, show_table
 from ralph.core import events as e
 from ralph.core.event_lines import describe
+from ralph.core.reply import Spend
 from ralph.core.state import State
 from ralph.core.tasks import Task
-from ralph.core.text import join_some, one_line, plain
-from ralph.core.units import count, show_cost
-from ralph.core.usage import Spend
+from ralph.core.text import count, join_some, one_line, plain, show_cost
 from ralph.store.loops import Loop
 
 

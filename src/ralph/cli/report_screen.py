@@ -25,7 +25,7 @@ def show_report(report: Report) -> None:
     for title, blocks in page.sections.items():
         say(f"\n{title}", "heading")
         for at, block in enumerate(blocks):
-            if at and isinstance(block, b.ReportTable | b.Commands):
+            if at and isinstance(block, b.Table | b.Commands):
                 say()
             _show(block)
         if any(isinstance(block, b.Pictures) for block in blocks):
@@ -43,7 +43,7 @@ def _show(block: b.Block) -> None:
             for step in block.steps:
                 command = plain(step.command).ljust(width)
                 _unbroken("  ", (command, "cyan"), (f"  # {plain(step.why)}", "dim"))
-        case b.ReportTable():
+        case b.Table():
             table = Table(box=None, header_style="dim", pad_edge=False)
             for at, heading in enumerate(block.headings):
                 words = at < block.words
@@ -59,7 +59,7 @@ def _show(block: b.Block) -> None:
             _hang(Text("  "), Text(block.text, "dim"))
 
 
-def _show_entries(entries: Sequence[b.ReportEntry]) -> None:
+def _show_entries(entries: Sequence[b.Entry]) -> None:
     width = max(len(entry.state) for entry in entries) + 2
     for entry in entries:
         state = Text(f"  {entry.state:<{width}}", STYLES[entry.tone])

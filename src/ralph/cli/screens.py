@@ -16,8 +16,7 @@ from ralph.api.status import LastRun, NextStep, Status, TaskList, TaskRow
 from ralph.core.event_lines import Tone, count_stages, overview
 from ralph.core.routing import show_agent_model
 from ralph.core.state import Underway
-from ralph.core.text import one_line, plain
-from ralph.core.units import count, show_cost, show_duration
+from ralph.core.text import count, one_line, plain, show_cost, show_duration
 
 if TYPE_CHECKING:
     from ralph.api.preview import PlannedTask, Preview
@@ -134,18 +133,14 @@ def show_status(status: Status) -> None:
 
 def _show_underway(underway: Sequence[Underway]) -> None:
     say(f"\nUnder way: {count_stages([one.stage for one in underway])}", "heading")
-    show_table(
-        [
-            [
-                f"#{one.iteration}",
-                one_line(one.task.id),
-                Text(one.stage, "cyan"),
-                show_duration(int(max(time.time() - one.started_at, 0))),
-                show_agent_model(one.agent, one.model) if one.agent else "",
-            ]
-            for one in underway
-        ]
-    )
+    rows: list[list[str | Text]] = []
+    for one in underway:
+        took = show_duration(int(max(time.time() - one.started_at, 0)))
+        who = show_agent_model(one.agent, one.model) if one.agent else ""
+        rows.append(
+            [f"#{one.iteration}", one_line(one.task.id), Text(one.stage, "cyan"), took, who]
+        )
+    show_table(rows)
 
 
 def show_tasks(listed: TaskList) -> None:
@@ -217,7 +212,7 @@ def show_preview(preview: "Preview") -> None:
     say(f"Loop {preview.job.loop}, dry run: nothing is run or changed", "heading")
     for line in overview(preview.job):
         say(line)
-    for notice in preview.warnings:
+    for notice in preview.notices:
         say(f"! {notice}", "warning")
     side_by_side = preview.job.jobs > 1
     heading = "Tasks, numbered by which start together" if side_by_side else "Tasks, in order"

@@ -22,8 +22,8 @@ from ralph.cluster.git_remote import Remote, locate
 from ralph.cluster.heartbeats import HeartbeatPlayer
 from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.cluster.messages import ActivityOutput, Heartbeat, WorkResult, session_refs, unpack
+from ralph.core.reply import Usage
 from ralph.core.text import head, one_line, plain
-from ralph.core.usage import Usage
 from ralph.errors import CannotWork
 from ralph.system.files import read_inside, write_inside
 from ralph.work.executor import Callbacks

@@ -89,10 +89,7 @@ class ActivityRunner:
         return ActivityOutput(work.recorder.progress(), payload, left)
 
     def _clone(self, ticket: ActivityInput) -> _Clone:
-        """The loop's clone.
-
-        It has no files, since a sandbox would take hosts and paths from them.
-        """
+        """Return the loop's clone. It has no files, from which a sandbox would take hosts."""
         with self._lock:
             if ticket.loop not in self._clones:
                 (root := self.folder / ticket.loop / "repo").mkdir(parents=True, exist_ok=True)

@@ -24,16 +24,15 @@ from ralph.cluster.heartbeats import HeartbeatPlayer
 from ralph.cluster.lease import Lease
 from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.cluster.policy import for_workers
-from ralph.core.reply import Reply
+from ralph.core.reply import Reply, Usage
 from ralph.core.results import GateResults
 from ralph.core.settings import Settings
 from ralph.core.text import one_line
-from ralph.core.usage import Usage
 from ralph.errors import CannotWork, Stopped
 from ralph.store.loops import Loop
 from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, GateRequest
 
-SILENCE_SECONDS = 30.0  # of silence, after which a worker or a coordinator counts as dead
+SILENCE_SECONDS = 30.0  # after which a worker or a coordinator counts as dead
 _MAX_TRIES = 3  # of one activity, by workers that die
 _MAX_HANDOVERS = 10
 _QUEUED_SECONDS = 2  # before a wait for a worker is mentioned
@@ -92,11 +91,8 @@ class ClusterExecutor:
     ) -> None:
         self._loop, self._queue, self._session = loop, queue, session
         self._follower, self._sweeper = follower, sweeper
-        self._connection, self._remote, self._ledger = (
-            follower.connection,
-            follower.remote,
-            follower.ledger,
-        )
+        self._connection, self._remote = follower.connection, follower.remote
+        self._ledger = follower.ledger
 
     def free_worker(self) -> str:
         """Ask for a worker's name. The server's own list includes workers that have ended."""

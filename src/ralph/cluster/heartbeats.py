@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ralph.cluster.messages import Heartbeat, HeartbeatNote, pack
+from ralph.core.reply import Usage
 from ralph.core.results import GateResult, GateResults, TestResult
 from ralph.core.settings import Gate
 from ralph.core.text import one_line, tail
-from ralph.core.usage import Usage
 from ralph.work.executor import Callbacks
 
 _FRESH_SECONDS = 10  # for which a note is repeated

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ralph.core.usage import Usage
+from ralph.core.reply import Usage
 from ralph.store import versioned
 from ralph.system.files import read_text, remove, write_atomically
 

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, StringConstraints, TypeAdapter
 
+from ralph.core.reply import Usage
 from ralph.core.results import GateResult, GateResults
 from ralph.core.settings import Gate
-from ralph.core.usage import Usage
 from ralph.errors import CannotWork
 from ralph.work.executor import AttemptRequest, AttemptResult, GateRequest
 
@@ -43,7 +43,7 @@ class ActivityInput:
     id: Name
     loop: Name  # workers keep a clone and workspaces for each
     remote: str
-    silence_seconds: float  # seconds of silence after which either side gives the other up
+    silence_seconds: float  # after which either side gives the other up
     order: Payload
     commit: Name
     draft: Name | None = None  # a commit of the tree to start from

@@ -2,11 +2,11 @@
 
 import math
 
+from ralph.core.reply import Usage
 from ralph.core.settings import Limits
 from ralph.core.state import RunState, State
 from ralph.core.tasks import Task
-from ralph.core.units import count, show_cost, show_duration
-from ralph.core.usage import Usage
+from ralph.core.text import count, show_cost, show_duration
 
 
 def hard_ceiling_reached(limits: Limits, run: RunState, now: float) -> str | None:

@@ -10,8 +10,7 @@ from ralph.core.results import GateSummary
 from ralph.core.routing import show_agent_model
 from ralph.core.scheduling import GOAL, RED_GATES, why_parked
 from ralph.core.state import Stage
-from ralph.core.text import one_line, plain
-from ralph.core.units import count, show_cost, show_duration, show_moment
+from ralph.core.text import count, one_line, plain, show_cost, show_duration, show_moment
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "faint"]
 StyledLine = tuple[Tone, str]
@@ -99,10 +98,8 @@ def _run_lines(event: e.Event) -> Iterator[StyledLine]:
             yield "warning", f"! {event.agent} is unavailable until {until}: {event.reason}"
         case e.ClockJumped():
             way, by = "forward" if event.seconds > 0 else "back", round(abs(event.seconds))
-            yield (
-                "plain",
-                f"  The clock was set {way} by {show_duration(by)}; no limit counts that.",
-            )
+            text = f"The clock was set {way} by {show_duration(by)}; no limit counts that."
+            yield "plain", f"  {text}"
         case e.Waiting() if event.reason:
             yield "warning", f"! {event.reason}"
         case e.HostsRefused():

@@ -6,10 +6,9 @@ A class's name, in snake case, is its stored type, so no event or field may be r
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ralph.core.reply import Failure
+from ralph.core.reply import Failure, Usage
 from ralph.core.results import GateSummary
 from ralph.core.tasks import Complexity, Task
-from ralph.core.usage import Usage
 
 Outcome = Literal["complete", "ceiling", "blocked", "waiting", "stalled", "failed", "stopped"]
 EXIT_CODES: dict[Outcome, int] = {

@@ -44,19 +44,6 @@ def with_earlier_gates(chosen: Sequence[Gate], gates: Sequence[Gate]) -> tuple[G
     )
 
 
-def all_of(commands: Sequence[str]) -> str | None:
-    """One command that passes when each of these does."""
-    if len(commands) < 2:
-        return commands[0] if commands else None
-    return " && ".join(map(_enclosed, commands))
-
-
-def _enclosed(command: str) -> str:
-    if "#" in command:
-        return f"( {command}\n)"
-    return f"( {command} )" if re.search(r"[;|&]", command) else command
-
-
 def step_after_tests(command: str) -> str | None:
     """The step that `&&` would skip if the tests before it failed, judging by its words."""
     steps = [step.strip() for step in _QUOTED.sub("'…'", command).split("&&")]

@@ -17,9 +17,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from ralph.core.gate_list import all_of
 from ralph.core.reply import UnusableAnswer, json_in, tagged_block
-from ralph.core.tasks import Complexity, Task
+from ralph.core.tasks import Complexity, Task, all_of
 from ralph.core.text import plain
 
 MAX_TASKS = 40

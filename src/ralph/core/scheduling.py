@@ -5,18 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ralph.core.budget import (
-    ceiling_reached,
-    hard_ceiling_reached,
-    room_for_agent,
-    task_ceiling_reached,
-)
+from ralph.core import budget
 from ralph.core.events import Outcome, ParkedFor, RunEnded, TaskParked, TaskRef
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task, ready_tasks
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count
+from ralph.core.text import count, join_some, one_line
 
 MAX_REJECTIONS = 5
 MAX_FAILURES = 3
@@ -92,7 +86,7 @@ def next_step(
         return _ending_when_stuck(unfinished, state)
     if free := [task for task in ready if _needs_no_attempt(task, settings, state, now)]:
         return free
-    if reason := ceiling_reached(settings.limits, state.run, now):
+    if reason := budget.ceiling_reached(settings.limits, state.run, now):
         return RunEnded("ceiling", f"{reason} Still open: {join_some([t.id for t in unfinished])}.")
     return tasks_that_fit_beside(busy, ready, settings, state) if busy else ready
 
@@ -102,7 +96,7 @@ def _needs_no_attempt(task: Task, settings: Settings, state: State, now: float) 
     if task.kind != "work":
         return state.run.seconds(now) < settings.limits.time
     paid = task.key in state.records and state.records[task.key].needs_verdict
-    return paid and not hard_ceiling_reached(settings.limits, state.run, now)
+    return paid and not budget.hard_ceiling_reached(settings.limits, state.run, now)
 
 
 def parked_tasks(tasks: Sequence[Task], state: State) -> list[TaskParked]:
@@ -142,7 +136,7 @@ def reason_to_park(task: Task, settings: Settings, state: State) -> TaskParked |
     streak, ref = state.run.streaks[task.key], TaskRef.to(task)
     tries = state.records[task.key].tries
     last = f"; the last: {tries[-1].reason}" if tries else ""
-    if reason := task_ceiling_reached(settings.limits, state.run, task):
+    if reason := budget.task_ceiling_reached(settings.limits, state.run, task):
         return TaskParked(ref, "ceiling", reason)
     if task.max_attempts and state.run.attempts[task.key] >= task.max_attempts:
         if not state.records[task.key].needs_verdict:
@@ -190,7 +184,7 @@ def tasks_that_fit_beside(
     starting = sum(task.kind == "work" and task.key not in begun for task in busy)
     if state.run.iterations + starting >= settings.limits.iterations:
         return []
-    if not room_for_agent(settings.limits, state, starting):
+    if not budget.room_for_agent(settings.limits, state, starting):
         return []
     # Tasks that lost a race for the same file would only race for it again.
     contested = {path for task in busy for path in _conflicts(task, state)}

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from ralph.core.tasks import Order
-from ralph.core.units import parse_duration
+from ralph.core.text import parse_duration
 
 DESKTOP = "desktop"
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ralph.core import events as e
 from ralph.core.events import TaskRef
-from ralph.core.usage import Spend, Usage
+from ralph.core.reply import Spend, Usage
 
 MAX_REPAIRS = 2
 # "judging" lasts from entering the merge queue to the verdict, apart from a review.

@@ -1,6 +1,7 @@
 """Tasks and plans, whatever file they came from, and the order in which tasks are taken."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -155,3 +156,16 @@ def chain_lengths(waits: Waits) -> dict[str, int]:
             if not followers[need]:
                 measured.append(need)
     return lengths
+
+
+def all_of(commands: Sequence[str]) -> str | None:
+    """One command that passes when each of these does."""
+    if len(commands) < 2:
+        return commands[0] if commands else None
+    return " && ".join(map(_enclosed, commands))
+
+
+def _enclosed(command: str) -> str:
+    if "#" in command:
+        return f"( {command}\n)"
+    return f"( {command} )" if re.search(r"[;|&]", command) else command

@@ -16,12 +16,11 @@ from ralph.core.budget import (
     room_for_agent,
     task_ceiling_reached,
 )
-from ralph.core.reply import Failure, Reply
+from ralph.core.reply import Failure, Reply, Usage
 from ralph.core.routing import default_agent_model, ladder, parse_agent_model
 from ralph.core.settings import AgentModel, Settings
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
-from ralph.core.usage import Usage
 from ralph.engine.jobs import Job
 from ralph.errors import CannotWork, Stopped
 from ralph.store.journal import Journal

@@ -8,8 +8,7 @@ from ralph.core.routing import choose_agent_model
 from ralph.core.settings import AgentModel
 from ralph.core.state import Draft
 from ralph.core.tasks import Task
-from ralph.core.text import head_and_tail, plain
-from ralph.core.units import show_duration
+from ralph.core.text import head_and_tail, plain, show_duration
 from ralph.engine.agent_calls import RunBudget, call_agent
 from ralph.engine.import_agent_edits import dropped_edits, import_agent_edits, is_note
 from ralph.engine.jobs import Job

@@ -10,8 +10,7 @@ from ralph.core import events as e
 from ralph.core.routing import ladder
 from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.tasks import Task
-from ralph.core.text import head, one_line, plain, tail
-from ralph.core.units import count
+from ralph.core.text import count, head, one_line, plain, tail
 from ralph.engine.agent_calls import ask_read_only, raise_if_fatal
 from ralph.engine.attempt import ProposedWork, propose_work
 from ralph.engine.candidate import end_without_work, judge_and_land

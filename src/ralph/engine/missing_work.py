@@ -4,18 +4,11 @@ from dataclasses import dataclass, field
 
 from ralph import prompts
 from ralph.core import events as e
+from ralph.core import planner_answer
 from ralph.core.budget import hard_ceiling_reached
-from ralph.core.planner_answer import (
-    MAX_CRITERIA,
-    MAX_DESCRIPTION,
-    MAX_FINDINGS,
-    MissingWork,
-    parse_missing_work,
-)
 from ralph.core.reply import UnusableAnswer
 from ralph.core.scheduling import MAX_FAILURES, STOPPED
-from ralph.core.text import fenced, head, join_some, one_line, sections, tail
-from ralph.core.units import count
+from ralph.core.text import count, fenced, head, join_some, one_line, sections, tail
 from ralph.engine.agent_calls import ask_read_only, reviewer_of
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.jobs import Job
@@ -137,7 +130,7 @@ class _Passes:
             return
         run.reload()
         try:
-            findings = parse_missing_work(answer, run.inputs.plan.tasks)
+            findings = planner_answer.parse_missing_work(answer, run.inputs.plan.tasks)
         except UnusableAnswer as unusable:
             self.unreadable += 1
             self.remark = f"The runner couldn't use it:\n\n{unusable}"
@@ -147,7 +140,7 @@ class _Passes:
             self.dry = dry + 1
             self._say(f"nothing is missing ({self.dry} of {run.settings.limits.dry_rounds}).")
 
-    def _take(self, findings: MissingWork) -> bool:
+    def _take(self, findings: planner_answer.MissingWork) -> bool:
         """Add the findings to the plan. Returns False if there are none, skipped tasks apart."""
         again = [task for task in findings.again if task.status != "skipped"]
         if findings.new:
@@ -184,7 +177,7 @@ class _Passes:
         }
         return prompts.text("gaps").format(
             sections=sections(texts),
-            tasks=MAX_FINDINGS,
-            criteria=MAX_CRITERIA,
-            description=MAX_DESCRIPTION,
+            tasks=planner_answer.MAX_FINDINGS,
+            criteria=planner_answer.MAX_CRITERIA,
+            description=planner_answer.MAX_DESCRIPTION,
         )

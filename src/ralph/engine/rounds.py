@@ -11,8 +11,7 @@ from ralph.core.scheduling import MAX_STALLS, STOPPED, with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task, ready_tasks
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count, show_duration, show_moment
+from ralph.core.text import count, join_some, one_line, show_duration, show_moment
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run

@@ -6,8 +6,7 @@ from ralph.core import events as e
 from ralph.core.results import GateResult
 from ralph.core.scheduling import is_goal
 from ralph.core.settings import Gate
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count
+from ralph.core.text import count, join_some, one_line
 from ralph.engine.jobs import Job
 from ralph.engine.run import Run
 from ralph.judge.compare import excusable_failures

@@ -54,7 +54,7 @@ def report_of(result: GateResult) -> TestReport:
     return result.report or _NO_TESTS
 
 
-def tests_with_status(result: GateResult, *statuses: str) -> list[str]:
+def ids_with_status(result: GateResult, *statuses: str) -> list[str]:
     return [id for id, test in report_of(result).tests.items() if test.status in statuses]
 
 
@@ -70,7 +70,7 @@ def _keys_over(file: str) -> set[str]:
 
 def excusable_failures(result: GateResult) -> tuple[str, ...]:
     """The failures that --known-failures may cover."""
-    return tuple(tests_with_status(result, "failed")) if tests_with_status(result, "passed") else ()
+    return tuple(ids_with_status(result, "failed")) if ids_with_status(result, "passed") else ()
 
 
 def _with_moved_tests(ids: Collection[str], result: GateResult) -> set[str]:
@@ -82,12 +82,9 @@ def _with_moved_tests(ids: Collection[str], result: GateResult) -> set[str]:
 
 def failing_tests(result: GateResult, known: Collection[str] = ()) -> list[str]:
     """The failing tests, except the known failures."""
-    excused = (
-        set(excusable_failures(result)).intersection(_with_moved_tests(known, result))
-        if known
-        else set()
-    )
-    return [id for id in tests_with_status(result, *RED) if id not in excused]
+    moved = _with_moved_tests(known, result) if known else ()
+    excused = set(excusable_failures(result)).intersection(moved)
+    return [id for id in ids_with_status(result, *RED) if id not in excused]
 
 
 def _with_implied_zero(gate: Gate, result: GateResult) -> GateResult:
@@ -107,7 +104,7 @@ def is_green(gate: Gate, result: GateResult, known: Collection[str] = ()) -> boo
         # Not the exit status: a type checker fails with any error left, and `grep -c` with none.
         target = gate.at_most if gate.at_least is None else gate.at_least
         return result.metric is not None and metric_gain(gate, target or 0.0, result.metric) >= 0
-    return result.exit_code == 0 or bool(tests_with_status(result, "failed"))
+    return result.exit_code == 0 or bool(ids_with_status(result, "failed"))
 
 
 def metric_gain(gate: Gate, before: float, after: float) -> float:
@@ -121,7 +118,7 @@ def summarize(gate: Gate, result: GateResult, known: Collection[str] = ()) -> Ga
     return GateSummary(
         gate.name,
         is_green(gate, result, known),
-        passed=len(tests_with_status(result, "passed")) if report else None,
+        passed=len(ids_with_status(result, "passed")) if report else None,
         failed=len(failing_tests(result, known)) + len(report.uncollected) if report else None,
         metric=_with_implied_zero(gate, result).metric,
         seconds=result.seconds,
@@ -168,9 +165,9 @@ def _tests(
     before: GateResult, after: GateResult, known: frozenset[str]
 ) -> dict[str, tuple[str, ...]]:
     old, new = report_of(before), report_of(after)
-    was_red, passed = set(tests_with_status(before, *RED)), tests_with_status(after, "passed")
-    ran = was_red.union(tests_with_status(before, "passed"))
-    runs = {*passed, *tests_with_status(after, *RED)}
+    was_red, passed = set(ids_with_status(before, *RED)), ids_with_status(after, "passed")
+    ran = was_red.union(ids_with_status(before, "passed"))
+    runs = {*passed, *ids_with_status(after, *RED)}
     aside = _with_moved_tests(known, before) & was_red
     still_red = was_red.union(_with_moved_tests(was_red, after) - old.tests.keys())
     # The tests that the tip's collection errors hid. One with no file may have been behind any.
@@ -189,7 +186,7 @@ def _tests(
     gone = [key for key in old.uncollected if not load_error_covers(new.uncollected, key)]
     return {
         "broken": tuple(
-            id for id in tests_with_status(after, *RED) if not (id in still_red or shown.get(id))
+            id for id in ids_with_status(after, *RED) if not (id in still_red or shown.get(id))
         ),
         "unloadable": tuple(
             key for key in new.uncollected if not load_error_covers(old.uncollected, key)

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
-from ralph.core.text import fenced, head, join_some, one_line, plain, tail
-from ralph.core.units import count
+from ralph.core.text import count, fenced, head, join_some, one_line, plain, tail
 from ralph.judge.compare import Comparison, failing_tests, metric_change, report_of
 
 MAX_FEEDBACK_BYTES = 8000  # bytes of feedback

@@ -7,8 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ralph.core.gate_list import all_of
-from ralph.core.tasks import TASK_SETTINGS, Complexity, Task, TaskStatus, ValueType
+from ralph.core.tasks import TASK_SETTINGS, Complexity, Task, TaskStatus, ValueType, all_of
 from ralph.plans import vocabulary
 from ralph.plans.vocabulary import as_command, clean, clean_line, folded
 

@@ -107,11 +107,8 @@ def status_of_boxes(lines: list[MarkdownLine]) -> TaskStatus:
 def _task(
     page: Page, item: Item, id: str, title: str, said: dict[str, markdown_tasks.Value]
 ) -> Task:
-    boxes, place, label = (
-        _boxes(item),
-        markdown_tasks.heading_context(page, item.line),
-        _status_label(said),
-    )
+    boxes, label = _boxes(item), _status_label(said)
+    place = markdown_tasks.heading_context(page, item.line)
     status = (label and vocabulary.status_of(label.text)) or status_of_boxes(boxes)
     criteria = tuple(line.content for line in boxes)
     ticked = (line.box and line.box.status == "done" for line in boxes)
@@ -133,11 +130,8 @@ def _story(task: Task, said: dict[str, markdown_tasks.Value], ids: list[str]) ->
     depends_on = []
     if needs and not re.match(r"\W*(?:none|n/a)\b", needs.text, re.IGNORECASE):
         for first, last in _STORIES.findall(needs.text):
-            between = (
-                ids[ids.index(first) : ids.index(last)]
-                if last and {first, last} <= set(ids)
-                else []
-            )
+            is_range = last and {first, last} <= set(ids)
+            between = ids[ids.index(first) : ids.index(last)] if is_range else []
             depends_on += [first, *between, last]
     priority = vocabulary.priority_of(said["priority"].text) if "priority" in said else None
     return replace(task, priority=priority, depends_on=tuple(filter(None, depends_on)))

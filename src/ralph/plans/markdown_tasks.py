@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ralph.core.gate_list import all_of
-from ralph.core.tasks import TASK_SETTINGS, Plan, Task, ValueType
+from ralph.core.tasks import TASK_SETTINGS, Plan, Task, ValueType, all_of
 from ralph.core.text import TextEdit, head
 from ralph.errors import BadInput
 from ralph.plans import fields, vocabulary

@@ -1,6 +1,5 @@
 """Finds plans, and reads one in whichever format its content shows."""
 
-import gc
 import os
 import re
 from collections.abc import Mapping
@@ -39,14 +38,7 @@ def load_copy(plan: Plan, root: Path, changed: Mapping[str, bytes]) -> Plan:
 
 
 def _load(source: PlanFiles, path: Path) -> Plan:
-    # Reading makes no garbage in cycles, and looking for some slows a large plan markedly.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return replace(with_resolved_ids(read(source, path).plan), root=source.root)
-    finally:
-        if collecting:
-            gc.enable()
+    return replace(with_resolved_ids(read(source, path).plan), root=source.root)
 
 
 def locate(path: Path, root: Path | None) -> tuple[PlanFiles, Path]:
@@ -99,10 +91,7 @@ def _read_folder(source: PlanFiles, folder: Path) -> ParsedPlan:
 
 
 def find(root: Path) -> list[Path]:
-    """List the plans that no loop owns.
-
-    Broken ones are included, so that their faults are shown.
-    """
+    """List the plans that no loop owns, broken ones too, so that their faults are shown."""
     root = root.resolve()
     source = PlanFiles(root)
     found: list[Path | None] = []

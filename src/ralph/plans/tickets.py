@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ralph.core.gate_list import all_of
-from ralph.core.tasks import Plan, Task, TaskStatus
+from ralph.core.tasks import Plan, Task, TaskStatus, all_of
 from ralph.errors import BadInput
 from ralph.plans import fields, markdown_tasks, vocabulary
 from ralph.plans.documents import NoTasks, ParsedPlan, PlanFiles, Writes

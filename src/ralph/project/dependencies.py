@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ralph.errors import CannotWork
@@ -191,13 +192,9 @@ def _borrow(
             for p in copy_node_modules(checkout, workspace, name, records)
         ]
     views = state / "packages" / digest(install.folder)[:8]
-    return place_if_changed(
-        records["lent"],
-        workspace,
-        install.installed[0],
-        digest([borrowed, checkout, workspace, stamp(*borrowed.sites, *borrowed.scripts)]),
-        lambda: make_venv(borrowed, checkout, workspace, install.folder, views),
-    )
+    version = digest([borrowed, checkout, workspace, stamp(*borrowed.sites, *borrowed.scripts)])
+    make = partial(make_venv, borrowed, checkout, workspace, install.folder, views)
+    return place_if_changed(records["lent"], workspace, install.installed[0], version, make)
 
 
 def _alias(install: Install, checkout: Path, workspace: Path, records: PlacedFiles) -> list[str]:

@@ -6,16 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.project import package_managers
-from ralph.project.manifests import (
-    MANIFEST,
-    NODE,
-    PYTHON,
-    Survey,
-    dependencies_digest,
-    manifests_in,
-    survey,
-)
+from ralph.project import manifests, package_managers
 from ralph.project.python_environment import Environment, activated, environment_of, own_folder
 
 # A manifest in one of these is a sample or a side job, unless the checkout has installed it.
@@ -36,7 +27,7 @@ class Install:
     environment: Environment | None = None  # for Python
 
 
-def installs_of(checkout: Path, tree: Path, files: Survey) -> list[Install]:
+def installs_of(checkout: Path, tree: Path, files: manifests.Survey) -> list[Install]:
     """List the tree's Python and Node installs. `files` is the survey of `tree`."""
     return [*_python_installs(checkout, tree, files), *_node_installs(checkout, tree, files)]
 
@@ -45,7 +36,8 @@ def detect_setup(root: Path) -> str | None:
     """The command that installs the project's dependencies from nothing."""
     root = root.resolve()
     return (
-        " && ".join(n.install for n in installs_of(root, root, survey(root)) if n.install) or None
+        " && ".join(n.install for n in installs_of(root, root, manifests.survey(root)) if n.install)
+        or None
     )
 
 
@@ -53,7 +45,7 @@ def describe(checkout: Path, setup: str | None) -> str | None:
     """One line on how workspaces get their dependencies."""
     checkout = checkout.resolve()
     borrowed, commands = [], [setup] if setup else []
-    for each in installs_of(checkout, checkout, survey(checkout)):
+    for each in installs_of(checkout, checkout, manifests.survey(checkout)):
         if setup is None and each.install and not each.satisfied:
             commands.append(each.install)
         elif each.environment:
@@ -70,10 +62,10 @@ def describe(checkout: Path, setup: str | None) -> str | None:
     return f"Workspaces {', and '.join(clauses)}" if clauses else None
 
 
-def _python_installs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
-    manifests = manifests_in(files, PYTHON)
+def _python_installs(checkout: Path, tree: Path, files: manifests.Survey) -> Iterator[Install]:
+    manifest_paths = manifests.manifests_in(files, manifests.PYTHON)
     project_folders = {
-        os.path.dirname(name).removesuffix("requirements").rstrip("/") for name in manifests
+        os.path.dirname(name).removesuffix("requirements").rstrip("/") for name in manifest_paths
     }
     folders = [
         folder
@@ -89,21 +81,14 @@ def _python_installs(checkout: Path, tree: Path, files: Survey) -> Iterator[Inst
         folders.insert(0, "")
     for folder in folders:
         if environment := environment_of(checkout / folder):
-            mine = _below(folder, manifests)
-            digest = dependencies_digest(tree, mine)
-            satisfied = digest == dependencies_digest(checkout, mine)
-            yield Install(
-                folder,
-                (os.path.join(folder, ".venv"),),
-                _within(
-                    folder,
-                    package_managers.python_install(tree / folder),
-                    ". .venv/bin/activate && ",
-                ),
-                digest,
-                satisfied and _serves(environment, checkout / folder),
-                environment,
-            )
+            mine = _below(folder, manifest_paths)
+            digest = manifests.dependencies_digest(tree, mine)
+            satisfied = digest == manifests.dependencies_digest(checkout, mine)
+            satisfied = satisfied and _serves(environment, checkout / folder)
+            command = package_managers.python_install(tree / folder)
+            command = _within(folder, command, ". .venv/bin/activate && ")
+            venv = os.path.join(folder, ".venv")
+            yield Install(folder, (venv,), command, digest, satisfied, environment)
 
 
 def _serves(environment: Environment, folder: Path) -> bool:
@@ -115,9 +100,9 @@ def _serves(environment: Environment, folder: Path) -> bool:
     return wanted <= held and not package_managers.python_manager(folder)
 
 
-def _node_installs(checkout: Path, tree: Path, files: Survey) -> Iterator[Install]:
-    manifests = manifests_in(files, NODE)
-    packages = [os.path.dirname(m) for m in manifests if os.path.basename(m) == "package.json"]
+def _node_installs(checkout: Path, tree: Path, files: manifests.Survey) -> Iterator[Install]:
+    manifest_paths = manifests.manifests_in(files, manifests.NODE)
+    packages = [os.path.dirname(m) for m in manifest_paths if os.path.basename(m) == "package.json"]
     if "" not in packages and (checkout / "node_modules").is_dir():
         packages.insert(0, "")
     taken: set[str] = set()
@@ -131,14 +116,14 @@ def _node_installs(checkout: Path, tree: Path, files: Survey) -> Iterator[Instal
             _below(folder, packages) if package_managers.has_members(tree / folder) else [folder]
         )
         taken.update(members)
-        mine = [name for name in manifests if os.path.dirname(name) in members]
-        digest = dependencies_digest(tree, mine)
+        mine = [name for name in manifest_paths if os.path.dirname(name) in members]
+        digest = manifests.dependencies_digest(tree, mine)
         yield Install(
             folder,
             tuple(os.path.join(member, "node_modules") for member in members),
             _within(folder, package_managers.node_install(tree / folder)),
             digest,
-            borrowed and digest == dependencies_digest(checkout, mine),
+            borrowed and digest == manifests.dependencies_digest(checkout, mine),
         )
 
 
@@ -158,5 +143,8 @@ def _within(folder: str, command: str | None, first: str = "") -> str | None:
 
 def main_folders(root: Path) -> list[str]:
     """The folders just below the top that are projects of their own."""
-    project_folders = {os.path.dirname(name) for name in manifests_in(survey(root), MANIFEST)}
+    project_folders = {
+        os.path.dirname(name)
+        for name in manifests.manifests_in(manifests.survey(root), manifests.MANIFEST)
+    }
     return sorted(folder for folder in project_folders if folder and _is_main(folder))

@@ -49,11 +49,8 @@ _CACHE_PATHS = frozenset(
 
 
 def text_of(root: Path, name: str) -> str:
-    return (
-        (read_inside(root, name, _LIMIT) or b"")
-        .decode("utf-8-sig", "replace")
-        .replace("\r\n", "\n")
-    )
+    data = read_inside(root, name, _LIMIT) or b""
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def data_of(root: Path, name: str) -> dict[str, Any]:

@@ -89,7 +89,10 @@ class PythonTools:
             return None
         inis = "\n".join(text_of(self.root, n) for n in ("mypy.ini", ".mypy.ini", "setup.cfg"))
         section = "".join(re.findall(r"(?ms)^\[mypy\].*?(?=^\[|\Z)", inis))
-        keys = {*as_table(value_at(self.project, "tool.mypy")), *re.findall(r"(?m)^\w+", section)}
+        keys = {
+            *as_table(value_at(self.project, "tool.mypy")),
+            *re.findall(r"(?m)^\w+", section),
+        }
         if keys & {"files", "packages", "modules"}:
             return self.launch("mypy")
         return self.launch("mypy src" if any(s[:4] == "src/" for s in self.sources) else "mypy .")

@@ -36,37 +36,19 @@ def make_venv(
     scripts.mkdir()
     (venv / "lib64").symlink_to("lib")
     (venv / ".gitignore").write_text("*\n")
-    (venv / "pyvenv.cfg").write_bytes(
-        os.fsencode(
-            f"home = {users_env.python.parent}\ninclude-system-site-packages = false\n"
-            f"version = {users_env.version}\n"
-        )
-    )
+    config = f"home = {users_env.python.parent}\ninclude-system-site-packages = false\n"
+    (venv / "pyvenv.cfg").write_bytes(os.fsencode(f"{config}version = {users_env.version}\n"))
     for name in ("python", f"python{major}", f"python{major}.{minor}"):
         (scripts / name).symlink_to(users_env.python)
-    (scripts / "activate").write_bytes(
-        os.fsencode(
-            f"export VIRTUAL_ENV={shlex.quote(str(venv))}\n"
-            'export PATH="$VIRTUAL_ENV/bin:$PATH"\ndeactivate() { :; }\n'
-        )
-    )
+    activate = f"export VIRTUAL_ENV={shlex.quote(str(venv))}\n"
+    activate += 'export PATH="$VIRTUAL_ENV/bin:$PATH"\ndeactivate() { :; }\n'
+    (scripts / "activate").write_bytes(os.fsencode(activate))
     _copy_programs(users_env, scripts)
     lines, outside = path_lines(users_env, checkout, workspace, folder, site, views)
     # The name sorts last, so that whatever is installed here later goes first on sys.path.
     (site / "zz_lent.pth").write_bytes(os.fsencode("\n".join(lines) + "\n"))
-    return [
-        *outside,
-        *map(
-            str,
-            (
-                users_env.prefix,
-                users_env.base,
-                users_env.python,
-                *users_env.sites,
-                *users_env.scripts,
-            ),
-        ),
-    ]
+    used = users_env.prefix, users_env.base, users_env.python, *users_env.sites, *users_env.scripts
+    return [*outside, *map(str, used)]
 
 
 def _copy_programs(users_env: Environment, scripts: Path) -> None:

@@ -58,16 +58,10 @@ class Branch:
         owned = _owned(checkout, loop)
         taken = {ref.removeprefix(HEADS) for ref in list_refs(checkout, HEADS)}
         taken |= branches_in_use(checkout).keys()
-        name = next(
-            itertools.chain(
-                (name for name in owned if records + escaped(name) in owned[name]),
-                (
-                    n
-                    for n in _names(asked, loop)
-                    if n in owned or not _why_name_unusable(checkout, n, taken)
-                ),
-            )
-        )
+        recorded = (name for name in owned if records + escaped(name) in owned[name])
+        names = _names(asked, loop)
+        usable = (n for n in names if n in owned or not _why_name_unusable(checkout, n, taken))
+        name = next(itertools.chain(recorded, usable))
         branch = cls(commits, loop, name, records + escaped(name))
         if name != asked:
             why = _why_name_unusable(checkout, asked, taken) or "wasn't free when this loop began"

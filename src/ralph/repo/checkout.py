@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ralph.core.text import join_some
 from ralph.errors import BadInput, CannotWork
-from ralph.repo.config import settings_in
 from ralph.repo.git_output import split_nul
 from ralph.system.git import git, try_git
 
@@ -61,7 +60,8 @@ class Checkout:
 
     def settings(self) -> dict[str, str]:
         """The git settings in force here, under lower-case section and key names."""
-        return settings_in(self.root, self.git_dir, self.worktree)
+        entries = (entry.partition("\n") for entry in split_nul(git(self.root, "config", "-lz")))
+        return {name: value if given else "true" for name, given, value in entries}
 
     def submodules(self) -> dict[str, "Checkout | None"]:
         """The submodules by path, with None for one that isn't initialised."""

@@ -24,7 +24,6 @@ from ralph.repo.private_git import PrivateGit
 from ralph.repo.refs import loop_refs, update_refs
 from ralph.repo.trees import Trees
 from ralph.system.git import GitFailed, git, try_git
-from ralph.system.lru_cache import LruCache
 
 MAX_READ_BYTES = 4 * 2**20
 
@@ -44,8 +43,6 @@ class Commits:
         self._paths = functools.lru_cache(3)(self._list)
         self._blob = functools.lru_cache(1024)(self._look_up_blob)
         self._ask_once = functools.lru_cache(16)(self._ask)
-        self._made: LruCache[str, tuple[str, str]] = LruCache(16)  # each one's parent and subject
-        self._subjects: LruCache[tuple[str, int], list[str]] = LruCache(16)
 
     def tree(self, commit: str) -> str:
         return self._trees.of(self._id(commit))
@@ -146,24 +143,13 @@ class Commits:
         made = done.stdout.decode().strip()
         if ID.fullmatch(tree):
             self._trees.note(tree, made)
-        subject = text.partition("\n\n")[0].removesuffix("\n")
-        if len(parents) == 1 and subject.isprintable() and subject == subject.strip() != "":
-            self._made.put(made, (parents[0], subject))
         return made
 
     def subjects(self, commit: str, most: int) -> list[str]:
         """The latest commits, newest first, each as "abc1234 subject"."""
-        parent, subject = self._made.get(commit) or ("", "")
-        if earlier := self._subjects.get((parent, most)):
-            newest = f"{commit[: earlier[0].index(' ')]} {subject}"
-            return list(self._subjects.put((commit, most), [newest, *earlier][:most]))
-        listed = git(
-            self.checkout.root,
-            *("rev-list", f"--max-count={most}", "--oneline", "--encoding=UTF-8"),
-            *("--end-of-options", commit, "--"),
-        )
-        lines = os.fsencode(listed).decode(errors="replace").split("\n") if listed else []
-        return list(self._subjects.put((commit, most), lines)) if ID.fullmatch(commit) else lines
+        options = f"--max-count={most}", "--oneline", "--encoding=UTF-8", "--end-of-options"
+        listed = git(self.checkout.root, "rev-list", *options, commit, "--")
+        return os.fsencode(listed).decode(errors="replace").split("\n") if listed else []
 
     def keep(self, loop: str, name: str, commit: str) -> None:
         """Hold a commit under refs/ralph/, where `git gc` leaves it alone."""

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,18 +39,6 @@ def raw_changes(output: str) -> list[Change]:
         status = _STATUS.get(letter) or "changed"
         changes.append(Change(path, status, f"{mode} {id_}", f"{old_mode} {old_id}"))
     return changes
-
-
-def followed_by(first: Sequence[Change], second: Sequence[Change]) -> list[Change]:
-    """What two sets of changes come to when one is made after the other, in git's order."""
-    net = {change.path: change for change in first}
-    for change in second:
-        was = net.pop(change.path, change).was
-        if was != change.blob:
-            letter = "A" if was.startswith("0") else "D" if change.blob.startswith("0") else "M"
-            status = _STATUS.get(letter) or "changed"
-            net[change.path] = Change(change.path, status, change.blob, was)
-    return [net[path] for path in sorted(net, key=os.fsencode)]
 
 
 def folders_of(path: str) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """Caches what git says about trees. It is all keyed by ids, so it can't go stale."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.repo.git_output import SUBMODULE, Change, folders_of, followed_by, raw_changes, split_nul
+from ralph.repo.git_output import SUBMODULE, Change, raw_changes, split_nul
 from ralph.repo.private_git import PrivateGit
 from ralph.system.lru_cache import LruCache
 
@@ -29,7 +29,7 @@ def _known_in(objects: Path) -> _Known:
 
 
 class Trees:
-    """Takes the full ids of commits or trees, and asks git only what it can't work out."""
+    """Takes the full ids of commits or trees, and asks git about each only once."""
 
     def __init__(self, git: PrivateGit) -> None:
         self._git = git
@@ -53,9 +53,6 @@ class Trees:
         old, new = (self._known.trees.get(name) or name for name in (old, new))
         if (found := () if old == new else self._known.changes.get((old, new))) is not None:
             return found
-        for middle, last in self._leading_to(new):
-            if (first := self._known.changes.get((old, middle))) is not None:
-                return self._known.changes.put((old, new), followed_by(first, last))
         listed = self._git.text("diff-tree", "-r", "-z", "--no-renames", old, new)
         return self._known.changes.put((old, new), raw_changes(listed))
 
@@ -63,9 +60,6 @@ class Trees:
         tree = self.of(treeish)
         if found := self._known.layouts.get(tree):
             return found
-        for old, changes in self._leading_to(tree):
-            if (before := self._known.layouts.get(old)) and (after := _grown(before, changes)):
-                return self._known.layouts.put(tree, after)
         layout = Layout([], {})
         for entry in split_nul(self._git.text("ls-tree", "-r", "-d", "-z", tree)):
             about, _, path = entry.partition("\t")
@@ -73,16 +67,3 @@ class Trees:
             if about.startswith(SUBMODULE):
                 layout.submodules[path] = about.split()[2]
         return self._known.layouts.put(tree, layout)
-
-    def _leading_to(self, tree: str) -> Iterable[tuple[str, Sequence[Change]]]:
-        return ((old, found) for (old, new), found in self._known.changes.items() if new == tree)
-
-
-def _grown(layout: Layout, changes: Sequence[Change]) -> Layout | None:
-    """Update a layout with the changes, unless a folder may have gone or a submodule changed."""
-    if any(c.status == "removed" or SUBMODULE in (c.blob[:6], c.was[:6]) for c in changes):
-        return None
-    new = {folder for change in changes for folder in folders_of(change.path)}
-    if new := new.difference(layout.folders):
-        return Layout([*layout.folders, *sorted(new)], layout.submodules)
-    return layout

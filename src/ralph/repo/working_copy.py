@@ -87,11 +87,8 @@ class WorkingCopy:
                 self._with_retry(lambda: self._reset(commit, commit))
                 lost = "The workspace was deleted, with any work in it."
                 return Snapshot(self._git.text("write-tree"), (lost,))
-            return self._with_retry(
-                lambda: self._snapshot(
-                    commit, tree, normalized_paths(frozen), normalized_paths(skip)
-                )
-            )
+            paths = normalized_paths(frozen), normalized_paths(skip)
+            return self._with_retry(lambda: self._snapshot(commit, tree, *paths))
 
     def intact(self) -> bool:
         """Whether its files, and the runner's records of them, are still there."""

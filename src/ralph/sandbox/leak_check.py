@@ -56,13 +56,8 @@ def leaks(sandbox: Sandbox, folder: Path) -> list[str]:
                 test_files[place] = Path(stack.enter_context(own), "test-file")
                 test_files[place].write_text(place)
         python, port = os.path.realpath(sys.executable), server.getsockname()[1]
-        argv = [
-            *process.shell(_PYTHON),
-            python,
-            "-c",
-            _PROBE,
-            *map(str, (port, *test_files.values())),
-        ]
+        arguments = map(str, (port, *test_files.values()))
+        argv = [*process.shell(_PYTHON), python, "-c", _PROBE, *arguments]
         output = bytearray()
         with sandbox.confine(argv, Access(workspace, folder / "home")) as confined:
             process.run(confined.command, on_stdout=output.extend, timeout=120)

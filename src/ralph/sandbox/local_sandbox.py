@@ -109,7 +109,7 @@ class LocalSandbox(ABC):
             relay_folder.mkdir()
             listener.bind(str(relay_folder / relay.SOCKET))
             listener.listen(256)
-            (relay_folder / "relay.pyc").write_bytes(_compiled_relay())
+            (program := relay_folder / "relay.pyc").write_bytes(_compiled_relay())
             view = self._view_for(access, relay_folder)
             job = {
                 "links": {str(at): to for at, to in view.links.items() if view.mode(at) == "hide"},
@@ -121,14 +121,7 @@ class LocalSandbox(ABC):
                 "proxy_names": PROXY_NAMES,
             }
             (relay_folder / relay.JOB).write_bytes(marshal.dumps(job))
-            launch = [
-                str(self._python),
-                "-I",
-                "-S",
-                str(relay_folder / "relay.pyc"),
-                str(relay_folder),
-                *argv,
-            ]
+            launch = [str(self._python), "-I", "-S", str(program), str(relay_folder), *argv]
             wrapper = self._wrap(launch, view, Path(name))
             env = {
                 **self._inherited,

@@ -267,9 +267,6 @@ def _forward(
         client.send(h11.InformationalResponse(status_code=100, headers=[]))
     client.pass_body(remote)
     answer = remote.response()
-    client.send(
-        h11.Response(
-            status_code=answer.status_code, reason=answer.reason, headers=_passed_on(answer)
-        )
-    )
+    headers = _passed_on(answer)
+    client.send(h11.Response(status_code=answer.status_code, reason=answer.reason, headers=headers))
     remote.pass_body(client)

@@ -112,9 +112,8 @@ class Registries:
         return set(re.findall(rf"--index-url <url>.*?default:? ({_URL})", said))
 
     def _go(self) -> set[str]:
-        proxies, _, sums = self._output_of("go env GOPROXY GOSUMDB", GOTOOLCHAIN="local").partition(
-            "\n"
-        )
+        output = self._output_of("go env GOPROXY GOSUMDB", GOTOOLCHAIN="local")
+        proxies, _, sums = output.partition("\n")
         named = {f"https://{name}" for name in re.findall(r"^[\w-]+\.[\w.-]+", sums)}
         return named | set(re.findall(_URL, without_logins(proxies + "\n" + sums)))
 

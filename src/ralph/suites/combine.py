@@ -1,14 +1,18 @@
-"""Gather results from every source into one report whose ids are the same in every workspace."""
+"""Gathers test results into one report whose ids are the same in every workspace."""
 
+import io
+import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ralph.core.results import TestReport, TestResult, TestStatus
 from ralph.core.text import head, plain, tail
+from ralph.suites.artifacts import matching
+from ralph.system.files import read_inside
 
 REPORT_LIMIT = 64 * 2**20  # bytes, for all the reports of one source
 MAX_TESTS = 200_000
@@ -16,6 +20,10 @@ _MESSAGE_LIMIT = 1200
 _NAME_LIMIT = 1000
 _RANK = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
 _ADDRESS = re.compile(r"(?<=[ _]at[ _]0x)[0-9a-f]{6,}")
+_LONGEST_LINE = 2**18
+_UNFINISHED = "The run ended before this test did."
+_FIELDS = ("key", "file", "name", "status", "message", "group")
+INSIDE = Path(__file__).with_name("inside")
 
 
 class ReportedTest(NamedTuple):
@@ -42,10 +50,7 @@ class ReportBuilder:
         self._has_report = False
 
     def add_run(self, cases: Iterable[ReportedTest]) -> None:
-        """Add one run's tests, numbering repeated names.
-
-        Across runs a test keeps its worst result.
-        """
+        """Add a run's tests, numbering repeated names. A test keeps its worst result."""
         self._has_report = True
         seen: Counter[str] = Counter()
         for case in cases:
@@ -87,3 +92,49 @@ class ReportBuilder:
             return text
         # Some runners put the assertion first, others last.
         return f"{head(text, _MESSAGE_LIMIT // 2)}\n{tail(text, _MESSAGE_LIMIT // 2 - 1)}"
+
+
+def read_channels(scratch: Path, builder: ReportBuilder) -> None:
+    """Read what our hooks wrote, in the format that inside/channel.py describes."""
+    room = REPORT_LIMIT
+    for name in matching(scratch, "reports/*"):
+        data = read_inside(scratch, name, room)
+        if data is None:
+            builder.uncollected("", "The test runner's report is too large or can't be read.")
+        else:
+            room -= len(data)
+            parse_channel(data, builder)
+
+
+def parse_channel(data: bytes, builder: ReportBuilder) -> None:
+    cases: dict[str, ReportedTest] = {}
+    scope, ended = "", False
+    for record in _records(data):
+        key, file, name, status, message, group = (_text(record, field) for field in _FIELDS)
+        match status:
+            case "passed" | "failed" | "error" | "skipped":
+                cases[key] = ReportedTest(file, name, status, message, group)
+            case "planned":
+                cases[key] = ReportedTest(file, name, "error", message or _UNFINISHED, group)
+        if "uncollected" in record:
+            builder.uncollected(_text(record, "uncollected"), message)
+        scope = _text(record, "scope") or scope
+        ended = "end" in record
+    builder.add_run(cases.values())
+    if not ended:
+        builder.uncollected(scope, "The test runner died before it had finished.")
+
+
+def _records(data: bytes) -> Iterator[dict[str, Any]]:
+    for line in io.BytesIO(data):
+        try:
+            record = json.loads(line) if len(line) < _LONGEST_LINE else None
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(record, dict):
+            yield record
+
+
+def _text(record: dict[str, Any], field: str) -> str:
+    value = record.get(field)
+    return value if isinstance(value, str) else ""

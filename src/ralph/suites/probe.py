@@ -12,8 +12,7 @@ from pathlib import Path
 from ralph.core.results import TestReport
 from ralph.core.settings import Gate
 from ralph.suites import artifacts, junit, screenshots
-from ralph.suites.channel import INSIDE, read_channels
-from ralph.suites.combine import ReportBuilder
+from ralph.suites.combine import INSIDE, ReportBuilder, read_channels
 from ralph.suites.output import Metric, OutputLines
 from ralph.suites.tap import Tap
 from ralph.system.files import Program, mirror

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph.core.settings import Gate
-from ralph.suites.channel import INSIDE
+from ralph.suites.combine import INSIDE
 from ralph.system.process import shell
 
 FOLDER = "screenshots"

@@ -14,9 +14,7 @@ _ROOM = 16 * 2**20  # characters, for all names and messages
 
 class Tap:
     def __init__(self) -> None:
-        self._cases: list[
-            tuple[int, ReportedTest]
-        ] = []  # with its depth; subtests precede their parent
+        self._cases: list[tuple[int, ReportedTest]] = []  # with its depth; subtests come first
         self._planned: int | None = None
         self._counted = 0
         self._finished = False

@@ -29,7 +29,3 @@ class LruCache(Generic[K, V]):
             if len(self._entries) > self._most:
                 self._entries.popitem(last=False)
         return value
-
-    def items(self) -> list[tuple[K, V]]:
-        with self._lock:
-            return list(self._entries.items())

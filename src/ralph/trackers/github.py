@@ -9,17 +9,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from ralph.errors import CannotWork
+from ralph.trackers import client
 from ralph.trackers.address import Address
-from ralph.trackers.client import (
-    MAX_PAGES,
-    Api,
-    NotOnTracker,
-    TrackerError,
-    number_in,
-    parse_timestamp,
-    token_in,
-    url_in,
-)
 from ralph.trackers.issues import Issue, body_of, title_of
 
 if TYPE_CHECKING:
@@ -37,9 +28,10 @@ class GitHub:
     poll_seconds = 30.0
 
     def __init__(self, address: Address) -> None:
-        url = url_in("GITHUB_API_URL", _PUBLIC)
+        url = client.url_in("GITHUB_API_URL", _PUBLIC)
         host = urlsplit(url).netloc.removeprefix("api.")
-        token = token_in(_USUAL if url == _PUBLIC else (*_ENTERPRISE, *_USUAL)) or _login(host)
+        variables = _USUAL if url == _PUBLIC else (*_ENTERPRISE, *_USUAL)
+        token = client.token_in(variables) or _login(host)
         if not token:
             raise CannotWork(
                 f"There is no token for {address}. Set GH_TOKEN to one that may read and write "
@@ -50,7 +42,7 @@ class GitHub:
             "Accept": "application/vnd.github+json",
             "X-GitHub-Api-Version": "2022-11-28",
         }
-        self.api = Api("GitHub", url, token, headers)
+        self.api = client.Api("GitHub", url, token, headers)
         self._address = address
         self._repository = f"{url}/repos/{address.place}"
         self._pages: dict[str, tuple[str, list[Any], str | None]] = {}  # tag, rows, next page
@@ -72,18 +64,16 @@ class GitHub:
             try:
                 with self.api.reading():
                     self._call("GET", f"{self._repository}/labels/{quote(label, safe='')}")
-            except NotOnTracker:
-                raise NotOnTracker(
+            except client.NotOnTracker:
+                raise client.NotOnTracker(
                     f"{self._address} has no label {label!r}. Make it there."
                 ) from None
 
     def reopened(self, issue: Issue) -> float:
         with self.api.reading():
             rows = self._rows(f"issues/{issue.id}/events")
-            times = [
-                parse_timestamp(row["created_at"]) for row in rows if row["event"] == "reopened"
-            ]
-            return max(times, default=0.0)
+            times = [row["created_at"] for row in rows if row["event"] == "reopened"]
+            return max(map(client.parse_timestamp, times), default=0.0)
 
     def has_comment(self, issue: Issue, text: str) -> bool:
         with self.api.reading():
@@ -106,8 +96,8 @@ class GitHub:
             title=title_of(row["title"]),
             body=body_of(row.get("body")),
             closes=f"{self._address.place}#{number}",
-            created=parse_timestamp(row["created_at"]),
-            updated=parse_timestamp(row["updated_at"]),
+            created=client.parse_timestamp(row["created_at"]),
+            updated=client.parse_timestamp(row["updated_at"]),
             blockers=tuple(self._name(one, row) for one in blockers if one["state"] == "open"),
         )
 
@@ -120,7 +110,7 @@ class GitHub:
     def _rows(self, path: str, **query: str) -> Iterator[Any]:
         """Yield every row of a list. Unchanged pages come as 304, which the rate limit ignores."""
         url = f"{self._repository}/{path}?{urlencode({**query, 'per_page': _PAGE})}"
-        for _ in range(MAX_PAGES):
+        for _ in range(client.MAX_PAGES):
             tag, rows, onward = self._pages.get(url, ("", [], None))
             if len(rows) >= _PAGE and not onward:
                 tag = ""  # a full last page stays the same when another starts behind it
@@ -141,24 +131,24 @@ class GitHub:
     ) -> "httpx.Response":
         reply = self.api.request(method, url, body, headers)
         status, said = reply.status_code, self.api.quoted(reply.reason_phrase)
-        spent = number_in(reply.headers, "x-ratelimit-remaining") == 0
+        spent = client.number_in(reply.headers, "x-ratelimit-remaining") == 0
         if spent:
-            self.api.hold(number_in(reply.headers, "x-ratelimit-reset") or time.time() + 60)
-        if interval := number_in(reply.headers, "x-poll-interval"):
+            self.api.hold(client.number_in(reply.headers, "x-ratelimit-reset") or time.time() + 60)
+        if interval := client.number_in(reply.headers, "x-poll-interval"):
             self.poll_seconds = max(self.poll_seconds, interval)
         if reply.is_success or status == 304:
             self._refusals = 0
             return reply
         with suppress(ValueError, LookupError, TypeError):
             said = self.api.quoted(reply.json()["message"])
-        after = number_in(reply.headers, "retry-after")
+        after = client.number_in(reply.headers, "retry-after")
         if status == 429 or (status == 403 and (spent or after or "rate limit" in said)):
             if after or not spent:
                 self.api.hold(time.time() + (after or 60 * 2 ** min(self._refusals, 6)))
             self._refusals += 1
             raise self.api.limited()
         if status in (404, 410):
-            raise NotOnTracker(
+            raise client.NotOnTracker(
                 f"GitHub can't show the issues of {self._address.place}: {said.rstrip('.')}. "
                 "Check the name, and that the token may read them."
             )
@@ -167,7 +157,7 @@ class GitHub:
             403: " The token needs to read and write issues.",
             422: " Check the filters.",
         }.get(status, "")
-        raise TrackerError(f"GitHub answered {status}: {said.rstrip('.')}.{fix}")
+        raise client.TrackerError(f"GitHub answered {status}: {said.rstrip('.')}.{fix}")
 
 
 def _login(host: str) -> str | None:

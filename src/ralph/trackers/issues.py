@@ -3,7 +3,7 @@
 import graphlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph.core.tasks import Plan, Task, TaskStatus
@@ -65,9 +65,9 @@ def issue_plan(address: Address, issues: Sequence[Issue]) -> Plan:
             priority=issue.priority,
             depends_on=() if issue.id in circling else needs[issue.id],
             closes=issue.closes,
-            why_blocked="it waits for an issue that is outside the filter, unmerged or in a circle",
         )
-        tasks.append(task)
+        why = "it waits for an issue that is outside the filter, unmerged or in a circle"
+        tasks.append(replace(task, why_blocked=why) if stuck else task)
     return Plan(address.tracker, Path(str(address)), tuple(tasks), sequence=False)
 
 

@@ -7,17 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from ralph.errors import CannotWork
+from ralph.trackers import client
 from ralph.trackers.address import Address
-from ralph.trackers.client import (
-    MAX_PAGES,
-    Api,
-    NotOnTracker,
-    TrackerError,
-    number_in,
-    parse_timestamp,
-    token_in,
-    url_in,
-)
 from ralph.trackers.issues import Issue, body_of, title_of
 
 _FINISHED = ["completed", "canceled", "duplicate"]  # types of state
@@ -60,11 +51,11 @@ class Linear:
     poll_seconds = 60.0  # it has no conditional requests
 
     def __init__(self, address: Address) -> None:
-        url = url_in("LINEAR_API_URL", "https://api.linear.app/graphql")
-        if not (key := token_in(self.variables)):
+        url = client.url_in("LINEAR_API_URL", "https://api.linear.app/graphql")
+        if not (key := client.token_in(self.variables)):
             raise CannotWork(f"There is no key for {address}. Set LINEAR_API_KEY to an API key.")
         # A personal key goes as it is, and an OAuth token has "Bearer " before it.
-        self.api = Api("Linear", url, key.removeprefix("Bearer "), {"Authorization": key})
+        self.api = client.Api("Linear", url, key.removeprefix("Bearer "), {"Authorization": key})
         self._address = address
 
     def issues(self) -> list[Issue]:
@@ -84,18 +75,18 @@ class Linear:
         team = self._address.place
         with self.api.reading():
             if not self._call(_TEAMS, filter={"key": {"eq": team}})["teams"]["nodes"]:
-                raise NotOnTracker(
+                raise client.NotOnTracker(
                     f"Linear has no team {team}. Give the key that its issues start with."
                 )
             for label in self._address.values("label"):
                 named = {"name": {"eqIgnoreCase": label}}
                 if not self._call(_LABELS, filter=named)["issueLabels"]["nodes"]:
-                    raise NotOnTracker(f"Linear has no label {label!r}. Make it there.")
+                    raise client.NotOnTracker(f"Linear has no label {label!r}. Make it there.")
 
     def reopened(self, issue: Issue) -> float:
         with self.api.reading():
             times = [
-                parse_timestamp(node["createdAt"])
+                client.parse_timestamp(node["createdAt"])
                 for node in self._nodes(_HISTORY, ["issue", "history"], id=issue.id)
                 if node["fromState"] and node["fromState"]["type"] in _FINISHED
                 if node["toState"] and node["toState"]["type"] not in _FINISHED
@@ -111,7 +102,7 @@ class Linear:
         with self.api.reading():
             made = self._call(_COMMENT, input={"issueId": issue.id, "body": text})
             if not made["commentCreate"]["success"]:
-                raise TrackerError("Linear didn't take the comment.")
+                raise client.TrackerError("Linear didn't take the comment.")
 
     def _issue(self, node: dict[str, Any]) -> Issue:
         id, relations = node["identifier"], node["inverseRelations"]["nodes"]
@@ -124,8 +115,8 @@ class Linear:
             title=title_of(node["title"]),
             body=body_of(node["description"]),
             closes=id,
-            created=parse_timestamp(node["createdAt"]),
-            updated=parse_timestamp(node["updatedAt"]),
+            created=client.parse_timestamp(node["createdAt"]),
+            updated=client.parse_timestamp(node["updatedAt"]),
             priority=float(node["priority"]) or None,  # 1 is urgent, 4 low, and 0 none
             blockers=tuple(
                 str(one["issue"]["identifier"])
@@ -136,7 +127,7 @@ class Linear:
 
     def _nodes(self, query: str, path: list[str], **variables: object) -> Iterator[Any]:
         after = None
-        for _ in range(MAX_PAGES):
+        for _ in range(client.MAX_PAGES):
             page = self._call(query, **variables, after=after)
             for name in path:
                 page = page[name]
@@ -149,8 +140,8 @@ class Linear:
     def _call(self, query: str, **variables: object) -> Any:
         reply = self.api.request("POST", self.api.url, {"query": query, "variables": variables})
         for budget in ("requests", "complexity", "endpoint-requests"):
-            if number_in(reply.headers, f"x-ratelimit-{budget}-remaining") == 0:
-                reset = number_in(reply.headers, f"x-ratelimit-{budget}-reset") or 0
+            if client.number_in(reply.headers, f"x-ratelimit-{budget}-remaining") == 0:
+                reset = client.number_in(reply.headers, f"x-ratelimit-{budget}-reset") or 0
                 self.api.hold(reset / 1000)
         errors: list[Any] = []
         with suppress(ValueError, AttributeError):
@@ -162,13 +153,13 @@ class Linear:
             for key in ("code", "type")  # its docs name the one, and its SDK reads the other
         }
         if "RATELIMITED" in codes or reply.status_code == 429:
-            self.api.hold(time.time() + (number_in(reply.headers, "retry-after") or 60))
+            self.api.hold(time.time() + (client.number_in(reply.headers, "retry-after") or 60))
             raise self.api.limited()
         if reply.is_success and not errors:
             return reply.json()["data"]
         said = self.api.quoted(errors[0]["message"]) if errors else f"status {reply.status_code}"
         if said.startswith("Entity not found"):
-            raise NotOnTracker(f"Linear answered: {said.rstrip('.')}.")
+            raise client.NotOnTracker(f"Linear answered: {said.rstrip('.')}.")
         refused = "AUTHENTICATION_ERROR" in codes or reply.status_code == 401
         fix = " Set LINEAR_API_KEY to a valid key." if refused else ""
-        raise TrackerError(f"Linear answered: {said.rstrip('.')}.{fix}")
+        raise client.TrackerError(f"Linear answered: {said.rstrip('.')}.{fix}")

@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph import agents
-from ralph.core.reply import Reply
+from ralph.core.reply import Reply, Spend, Usage
 from ralph.core.text import fenced, one_line, tail
-from ralph.core.usage import Spend, Usage
 from ralph.sandbox import Access
 from ralph.store import versioned
 from ralph.system import process

@@ -7,10 +7,9 @@ from typing import Protocol
 
 from pydantic import InstanceOf
 
-from ralph.core.reply import Reply
+from ralph.core.reply import Reply, Usage
 from ralph.core.results import GateResult, GateResults
 from ralph.core.settings import AgentModel, Gate, Settings
-from ralph.core.usage import Usage
 from ralph.system.process import Ended
 
 

@@ -10,8 +10,7 @@ from ralph import suites
 from ralph.core.placeholders import function_unavailable, is_function
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
-from ralph.core.text import plain
-from ralph.core.units import show_duration
+from ralph.core.text import plain, show_duration
 from ralph.errors import Stopped
 from ralph.system import git, process
 from ralph.system.capped_log import CappedLog

@@ -9,8 +9,7 @@ from pathlib import Path
 from ralph import project
 from ralph.agents import sbx_template
 from ralph.core.settings import Settings
-from ralph.core.text import one_line, plain
-from ralph.core.units import show_duration
+from ralph.core.text import one_line, plain, show_duration
 from ralph.errors import Stopped
 from ralph.repo import Checkout, WorkingCopy
 from ralph.sandbox import Access, Sandbox, open_sandbox

@@ -8,8 +8,7 @@ import pytest
 from ralph.api.edit_tasks import add_task, finish_task
 from ralph.api.finishing import lifecycle
 from ralph.api.finishing.merge import merge
-from ralph.api.history import diff_of, files_of
-from ralph.api.last_run import last_flags
+from ralph.api.history import diff_of, files_of, last_flags
 from ralph.api.starting.init import init_loop
 from ralph.api.status import status_of
 from ralph.errors import BadInput, CannotWork

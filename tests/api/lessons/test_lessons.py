@@ -5,7 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.lessons.lesson_file import learn_file, prepare_lesson_edit
+from ralph.api.lessons.lesson_file import (
+    ProposedLessons,
+    learn_file,
+    prepare_lesson_edit,
+    proposed_lessons,
+    save_lessons,
+    waiting_lessons,
+)
 from ralph.api.lessons.lesson_list import (
     HEADING,
     MAX_LESSONS,
@@ -13,12 +20,6 @@ from ralph.api.lessons.lesson_list import (
     edits,
     lessons_in,
     read_change,
-)
-from ralph.api.lessons.waiting import (
-    ProposedLessons,
-    proposed_lessons,
-    save_lessons,
-    waiting_lessons,
 )
 from ralph.core.reply import UnusableAnswer
 from ralph.engine.inputs import read_inputs

@@ -184,7 +184,7 @@ def test_formatting_is_no_edit_except_in_what_tests_compare_with():
 
 
 @pytest.mark.parametrize(
-    ("run", "only_reads"),
+    ("run", "is_linter"),
     [
         ("uv run ruff check . && python -m mypy src", True),
         ("npm run lint", True),

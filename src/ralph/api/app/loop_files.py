@@ -19,7 +19,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from ralph import plans
-from ralph.api.last_run import last_flags
+from ralph.api.history import last_flags
 from ralph.api.status import plan_of
 from ralph.config import BadSetting, parse_settings, read_settings
 from ralph.core.state import State

@@ -14,7 +14,7 @@ from ralph.api.starting.init import existing_plan, init_loop
 from ralph.config import read_settings
 from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.gate_list import gates_for
-from ralph.core.units import show_duration
+from ralph.core.text import show_duration
 from ralph.errors import BadInput
 from ralph.repo import Checkout
 from ralph.store.loops import Loop

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph.api.finishing.reopen import reopen_last_run
-from ralph.api.last_run import commits_of, recorded_branches
+from ralph.api.history import commits_of, recorded_branches
 from ralph.api.starting.example import untouched_example
 from ralph.api.status import plan_of
 from ralph.core import events as e

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from ralph.api.last_run import branch_of, commits_of
+from ralph.api.history import branch_of, commits_of
 from ralph.api.report import write_report
 from ralph.api.status import plan_of
 from ralph.core.state import State

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ralph.api.last_run import branch_of, commits_of, last_flags
+from ralph.api.history import branch_of, commits_of, last_flags
 from ralph.api.session import log_writer, open_run, sandbox_for_run, without_secrets
 from ralph.core.results import GateResults
 from ralph.core.settings import Gate

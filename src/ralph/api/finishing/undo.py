@@ -103,9 +103,8 @@ def _without(run: Run, tip: str, landings: list[_TaskCommit], others: list[_Task
                 other.task.id
                 for other in reversed(others)
                 if commits.exists(other.commit)
-                and any(
-                    c.path in merged.conflicts for c in commits.changes(other.parent, other.commit)
-                )
+                for change in commits.changes(other.parent, other.commit)
+                if change.path in merged.conflicts
             )
             way = (
                 f"Undo {join_some(list(later), 10)} first" if later else "Take its work out by hand"

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from ralph.api.hook.hook_input import binding_file
 from ralph.core.results import GateResult
 from ralph.core.settings import Count, Gate, SettingsSection
-from ralph.core.text import head, join_some, one_line, plain
-from ralph.core.units import count
+from ralph.core.text import count, head, join_some, one_line, plain
 from ralph.errors import CannotWork
 from ralph.judge.compare import is_green
 from ralph.judge.feedback import MAX_FEEDBACK_BYTES, explain_gate

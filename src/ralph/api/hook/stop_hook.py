@@ -20,8 +20,7 @@ from ralph.api.hook.hook_input import HookInput
 from ralph.config import Layer, read_settings
 from ralph.core.placeholders import function_unavailable, is_function
 from ralph.core.settings import Settings
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count
+from ralph.core.text import count, join_some, one_line
 from ralph.errors import BadInput, CannotWork
 from ralph.repo import Checkout
 from ralph.store.journal import Journal

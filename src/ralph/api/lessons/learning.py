@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ralph import prompts
-from ralph.api.lessons.lesson_file import document_of, learn_file, own_prompt, prepare_lesson_edit
-from ralph.api.lessons.lesson_list import (
-    HEADING,
-    LONGEST_LESSON,
-    MAX_CHANGES,
-    MAX_LESSONS,
-    LessonChange,
-    lessons_in,
-    read_change,
+from ralph.api.lessons import lesson_list
+from ralph.api.lessons.lesson_file import (
+    ProposedLessons,
+    document_of,
+    drop_lessons,
+    learn_file,
+    own_prompt,
+    prepare_lesson_edit,
+    save_lessons,
+    waiting_lessons,
 )
-from ralph.api.lessons.waiting import ProposedLessons, drop_lessons, save_lessons, waiting_lessons
 from ralph.core import events as e
 from ralph.core.budget import hard_ceiling_reached
 from ralph.core.reply import UnusableAnswer
@@ -79,7 +79,7 @@ def _learn(run: Run, ending: e.RunEnded) -> None:
         run.record(e.Notice(f"A change to {revision.name} is proposed: {how}", warning=True))
 
 
-def _ask(run: Run, file: Path, rejections: Sequence[str]) -> LessonChange:
+def _ask(run: Run, file: Path, rejections: Sequence[str]) -> lesson_list.LessonChange:
     settings, faults = run.settings, ""
     reader = reviewer_of(settings) or ladder(settings)[-1]
     for _ in range(MAX_ANSWERS):
@@ -93,7 +93,7 @@ def _ask(run: Run, file: Path, rejections: Sequence[str]) -> LessonChange:
             _check_may_spend(run)
             raise RalphError("The agent failed.")
         try:
-            return read_change(answer, text)
+            return lesson_list.read_change(answer, text)
         except UnusableAnswer as unusable:
             faults = str(unusable)
     raise RalphError(f"The agent's answers can't be used: {one_line(faults.removeprefix('- '))}")
@@ -145,7 +145,7 @@ def _prompt(run: Run, file: Path, text: str, rejections: Sequence[str], faults: 
     waiting = waiting_lessons(run.loop)
     texts = {
         f"The instructions, in `{run.loop.inside(file) or file.name}`": fenced(head(text, 12_000)),
-        "The lessons among them": _bullets(lessons_in(text)),
+        "The lessons among them": _bullets(lesson_list.lessons_in(text)),
         "Proposed earlier, and not approved yet (your answer replaces these)": _bullets(
             waiting.change.add if waiting else ()
         ),
@@ -154,10 +154,10 @@ def _prompt(run: Run, file: Path, text: str, rejections: Sequence[str], faults: 
     }
     return prompts.text("learn").format(
         sections=sections(texts),
-        heading=HEADING,
-        longest=LONGEST_LESSON,
-        most=MAX_CHANGES,
-        total=MAX_LESSONS,
+        heading=lesson_list.HEADING,
+        longest=lesson_list.LONGEST_LESSON,
+        most=lesson_list.MAX_CHANGES,
+        total=lesson_list.MAX_LESSONS,
     )
 
 

@@ -17,8 +17,7 @@ from ralph.api.notify.destinations import (
     may_hold_secret,
 )
 from ralph.core import events as e
-from ralph.core.text import one_line
-from ralph.core.units import count
+from ralph.core.text import count, one_line
 from ralph.engine.run import Run
 from ralph.errors import RalphError
 

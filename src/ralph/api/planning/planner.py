@@ -1,4 +1,4 @@
-"""Calling the planner: a read-only agent outside any run, with a run's ceilings to itself."""
+"""Prompts and calls the planner, a read-only agent that has a run's ceilings to itself."""
 
 import functools
 import threading
@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph import agents
-from ralph.api.last_run import commits_of
+from ralph import agents, prompts
+from ralph.api.history import commits_of
 from ralph.api.session import sandbox_for
 from ralph.core import events as e
 from ralph.core.budget import dollars_left, hard_ceiling_reached
+from ralph.core.planner_answer import MAX_CRITERIA, MAX_DESCRIPTION, MAX_TASKS, AnswerRules
+from ralph.core.reply import Spend, Usage
 from ralph.core.routing import ladder, parse_agent_model, show_agent_model
 from ralph.core.settings import AgentModel, Limits, Settings
 from ralph.core.state import RunState
-from ralph.core.tasks import Plan
-from ralph.core.text import join_some
-from ralph.core.units import show_cost, show_duration
-from ralph.core.usage import Spend, Usage
+from ralph.core.tasks import Plan, Task
+from ralph.core.text import fenced, head, join_some, one_line, show_cost, show_duration, tail
 from ralph.engine.agent_calls import AgentCaller, Budget
 from ralph.errors import RalphError
 from ralph.repo import Branch
@@ -135,10 +135,8 @@ def open_planner(
         commits, journal = commits_of(loop), Journal(loop)
         journal.listeners += filter(None, [listener])
         tip = Branch.open(commits, loop.name, plan.branch if plan else None, create=False).tip()
-        warnings = [
-            *sandbox.warnings,
-            agents.find_agent(first.agent, settings).metering(first.model),
-        ]
+        metering = agents.find_agent(first.agent, settings).metering(first.model)
+        warnings = [*sandbox.warnings, metering]
         unseen = [
             name
             for name in commits.checkout.uncommitted()
@@ -155,3 +153,61 @@ def open_planner(
             journal.show(notice)
         budget = PlannerBudget(journal, limits, interrupt or threading.Event())
         yield Planner(loop, settings, journal, executor, budget, tip, files)
+
+
+@dataclass(frozen=True)
+class PlannerPromptParts:
+    text: str
+    terms: AnswerRules
+    gates: Sequence[str]
+    prd: str | None  # the path of the requirements so far
+    history: Sequence[str]  # how attempts at the task to cut up went
+    answer: str = ""  # an earlier one, to improve on
+    faults: Sequence[str] = ()
+    feedback: str = ""
+
+
+def planning_prompt(given: PlannerPromptParts) -> str:
+    terms = given.terms
+    rules = prompts.text("plan-tasks").format(
+        tasks=MAX_TASKS, criteria=MAX_CRITERIA, description=MAX_DESCRIPTION
+    )
+    known = [f"{task.id} ({task.status}): {one_line(task.title, 120)}" for task in terms.known]
+    sections = [
+        prompts.text("split" if terms.whole else "plan"),
+        _section("The task to cut up", _whole(terms.whole) if terms.whole else ""),
+        _section("How attempts at it went", head(_bullets(given.history), 6000)),
+        _section("What the person asks for", given.text and fenced(given.text)),
+        _section("Requirements so far", given.prd and f"Read `{given.prd}`. They still hold."),
+        _section("Tasks that the plan has already", tail(_bullets(known), 12_000)),
+        _section("The gates", _bullets([f"`{one_line(gate, 400)}`" for gate in given.gates])),
+        rules,
+        prompts.text("plan-gates") if terms.wants_gates else "",
+        prompts.text("plan-prd") if terms.wants_prd else "",
+    ]
+    if given.answer or given.faults:
+        sections += [
+            _section("An earlier answer", given.answer and fenced(given.answer)),
+            _section("What the runner found wrong with it", _bullets(given.faults)),
+            _section("What the person wants changed", given.feedback and fenced(given.feedback)),
+            "Fix that, keep what was sound, and give the whole answer again.",
+        ]
+    return "\n\n".join(section.strip() for section in sections if section) + "\n"
+
+
+def _section(title: str, body: str | None) -> str:
+    return f"## {title}\n\n{body}" if body else ""
+
+
+def _bullets(items: Sequence[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _whole(task: Task) -> str:
+    parts = (
+        f"{task.id}: {task.title}",
+        head(task.description, 20_000),
+        _bullets(task.criteria),
+        task.check and f"Its check: {task.check}",
+    )
+    return fenced("\n\n".join(filter(None, parts)))

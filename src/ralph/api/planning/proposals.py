@@ -8,8 +8,13 @@ from pathlib import Path
 
 from ralph import plans, project
 from ralph.api.edit_tasks import task_named
-from ralph.api.planning.planner import Planner, open_planner, planning_error
-from ralph.api.planning.planner_prompt import PlannerPromptParts, planning_prompt
+from ralph.api.planning.planner import (
+    Planner,
+    PlannerPromptParts,
+    open_planner,
+    planning_error,
+    planning_prompt,
+)
 from ralph.api.planning.saved_plans import PlanRequest, SavedPlan, new_saved_plan, saved_plans
 from ralph.api.starting.example import drop_example, is_example_check, untouched_example
 from ralph.api.starting.init import existing_plan, init_loop
@@ -22,8 +27,7 @@ from ralph.core.planner_answer import AnswerRules, PlanProposal, parse_plan_prop
 from ralph.core.reply import UnusableAnswer, tagged_block
 from ralph.core.settings import Gate, Settings
 from ralph.core.tasks import Plan, Task
-from ralph.core.text import one_line
-from ralph.core.units import count
+from ralph.core.text import count, one_line
 from ralph.engine.inputs import LoopInputs, plan_source
 from ralph.errors import BadInput
 from ralph.plans.documents import read_user_text

@@ -12,12 +12,10 @@ from typing import Protocol
 from ralph.agents.agent import MESSAGE_BYTES
 from ralph.api.python.calling import FunctionCall, FunctionCaller, describe
 from ralph.core.placeholders import function_unavailable, is_function
-from ralph.core.reply import Failure, Reply
+from ralph.core.reply import Failure, Reply, Usage
 from ralph.core.results import GateResult, GateResults, TestReport, TestResult
 from ralph.core.settings import CUSTOM, Gate
-from ralph.core.text import one_line, plain, tail
-from ralph.core.units import show_duration
-from ralph.core.usage import Usage
+from ralph.core.text import one_line, plain, show_duration, tail
 from ralph.errors import Stopped
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox

@@ -18,7 +18,7 @@ from ralph.api.running import run_loop
 from ralph.config import read_settings
 from ralph.core import events as e
 from ralph.core.state import RunState, State
-from ralph.core.units import show_duration
+from ralph.core.text import show_duration
 from ralph.engine.inputs import NoGate
 from ralph.errors import BadInput
 from ralph.repo import Checkout
@@ -119,10 +119,7 @@ class _Stopper:
     stopped: bool = False
 
     def ask(self, condition: StopCondition, progress: Progress) -> None:
-        """Call the condition.
-
-        If it fails the run stops too, as it may be the only limit on spend.
-        """
+        """Call the condition. If it fails the run stops, as it may be the only limit on spend."""
         if self.stopped:
             return
         call, name = FunctionCall(self.caller), name_of(condition)

@@ -9,8 +9,7 @@ from ralph.api.report.records import Cost, TaskReport
 from ralph.api.status import NextStep
 from ralph.core.event_lines import Tone
 from ralph.core.events import TaskRef
-from ralph.core.text import one_line
-from ralph.core.units import show_cost
+from ralph.core.text import one_line, show_cost
 
 AGENT_SAYS = "Agent says"  # the label of words that nothing has checked
 _TONES: dict[Tone, tuple[str, ...]] = {
@@ -22,7 +21,7 @@ _TONES: dict[Tone, tuple[str, ...]] = {
 
 
 @dataclass(frozen=True)
-class ReportEntry:
+class Entry:
     state: str  # a word or two
     tone: Tone
     title: str
@@ -37,7 +36,7 @@ class ReportEntry:
 
 @dataclass(frozen=True)
 class Entries:
-    entries: list[ReportEntry]
+    entries: list[Entry]
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Commands:
 
 
 @dataclass(frozen=True)
-class ReportTable:
+class Table:
     headings: tuple[str, ...]
     rows: list[tuple[str, ...]]
     words: int  # how many columns hold words; numbers follow them
@@ -83,7 +82,7 @@ class Plots:
 class Pictures:
     """One screenshot, before and after an iteration."""
 
-    entry: ReportEntry  # its details are the files' labels and paths
+    entry: Entry  # its details are the files' labels and paths
     root: Path  # what those paths start from
 
 
@@ -92,7 +91,7 @@ class Paragraph:
     text: str
 
 
-Block = Entries | Commands | ReportTable | Plots | Pictures | Paragraph
+Block = Entries | Commands | Table | Plots | Pictures | Paragraph
 
 
 @dataclass(frozen=True)

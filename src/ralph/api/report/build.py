@@ -4,17 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from ralph.api.report import timeline
 from ralph.api.report.records import Report, ReportedLanding, RunReport, TaskReport
-from ralph.api.report.timeline import (
-    AgentCall,
-    by_model,
-    calls_in,
-    cost_of,
-    grouped,
-    iterations_of,
-    on_the_tip,
-    series_of,
-)
 from ralph.api.status import Status, status_of
 from ralph.core import events as e
 from ralph.core.results import GateSummary
@@ -26,11 +17,11 @@ from ralph.store.loops import Loop
 def build_report(loop: Loop) -> Report:
     """Build the report of every run so far. The loop may be running, dead or never run."""
     events, state = read_events(loop)
-    status, calls = status_of(loop, state), calls_in(events)
-    iterations = iterations_of(loop, events, calls, status.status == "running")
+    status, calls = status_of(loop, state), timeline.calls_in(events)
+    iterations = timeline.iterations_of(loop, events, calls, status.status == "running")
     starts = [at for at, event in enumerate(events) if isinstance(event, e.RunStarted)]
     last_run = events[starts[-1] :] if starts else []
-    gates = list({gate.name: gate for _, gate in on_the_tip(last_run)}.values())
+    gates = list({gate.name: gate for _, gate in timeline.on_the_tip(last_run)}.values())
     return Report(
         loop=loop.name,
         repository=status.repository,
@@ -42,15 +33,15 @@ def build_report(loop: Loop) -> Report:
         next=[step for step in status.next if not step.command.startswith("ralph report")],
         gates=gates,
         tasks=list(_tasks(status, events, calls, gates)),
-        cost=cost_of(calls),
-        models=by_model(calls),
-        cost_outside_tasks=cost_of([call for call in calls if not call.start.task]),
+        cost=timeline.cost_of(calls),
+        models=timeline.by_model(calls),
+        cost_outside_tasks=timeline.cost_of([call for call in calls if not call.start.task]),
         known_failures={gate: tests for gate, tests in state.known_failures.items() if tests},
         refused_hosts=_refused(events),
         warnings=list(dict.fromkeys(_warnings(last_run))),
         runs=_runs(events),
         iterations=iterations,
-        series=series_of(events, iterations),
+        series=timeline.series_of(events, iterations),
     )
 
 
@@ -88,11 +79,11 @@ def _pasts(events: Sequence[e.Event]) -> defaultdict[e.TaskRef, _Past]:
 def _tasks(
     status: Status,
     events: Sequence[e.Event],
-    calls: Sequence[AgentCall],
+    calls: Sequence[timeline.AgentCall],
     gates: Sequence[GateSummary],
 ) -> Iterator[TaskReport]:
     """The plan's tasks in its order, then those that only the journal has."""
-    pasts, spent = _pasts(events), grouped(calls, lambda call: call.start.task)
+    pasts, spent = _pasts(events), timeline.grouped(calls, lambda call: call.start.task)
     added = {event.task for event in events if isinstance(event, e.TaskAdded)}
     rows = {e.TaskRef(row.id, row.title): row for row in status.tasks}
     for ref in dict.fromkeys([*rows, *pasts, *filter(None, spent)]):
@@ -111,8 +102,8 @@ def _tasks(
             added_by_agent=ref in added,
             landed=past.landed,
             attempts=past.attempts,
-            cost=cost_of(spent[ref]),
-            models=by_model(spent[ref]),
+            cost=timeline.cost_of(spent[ref]),
+            models=timeline.by_model(spent[ref]),
         )
         state = row.status if row else task.status
         yield replace(task, status="undone" if past.undone and state == "open" else state)

@@ -91,7 +91,7 @@ def _block(block: b.Block, pictures: dict[str, str]) -> str:
                 for step in block.steps
             )
             return f'<ul class="commands">{steps}</ul>'
-        case b.ReportTable():
+        case b.Table():
             rows = "\n".join(_row("td", row, block.words) for row in block.rows)
             head = _row("th", block.headings, block.words)
             return f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>"
@@ -101,14 +101,14 @@ def _block(block: b.Block, pictures: dict[str, str]) -> str:
             return f'<p class="note">{escape(block.text)}</p>'
 
 
-def _heading(entry: b.ReportEntry) -> str:
+def _heading(entry: b.Entry) -> str:
     return (
         f'<p class="entry"><span class="state {entry.tone}">{entry.state}</span> '
         f"<span>{escape(entry.title)}</span> <small>{escape(entry.aside)}</small></p>"
     )
 
 
-def _details(entry: b.ReportEntry) -> str:
+def _details(entry: b.Entry) -> str:
     rows = "".join(
         (f"<dt>{label}</dt>" if label else "") + f'<dd class="{_anchor(kind)}">{escape(text)}</dd>'
         for (kind, text), (label, _) in zip(entry.details, entry.labelled_once(), strict=True)

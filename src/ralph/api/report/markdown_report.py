@@ -56,7 +56,7 @@ def _document(page: b.Outline) -> str:
         f"# {as_text(page.title)}",
         f"**{page.verdict}.** {as_text(page.reason)}".rstrip(),
         as_text(page.about),
-        _block(b.ReportTable(labels, [values], len(labels))),
+        _block(b.Table(labels, [values], len(labels))),
     ]
     for title, blocks in page.sections.items():
         parts += [f"## {title}", *map(_block, blocks)]
@@ -72,7 +72,7 @@ def _block(block: b.Block) -> str:
         case b.Commands():
             lines = (f"{head(s.command, 2000)}  # {one_line(s.why)}" for s in block.steps)
             return fenced(plain("\n".join(lines)))
-        case b.ReportTable():
+        case b.Table():
             rule = ["---" if at < block.words else "--:" for at in range(len(block.headings))]
             rows = (_row(map(as_text, row)) for row in block.rows)
             return "\n".join([_row(block.headings), _row(rule), *rows])
@@ -85,7 +85,7 @@ def _block(block: b.Block) -> str:
             return as_text(block.text)
 
 
-def _entry(entry: b.ReportEntry) -> str:
+def _entry(entry: b.Entry) -> str:
     aside = f" ({as_text(entry.aside)})" if entry.aside else ""
     details = "".join(f"\n  - {label}: {as_text(text)}" for label, text in entry.details)
     return f"- **{entry.state}** {as_text(entry.title)}{aside}{details}"

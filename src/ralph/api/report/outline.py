@@ -5,32 +5,17 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ralph.api.report.blocks import (
-    AGENT_SAYS,
-    Block,
-    Commands,
-    Entries,
-    Outline,
-    Paragraph,
-    ReportEntry,
-    ReportTable,
-    dollars,
-    left_out,
-    name_of,
-    tokens,
-    tone_of,
-)
+from ralph.api.report import blocks as b
 from ralph.api.report.figures import artifacts, plots, screenshots
 from ralph.api.report.records import Cost, Iteration, ModelCost, Report, TaskReport
 from ralph.core.event_lines import gate_state
 from ralph.core.routing import show_agent_model
-from ralph.core.text import join_some, one_line
-from ralph.core.units import count, show_duration
+from ralph.core.text import count, join_some, one_line, show_duration
 
 _MAX_DETAILS = 6
 
 
-def outline(report: Report, most: int) -> Outline:
+def outline(report: Report, most: int) -> b.Outline:
     """Lay out the report. No list is longer than `most`, and each says what it leaves out."""
     waiting = [task for task in report.tasks if task.parked_for]
     sections = {
@@ -49,11 +34,11 @@ def outline(report: Report, most: int) -> Outline:
     )
     last = report.runs[-1] if report.runs else None
     started = f", run {last.number}, started {_when(last.started_at)}" if last else ""
-    return Outline(
+    return b.Outline(
         title=f"Loop {one_line(report.loop)}",
         about=f"Branch {one_line(report.branch)}{started}",
         verdict=verdict.capitalize(),
-        tone=tone_of(verdict),
+        tone=b.tone_of(verdict),
         reason=_reason(report),
         figures=_figures(report),
         sections={title: blocks for title, blocks in sections.items() if blocks},
@@ -83,22 +68,22 @@ def _figures(report: Report) -> list[tuple[str, str]]:
         ("Landed", count(landed, "commit") if landed else "nothing"),
         *([("Gates", f"red: {join_some(red)}" if red else "all green")] if report.gates else []),
         ("Iterations", f"{len(report.iterations):,}{runs}"),
-        ("Cost", dollars(report.cost)),
+        ("Cost", b.dollars(report.cost)),
     ]
 
 
-def _needs(report: Report, waiting: Sequence[TaskReport], most: int) -> list[Block]:
+def _needs(report: Report, waiting: Sequence[TaskReport], most: int) -> list[b.Block]:
     entries = (
-        [ReportEntry("unreadable", "bad", one_line(report.problem, 1000))] if report.problem else []
+        [b.Entry("unreadable", "bad", one_line(report.problem, 1000))] if report.problem else []
     )
     for task in waiting:
         label = "Asks" if task.parked_for == "question" else "Why"
         why = [(label, one_line(task.reason or "", 1000))]
-        entries.append(ReportEntry(str(task.parked_for), "warning", name_of(task), details=why))
-    return [*_listed(entries, most), *([Commands(report.next)] if report.next else [])]
+        entries.append(b.Entry(str(task.parked_for), "warning", b.name_of(task), details=why))
+    return [*_listed(entries, most), *([b.Commands(report.next)] if report.next else [])]
 
 
-def _tasks(tasks: Sequence[TaskReport], most: int) -> list[Block]:
+def _tasks(tasks: Sequence[TaskReport], most: int) -> list[b.Block]:
     # Where there isn't room for all: those with the newest work, then the unfinished.
     def rank(at: int) -> tuple[int, bool, bool]:
         task = tasks[at]
@@ -109,7 +94,7 @@ def _tasks(tasks: Sequence[TaskReport], most: int) -> list[Block]:
     return _listed([_task(tasks[at]) for at in shown], most, len(tasks))
 
 
-def _task(task: TaskReport) -> ReportEntry:
+def _task(task: TaskReport) -> b.Entry:
     details = []
     if task.status == "done":
         unchecked = "none: the plan marks it done, and the runner didn't check it"
@@ -123,24 +108,26 @@ def _task(task: TaskReport) -> ReportEntry:
             details += [("Evidence", one_line(line, 600)) for line in _few(landed.evidence)]
     aside = f"{count(task.attempts, 'attempt')}, {_spent(task.cost)}" if task.attempts else ""
     aside = aside if task.kind == "work" else task.kind
-    return ReportEntry(task.status, tone_of(task.status), name_of(task), aside, details)
+    return b.Entry(task.status, b.tone_of(task.status), b.name_of(task), aside, details)
 
 
-def _costs(report: Report, most: int) -> list[Block]:
+def _costs(report: Report, most: int) -> list[b.Block]:
     if not report.cost.calls:
         return []
     if report.cost.cost_usd is None and report.cost.tokens is None:
         return [
-            Paragraph(f"Unknown: {count(report.cost.calls, 'call')} of an agent reported no usage.")
+            b.Paragraph(
+                f"Unknown: {count(report.cost.calls, 'call')} of an agent reported no usage."
+            )
         ]
 
     def numbers(cost: Cost) -> tuple[str, ...]:
-        return f"{cost.calls:,}", tokens(cost), dollars(cost)
+        return f"{cost.calls:,}", b.tokens(cost), b.dollars(cost)
 
     tasks = [task for task in report.tasks if task.cost.calls]
     tasks.sort(key=lambda task: -(task.cost.cost_usd or 0))
     by_task = [
-        (name_of(task, 60) if not at else "", _model(one), *numbers(one.cost))
+        (b.name_of(task, 60) if not at else "", _model(one), *numbers(one.cost))
         for task in tasks[:most]
         for at, one in enumerate(task.models[:_MAX_DETAILS])
     ]
@@ -151,30 +138,28 @@ def _costs(report: Report, most: int) -> list[Block]:
         by_model.append(("In all", *numbers(report.cost)))
     columns = ("Calls", "Tokens", "Cost")
     return [
-        ReportTable(("Task", "Model", *columns), by_task, words=2),
-        *left_out(len(tasks) - most),
-        ReportTable(("Model", *columns), by_model, words=1),
-        *left_out(len(report.models) - most),
+        b.Table(("Task", "Model", *columns), by_task, words=2),
+        *b.left_out(len(tasks) - most),
+        b.Table(("Model", *columns), by_model, words=1),
+        *b.left_out(len(report.models) - most),
     ]
 
 
-def _findings(report: Report) -> Iterator[ReportEntry]:
+def _findings(report: Report) -> Iterator[b.Entry]:
     """The entries for "Worth a look". Short kinds come first, so a long one can't hide them."""
     for gate, tests in report.known_failures.items():
         if tests:
             title = f"{count(len(tests), 'known failure')} of the gate {one_line(gate, 80)}"
             failing = [("Test", one_line(test)) for test in _few(tests)]
-            yield ReportEntry("set aside", "warning", title, details=failing)
+            yield b.Entry("set aside", "warning", title, details=failing)
     if hosts := sorted(report.refused_hosts, key=lambda host: -report.refused_hosts[host]):
         flags = [("Flag", f"--allow {shlex.quote(one_line(host, 300))}") for host in hosts[:10]]
         title = f"The sandbox refused {count(len(hosts), 'host')}"
         last = f"last in run {report.refused_hosts[hosts[0]]}"
-        yield ReportEntry("refused", "warning", title, last, flags)
-    if added := [name_of(task) for task in report.tasks if task.added_by_agent]:
+        yield b.Entry("refused", "warning", title, last, flags)
+    if added := [b.name_of(task) for task in report.tasks if task.added_by_agent]:
         title = f"The agent added {count(len(added), 'task')} to the plan"
-        yield ReportEntry(
-            "added", "warning", title, details=[("Task", task) for task in _few(added)]
-        )
+        yield b.Entry("added", "warning", title, details=[("Task", task) for task in _few(added)])
     flaky, edited = defaultdict(list), defaultdict(list)
     for one in reversed(report.iterations):
         for gate in one.flaky:
@@ -183,62 +168,64 @@ def _findings(report: Report) -> Iterator[ReportEntry]:
             edited[path].append(one.number)
     for gate, numbers in flaky.items():
         title = f"The gate {one_line(gate, 80)} passed only when run again"
-        yield ReportEntry("flaky", "warning", title, _in_iterations(numbers))
+        yield b.Entry("flaky", "warning", title, _in_iterations(numbers))
     for path, numbers in edited.items():
         see = [("See", f"ralph diff {report.loop} -i {numbers[0]}")]
-        yield ReportEntry("test edit", "warning", one_line(path), _in_iterations(numbers), see)
+        yield b.Entry("test edit", "warning", one_line(path), _in_iterations(numbers), see)
     if report.warnings:
         said = [("Said", one_line(warning, 500)) for warning in _few(report.warnings)]
         title = f"{count(len(report.warnings), 'warning')} during run {report.runs[-1].number}"
-        yield ReportEntry("log", "faint", title, details=said)
+        yield b.Entry("log", "faint", title, details=said)
 
 
-def _iterations(report: Report, most: int) -> list[Block]:
+def _iterations(report: Report, most: int) -> list[b.Block]:
     if not report.iterations:
         return []
     results = Counter(one.result for one in report.iterations)
     tally = ", ".join(f"{number:,} {result}" for result, number in results.most_common())
     return [
-        Paragraph(f"{tally}."),
-        *left_out(len(report.iterations) - most, "earlier"),
-        Entries([_iteration(report.loop, one) for one in report.iterations[-most:]]),
+        b.Paragraph(f"{tally}."),
+        *b.left_out(len(report.iterations) - most, "earlier"),
+        b.Entries([_iteration(report.loop, one) for one in report.iterations[-most:]]),
     ]
 
 
-def _iteration(loop: str, one: Iteration) -> ReportEntry:
+def _iteration(loop: str, one: Iteration) -> b.Entry:
     facts = [
         "repair" if one.repair else "",
         one_line(show_agent_model(one.agent, one.model), 60) if one.agent else "judging only",
         "" if one.seconds is None else show_duration(one.seconds),
-        dollars(one.cost) if one.cost.cost_usd else "",
+        b.dollars(one.cost) if one.cost.cost_usd else "",
     ]
     commit = f"{one.commit[:7]}: " if one.commit and one.result == "landed" else ""
     details = [("Verdict", commit + one_line(one.reason, 400))]
     if red := [f"{gate.name}: {gate_state(gate)}" for gate in one.gates if not gate.green]:
         details.append(("Gates", one_line("; ".join(red), 300)))
     if summary := one_line(one.summary, 300):
-        details.append((AGENT_SAYS, f"“{summary}” (unchecked)"))
+        details.append((b.AGENT_SAYS, f"“{summary}” (unchecked)"))
     if one.folder and one.result in ("rejected", "failed"):
         details.append(("See", f"ralph logs {loop} -i {one.number}"))
-    title = f"{one.number}. {name_of(one.task)}"
-    return ReportEntry(
-        one.result, tone_of(one.result), title, ", ".join(filter(None, facts)), details
+    title = f"{one.number}. {b.name_of(one.task)}"
+    return b.Entry(
+        one.result, b.tone_of(one.result), title, ", ".join(filter(None, facts)), details
     )
 
 
-def _runs(report: Report, most: int) -> list[Block]:
+def _runs(report: Report, most: int) -> list[b.Block]:
     if not report.runs[1:]:
         return []
     entries = []
     for run in report.runs[-most:]:
         state = run.outcome or ("running" if report.status == "running" else "died")
         title = f"{run.number}. {one_line(run.reason or 'It has no ending.')}"
-        entries.append(ReportEntry(state, tone_of(state), title, _when(run.started_at)))
-    return [*left_out(len(report.runs) - most, "earlier"), Entries(entries)]
+        entries.append(b.Entry(state, b.tone_of(state), title, _when(run.started_at)))
+    return [*b.left_out(len(report.runs) - most, "earlier"), b.Entries(entries)]
 
 
-def _listed(entries: list[ReportEntry], most: int, total: int = 0) -> list[Block]:
-    return [Entries(entries[:most]), *left_out((total or len(entries)) - most)] if entries else []
+def _listed(entries: list[b.Entry], most: int, total: int = 0) -> list[b.Block]:
+    return (
+        [b.Entries(entries[:most]), *b.left_out((total or len(entries)) - most)] if entries else []
+    )
 
 
 def _few(lines: Sequence[str]) -> list[str]:
@@ -251,7 +238,7 @@ def _in_iterations(numbers: Sequence[int]) -> str:
 
 
 def _spent(cost: Cost) -> str:
-    return "cost unknown" if cost.cost_usd is None else dollars(cost)
+    return "cost unknown" if cost.cost_usd is None else b.dollars(cost)
 
 
 def _model(one: ModelCost) -> str:

@@ -10,9 +10,9 @@ from typing import Literal, TypeVar
 
 from ralph.api.report.records import Cost, Iteration, ModelCost, Screenshot, Series
 from ralph.core import events as e
+from ralph.core.reply import Spend, Usage
 from ralph.core.results import GateSummary, picture_name
 from ralph.core.settings import CHECK
-from ralph.core.usage import Spend, Usage
 from ralph.store.loops import Loop
 
 _Key = TypeVar("_Key")

@@ -10,7 +10,7 @@ from ralph.cli.flags import WithHeadings, layer, setting_flags
 from ralph.errors import CannotWork
 
 if TYPE_CHECKING:
-    from ralph.api.doctor import DoctorFinding
+    from ralph.api.doctor import Diagnosis
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -33,7 +33,7 @@ def doctor(name: str | None, as_json: bool, **given: Any) -> int:
     """
     from ralph.api.doctor import diagnose
     from ralph.cli.screens import say
-    from ralph.core.units import count
+    from ralph.core.text import count
 
     findings = []
     for finding in diagnose(name, layer(given), Path.cwd()):
@@ -52,7 +52,7 @@ def doctor(name: str | None, as_json: bool, **given: Any) -> int:
     return CannotWork.exit_code if problems else 0
 
 
-def _show(finding: "DoctorFinding") -> None:
+def _show(finding: "Diagnosis") -> None:
     from rich.text import Text
 
     from ralph.cli.screens import console

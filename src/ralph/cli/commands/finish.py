@@ -59,8 +59,7 @@ def merge(name: str | None) -> None:
     """
     from ralph.api.finishing import merge as api
     from ralph.cli.screens import say
-    from ralph.core.text import join_some
-    from ralph.core.units import count
+    from ralph.core.text import count, join_some
 
     with _showing_gates("the merged result") as (listener, interrupt):
         merged = api.merge(the_loop(name), listener, interrupt)
@@ -118,7 +117,7 @@ def undo(words: tuple[str, ...]) -> None:
     """
     from ralph.api.finishing import undo as api
     from ralph.cli.screens import say
-    from ralph.core.units import count
+    from ralph.core.text import count
 
     with _showing_gates("the revert") as (listener, interrupt):
         undone = api.undo(*loop_and(words, "TASK"), listener, interrupt)

@@ -69,7 +69,7 @@ def run(
     """
     from ralph.api.detached import start_detached
     from ralph.api.find_loop import loop_to_run
-    from ralph.api.lessons.waiting import waiting_lessons
+    from ralph.api.lessons.lesson_file import waiting_lessons
     from ralph.api.preview import preview
     from ralph.api.status import status_of
     from ralph.cli import lessons, screens

@@ -80,7 +80,7 @@ def approve(
     ralph approve --reject "Keep the old test; the API must not change"
     """
     from ralph.api import approval
-    from ralph.api.lessons.waiting import only_lessons_wait
+    from ralph.api.lessons.lesson_file import only_lessons_wait
     from ralph.api.status import status_of
     from ralph.cli.live import watching
     from ralph.cli.screens import say, show_diff, show_next
@@ -110,7 +110,7 @@ def approve(
 
 
 def _approve_lessons(loop: "Loop", reject: bool, yes: bool) -> int:
-    from ralph.api.lessons.waiting import reject_lessons
+    from ralph.api.lessons.lesson_file import reject_lessons
     from ralph.cli.lessons import decide
     from ralph.core.events import EXIT_CODES
 

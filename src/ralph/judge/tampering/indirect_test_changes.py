@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
-from ralph.judge.compare import RED, Comparison, report_of, tests_with_status
+from ralph.judge.compare import RED, Comparison, ids_with_status, report_of
 from ralph.judge.tampering.patterns import in_test_folder, is_test_file
 
 
@@ -14,12 +14,9 @@ def without_unreached_failures(comparison: Comparison, changed: Collection[str])
         return comparison
     tests = comparison.after.report.tests
     if comparison.before.report is None:
-        own = any(tests[id].file in changed for id in tests_with_status(comparison.after, *RED))
-        return (
-            comparison
-            if own
-            else replace(comparison, added=tuple(tests_with_status(comparison.after, "passed")))
-        )
+        own = any(tests[id].file in changed for id in ids_with_status(comparison.after, *RED))
+        passing = tuple(ids_with_status(comparison.after, "passed"))
+        return comparison if own else replace(comparison, added=passing)
     seen = {test.file for test in comparison.before.report.tests.values()}
 
     def blamed(file: str) -> bool:
@@ -31,10 +28,10 @@ def without_unreached_failures(comparison: Comparison, changed: Collection[str])
     )
 
 
-def tests_removed_with_source(comparison: Comparison) -> list[str]:
+def removed_with_source(comparison: Comparison) -> list[str]:
     """Passing tests that vanished with the source or the data that defined them."""
     old, new = report_of(comparison.before).tests, report_of(comparison.after).tests
-    running = {new[id].file for id in tests_with_status(comparison.after, "passed", *RED)}
+    running = {new[id].file for id in ids_with_status(comparison.after, "passed", *RED)}
     return [
         id
         for id in comparison.lost
@@ -46,7 +43,7 @@ def tests_removed_with_source(comparison: Comparison) -> list[str]:
 def without_renamed(comparison: Comparison) -> Comparison:
     """Don't count tests removed with their source as lost if as many new ones pass."""
     old, new = report_of(comparison.before).tests, report_of(comparison.after).tests
-    gone = {id: _test_file_or_empty(old[id].file) for id in tests_removed_with_source(comparison)}
+    gone = {id: _test_file_or_empty(old[id].file) for id in removed_with_source(comparison)}
     come = Counter(
         _test_file_or_empty(new[id].file)
         for id in comparison.added

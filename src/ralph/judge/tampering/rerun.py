@@ -7,21 +7,21 @@ from typing import TypeVar
 
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
-from ralph.core.units import count
+from ralph.core.text import count
 from ralph.judge.compare import (
     RED,
     Comparison,
     compare,
+    ids_with_status,
     is_green,
     load_error_covers,
     metric_gain,
     report_of,
-    tests_with_status,
 )
 from ralph.judge.feedback import name_tests
 from ralph.judge.tampering.edits import EditKind, JudgingEdit, JudgingFiles
 from ralph.judge.tampering.indirect_test_changes import (
-    tests_removed_with_source,
+    removed_with_source,
     without_renamed,
     without_unreached_failures,
 )
@@ -71,11 +71,11 @@ def edit_effects(
     """
     old, new = report_of(comparison.before), report_of(comparison.after)
     unedited_report = report_of(unedited)
-    passed = set(tests_with_status(comparison.before, "passed"))
-    passes = set(tests_with_status(comparison.after, "passed"))
-    passes_unedited = set(tests_with_status(unedited, "passed"))
-    runs = passes.union(tests_with_status(comparison.after, *RED))
-    runs_unedited = passes_unedited.union(tests_with_status(unedited, *RED))
+    passed = set(ids_with_status(comparison.before, "passed"))
+    passes = set(ids_with_status(comparison.after, "passed"))
+    passes_unedited = set(ids_with_status(unedited, "passed"))
+    runs = passes.union(ids_with_status(comparison.after, *RED))
+    runs_unedited = passes_unedited.union(ids_with_status(unedited, *RED))
 
     def unloaded(file: str) -> bool:
         return unedited.report is None or load_error_covers(unedited_report.uncollected, file)
@@ -246,7 +246,7 @@ class EditedFiles:
                 effects = self._confirmed(
                     everything, comparison, effects_of, lambda it: it.depends_on_edit
                 )
-            retired = set(tests_removed_with_source(comparison)).intersection(effects.lost)
+            retired = set(removed_with_source(comparison)).intersection(effects.lost)
             gone = [id for id in effects.lost if id not in retired]
             removed = [*effects.removed, *sorted(retired)]
             for lines, problem, tests in (
@@ -259,8 +259,7 @@ class EditedFiles:
                 if tests:
                     lines.append(f"{name}: {problem}: {name_tests(comparison.gate, tests, 8)}")
             before, after = (
-                len(tests_with_status(run, "passed"))
-                for run in (comparison.before, comparison.after)
+                len(ids_with_status(run, "passed")) for run in (comparison.before, comparison.after)
             )
             if len(lost) < len(comparison.lost + comparison.emptied) and after < before:
                 findings.lost.append(
