@@ -21,6 +21,16 @@ class TestReport:
     uncollected: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One complaint of a linter, a type checker or a format checker."""
+
+    file: str  # from the repository's root
+    rule: str
+    message: str  # with nothing in it that changes when lines move
+    line: int = field(default=0, compare=False)  # only for showing
+
+
 @dataclass(frozen=True)
 class GateResult:
     exit_code: int | None  # None: it never finished, and `output` ends with the reason
@@ -29,6 +39,9 @@ class GateResult:
     report: TestReport | None = None
     metric: float | None = None
     artifacts: tuple[str, ...] = ()  # files kept, as paths inside the request's folder
+    findings: tuple[Finding, ...] = ()
+    # Why its failed tests and findings may not be all that is wrong, such as a step that never ran.
+    stopped_early: str = ""
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ class Gate(SettingsSection):
     at_most: float | None = None
     tolerance: Annotated[float, Field(ge=0)] = 0.0
     holdout: Text | None = None  # a folder of hidden tests, laid over the candidate
+    judged_by: Texts | None = None  # globs of the scripts that do its judging; default: guessed
     artifacts: Texts = ()  # globs of files to keep with the iteration
     port: Annotated[int, Field(gt=0, lt=65536)] | None = None  # where `run` serves the pages
     pages: Texts = ()  # paths to visit and photograph
@@ -106,9 +107,17 @@ class Price(SettingsSection):
 
 
 class CustomAgent(SettingsSection):
-    run: Text  # a shell command; the prompt is on its stdin
+    run: Text = ""  # a shell command; the prompt is on its stdin
+    acp: Text = ""  # or one that speaks the Agent Client Protocol
+    home_files: Texts = ()  # paths in the user's home that are copied to its private one
     env: Texts = ()  # variables that it gets and gates don't
     hosts: Texts = ()  # HOST[:PORT] that it may reach and gates may not
+
+    @model_validator(mode="after")
+    def _one_command(self) -> Self:
+        if bool(self.run) == bool(self.acp):
+            raise ValueError("give exactly one of run and acp")
+        return self
 
 
 class AgentModel(SettingsSection):
@@ -125,6 +134,7 @@ class Settings(SettingsSection):
     gates: tuple[Gate, ...] = ()
     no_verify: bool = False
     known_failures: bool = False
+    adopt_gates: bool = True  # checks that the loop's work gives the project become gates
     until_dry: bool = False
     order: Annotated[Order, AnyCase] = "plan"
     limits: Limits = Field(default_factory=Limits)
@@ -148,6 +158,8 @@ class Settings(SettingsSection):
     model: Text | None = None
     context: Annotated[Literal["fresh", "shared"], AnyCase] = "fresh"
     fallback: Texts = ()  # agents that take over while this one is limited
+    mcp: Texts = ()  # the user's MCP servers that the agent gets, by name
+    plugins: Texts = ()  # and their plugins
     mode: Mode | None = None
     ladders: dict[Mode, Annotated[tuple[AgentModel, ...], Field(min_length=1)]] = {}
     agents: dict[str, CustomAgent] = {}
