@@ -53,6 +53,7 @@ class GateRequest:
     folder: Path  # where logs and artifacts go
     label: str  # starts the name of each
     holdouts: dict[str, dict[str, bytes]] = field(default_factory=dict)  # files, by gate
+    only: dict[str, dict[str, str]] = field(default_factory=dict)  # by gate: tests, with files
 
 
 @dataclass(frozen=True)
