@@ -58,6 +58,7 @@ class Task:
     closes: str | None = None  # the tracker's issue, as a commit message names it to close it
     why_blocked: str = "the plan marks it blocked"  # shown if its status is "blocked"
     batch: int | None = None  # in a sequence, neighbours with one number are ready together
+    numbered: bool = field(default=False, compare=False)  # its id is only its place in the file
 
     @property
     def key(self) -> str:
@@ -96,6 +97,10 @@ class Plan:
     memory_file: Path | None = None  # where this format keeps notes; it need not exist yet
     steering_file: Path | None = None
     root: Path | None = None  # the folder that all of these stay in
+    # What may have been misread: whole messages, each with the file, the lines and the fix.
+    doubts: tuple[str, ...] = ()
+    criteria: tuple[str, ...] = ()  # what has to hold for the whole, once every task is done
+    references: tuple[Path, ...] = ()  # the requirement and design files beside the plan
 
     def task(self, id: str) -> Task | None:
         return next((task for task in self.tasks if task.id == id), None)
