@@ -61,7 +61,8 @@ def _run_command_gate(
         write_inside(workspace.path, name, data)
     stem, timeout = _stem(request, gate), _timeout(request, gate)
     scratch = workspace.folder / "probe"
-    probe = suites.instrument(gate, workspace.path, scratch, workspace.environment())
+    only = request.only.get(gate.name)
+    probe = suites.instrument(gate, workspace.path, scratch, workspace.environment(), only)
 
     def start(env: Mapping[str, str], on_output: Sink) -> Finished:
         return workspace.run(
