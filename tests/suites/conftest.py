@@ -24,7 +24,7 @@ def gate(workspace, tmp_path_factory):
 
     scratch = tmp_path_factory.mktemp("scratch") / "it's hére"
 
-    def run(command, files=None, env=None, **settings):
+    def run(command, files=None, env=None, only=None, **settings):
         write(workspace, files or {})
         ours = ("PYTEST_", "COV_", "COVERAGE_")
         env = {
@@ -37,7 +37,8 @@ def gate(workspace, tmp_path_factory):
             "PYTEST_DEBUG_TEMPROOT": str(scratch.parent),
             **(env or {}),
         }
-        probe = instrument(Gate(name="tests", run=command, **settings), workspace, scratch, env)
+        tests = Gate(name="tests", run=command, **settings)
+        probe = instrument(tests, workspace, scratch, env, only)
         done = subprocess.run(
             probe.argv,
             cwd=workspace,

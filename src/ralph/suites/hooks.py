@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import posixpath
 import shlex
 import shutil
 import sys
@@ -42,6 +43,7 @@ def install(
     """Write the hooks to `scratch`. Returns the variables to set, and the paths to make readable.
 
     With `fallback`, a pytest that our plugin doesn't reach writes JUnit to PYTEST_FALLBACK.
+    Without it the ids come from the gate's own report, so `only` can't be followed.
     """
     python = scratch / "python"
     package = scratch / _PACKAGE
@@ -66,13 +68,29 @@ def install(
         "NODE_OPTIONS": ([preload], " "),
     }
     wrappers = {f"bin-{n}/{n}": _wrapper(f"{scratch}/bin-{n}", n, bodies[n]) for n in found}
-    own = {"reports": None, "added.json": json.dumps(added).encode()}
+    own = {
+        "reports": None,
+        "added.json": json.dumps(added).encode(),
+        "chosen.json": json.dumps(_names_by_file(only if fallback else {})).encode(),
+    }
     mirror(scratch, {**_sources(), **wrappers, **own})
     variables = {
         name: separator.join(filter(None, [*parts, env.get(name)]))
         for name, (parts, separator) in added.items()
     }
     return variables, (Path(sys.base_prefix),) if {"go", "cargo"} & set(found) else ()
+
+
+def _names_by_file(only: Mapping[str, str]) -> dict[str, list[str]]:
+    """Empty, so that every test runs, if any has no file by which to find it."""
+    names: dict[str, list[str]] = {}
+    for test, file in only.items():
+        # An id starts with its file, a Go package's folder or a Rust crate's root file.
+        crate = test.partition("::")[0] if file.endswith(".rs") else file
+        places = (f"{place}::" for place in (file, posixpath.dirname(file), crate))
+        start = next(filter(test.startswith, places), "")
+        names.setdefault(file, []).append(test.removeprefix(start))
+    return {} if "" in names else names
 
 
 @functools.cache

@@ -9,10 +9,15 @@ from collections import Counter
 from pathlib import Path
 
 from .channel import MESSAGE_LIMIT, Channel
-from .wrapping import run, show
+from .chosen import CHOSEN
+from .wrapping import LONGEST_FILTER, run, show
 
 _NO_NAMES = {"--no-run", "--list", "--help", "-h", "--format", "--message-format"}
-_TAKE_A_VALUE = ("--color", "--config", "-Z", "-C")
+_TAKE_A_VALUE = (
+    *("--color", "--config", "-Z", "-C", "-p", "--package", "--exclude", "-F", "--features"),
+    *("--bin", "--test", "--example", "--bench", "--target", "--target-dir", "--profile"),
+    *("-j", "--jobs", "--manifest-path", "--test-threads"),
+)
 _COLOUR = re.compile(r"\x1b(\[[0-9;]*m|\(B)")
 _TEST = re.compile(r"test (\S.{0,999}?)(?: - should panic| - compile(?: fail)?)? \.\.\.( ignored)?")
 _TOTALS = re.compile(r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored")
@@ -20,12 +25,12 @@ _DOC_TEST = re.compile(r"(.*?) - (.*?) ?\(line (\d{1,9})\)")
 
 
 def main(args: list[str]) -> int:
-    words = (
+    words = [
         at
         for at, arg in enumerate(args)
         if not arg.startswith(("-", "+")) and not (at and args[at - 1] in _TAKE_A_VALUE)
-    )
-    at = next(words, 0)
+    ]
+    at = words[0] if words else 0
     if args[at] not in ("test", "t") or _NO_NAMES & {arg.partition("=")[0] for arg in args}:
         return run(["cargo", *args], show)
     args[at] = "test"
@@ -35,14 +40,35 @@ def main(args: list[str]) -> int:
     at = args.index("test") + 1
     args[at:at] = ["--no-fail-fast", "--message-format=json-render-diagnostics"]
 
-    channel, output = Channel(), Output()
-    code = run(["cargo", *args], lambda line: show(output.read(line)), merged=True)
+    channel = Channel()
+    # Filters add up, so ours could run a test that the command's own leave out.
+    has_filter = len(words) > 1 or any(arg.startswith(("--skip", "--exact")) for arg in args)
+    filters = _filters() if CHOSEN and not has_filter else []
+    code, output = _run([*args, *(["--"] if filters and "--" not in args else []), *filters])
+    if filters and code and output.built and not any(each.failed for each in output.sections):
+        code, output = _run(args)  # a harness of the project's own may refuse filters
     if code and not output.built:
         channel.uncollected("", output.errors)
     for number, section in enumerate(output.sections):
         _send(channel, number, section, output.manifests)
     channel.close()
     return code
+
+
+def _run(args: list[str]) -> tuple[int, Output]:
+    output = Output()
+    return run(["cargo", *args], lambda line: show(output.read(line)), merged=True), output
+
+
+def _filters() -> list[str]:
+    tests = [(file, name) for file in CHOSEN if file.endswith(".rs") for name in CHOSEN[file]]
+    # The name of a documentation test holds its line, so those are selected by file.
+    documented = {file for file, name in tests if re.match("doc( |$)", name)}
+    names = {name.partition(" ")[0] for _, name in tests if not name.startswith("doc ")}
+    filters = sorted(names | {os.path.basename(file) for file in documented}) or ["no-test"]
+    if len(" ".join(filters).encode()) > LONGEST_FILTER:
+        return []
+    return filters if documented else ["--exact", *filters]
 
 
 class Section:

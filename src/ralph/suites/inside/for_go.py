@@ -10,7 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from .channel import Channel
-from .wrapping import run, show
+from .chosen import CHOSEN, endings
+from .wrapping import LONGEST_FILTER, run, show
 
 _RUNS_NO_TESTS = {"c", "n", "h", "help", "list", "fuzz"}
 _STATUSES = {"run": "planned", "pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -32,6 +33,9 @@ def main(args: list[str]) -> int:
     place = args[:at] + rest[:after]
     rest = [arg for arg in rest[after:] if not _FAILFAST.fullmatch(arg)]
     ours = ["-json", *(["-failfast=false"] if "failfast" in flags else [])]
+    if CHOSEN:
+        ours += _rerun_flags(flags)
+        rest = _chosen_packages(place, rest)
 
     channel = Channel()
     events = Events(raw="json" in flags, verbose=bool(flags & {"v", "bench"}))
@@ -41,6 +45,33 @@ def main(args: list[str]) -> int:
         channel.uncollected("", "go test failed before it ran any package.")
     channel.close()
     return code
+
+
+def _rerun_flags(given: set[str]) -> list[str]:
+    """Select whole test functions, since a subtest may build on those before it."""
+    names = {name.partition("/")[0] for names in CHOSEN.values() for name in names}
+    pattern = "|".join(sorted(filter(str.isidentifier, names)))
+    fits = len(pattern.encode()) < LONGEST_FILTER
+    # A cached pass would be no second try. The command's own -count or -run takes precedence.
+    flags = {"count": "1", **({"run": f"^({pattern})$"} if fits else {})}
+    return [f"-{name}={value}" for name, value in flags.items() if name not in given]
+
+
+def _chosen_packages(place: list[str], args: list[str]) -> list[str]:
+    """Narrow a pattern such as ./... so that other packages aren't built."""
+    folders = {*CHOSEN, *map(os.path.dirname, CHOSEN)}
+    # The repository's root can't be told by its path, and tags change what a pattern matches.
+    if "" in folders or any(re.match("--?tags", arg) for arg in args):
+        return args
+    narrowed = []
+    for at, arg in enumerate(args):
+        is_pattern = re.fullmatch(r"\..*/\.\.\.", arg) and not (
+            at and args[at - 1].endswith("coverpkg")
+        )
+        found = _folders(place, [arg], []) if is_pattern and "-args" not in args[:at] else {}
+        chosen = [name for name, folder in found.items() if folders.intersection(endings(folder))]
+        narrowed += chosen or [arg]
+    return narrowed
 
 
 class Package:

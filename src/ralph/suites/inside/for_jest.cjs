@@ -1,5 +1,6 @@
 // Jest: one more reporter, added once the settings are read so that the project's own stay.
 const { open } = require("./channel.cjs");
+const { isRerun, shouldRun } = require("./chosen.cjs");
 
 let channel;
 let running = false;
@@ -17,6 +18,7 @@ class Reporter {
         const read = await jestConfig.readConfigs(argv, ...rest);
         const reporters = [...(read.globalConfig.reporters || [["default", {}]]), [__filename, {}]];
         const changes = { reporters, bail: 0, onlyFailures: false };
+        if (isRerun) Object.assign(changes, runChosenFiles(read.globalConfig));
         return { ...read, globalConfig: Object.freeze({ ...read.globalConfig, ...changes }) };
       } catch (error) {
         channel.uncollected("", error.message);
@@ -47,6 +49,21 @@ class Reporter {
   onRunComplete() {
     running = false;
   }
+}
+
+// The sequencer has the last word on which files run. Returns the settings to change.
+function runChosenFiles({ testSequencer }) {
+  try {
+    const loaded = require(testSequencer);
+    const { prototype } = loaded.default || loaded;
+    const { sort } = prototype;
+    prototype.sort = async function (tests) {
+      return (await sort.call(this, tests)).filter((test) => shouldRun(test.path));
+    };
+  } catch {
+    // With a sequencer that can't be required, every file runs.
+  }
+  return { passWithNoTests: true, coverageThreshold: undefined };
 }
 
 function withoutStack(message) {

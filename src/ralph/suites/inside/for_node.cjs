@@ -1,6 +1,7 @@
 // node --test: listen to the event stream inside the process that runs each file.
 const { Readable } = require("stream");
 const { open } = require("./channel.cjs");
+const { shouldRun } = require("./chosen.cjs");
 
 const NOT_ITS_OWN_FAULT = ["hookFailed", "cancelledByParent"];
 
@@ -10,6 +11,7 @@ function attach() {
     process.on("exit", () => open().close()); // a report, even with no test files
     return;
   }
+  if (!shouldRun(entry)) process.exit(0);
   const channel = open(entry);
   const names = [];
   let stream, crash;

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections import Counter
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
-from .channel import Channel, withdraw
+from .channel import SCRATCH, Channel, withdraw
+from .chosen import CHOSEN, select
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
+
+_NO_TESTS = 5  # pytest's exit status
+_IN_WORKER = f"""
+import sys, _pytest.config
+sys.path.insert(0, {os.path.join(SCRATCH, "python")!a})
+from {__package__}.for_pytest import attach_to_worker
+del sys.path[0]
+attach_to_worker(_pytest.config)
+"""
 
 
 def attach(config_module: Any) -> None:
@@ -21,9 +33,48 @@ def attach(config_module: Any) -> None:
             fallback = withdraw("PYTEST_ADDOPTS")
             config.add_cleanup(lambda: os.environ.update(fallback))
             config.pluginmanager.register(_plugin(config_module.hookimpl), "ralph")
+            if CHOSEN:
+                config.pluginmanager.register(_rerun(config_module.hookimpl), "ralph-rerun")
         return config
 
     config_module.get_config = with_plugin
+
+
+def attach_to_worker(config_module: Any) -> None:
+    get_config = config_module.get_config
+
+    def with_plugin(*args: Any, **kwargs: Any) -> Any:
+        config_module.get_config = get_config
+        config = get_config(*args, **kwargs)
+        config.pluginmanager.register(_rerun(config_module.hookimpl), "ralph-rerun")
+        return config
+
+    config_module.get_config = with_plugin
+
+
+def _rerun(hookimpl: Any) -> Rerun:
+    hookimpl(hookwrapper=True)(Rerun.pytest_collection_modifyitems)
+    hookimpl(optionalhook=True)(Rerun.pytest_xdist_newgateway)
+    return Rerun()
+
+
+class Rerun:
+    """Deselects all but the chosen tests. Every file is still imported, as in a full run."""
+
+    def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Iterator[None]:
+        yield  # other plugins rename tests, and split them into shards
+        keep = select([(_file(item), item.nodeid.partition("::")[2]) for item in items])
+        config.hook.pytest_deselected(items=[it for at, it in enumerate(items) if not keep[at]])
+        items[:] = compress(items, keep)
+
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        # A worker that can't load this, on another machine for one, runs every test.
+        with contextlib.suppress(Exception):
+            gateway.remote_exec(_IN_WORKER).waitclose()
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if session.exitstatus == _NO_TESTS:
+            session.exitstatus = 0
 
 
 def _plugin(hookimpl: Any) -> Plugin:
@@ -70,7 +121,7 @@ class Plugin:
     def pytest_collection_finish(self, session: Any) -> None:
         for item in session.items:
             # A test outside the root folder has an id that doesn't lead to its file.
-            self.paths[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
+            self.paths[item.nodeid] = _file(item)
         if not session.config.option.collectonly:
             self._plan(item.nodeid for item in session.items)
 
@@ -108,6 +159,10 @@ class Plugin:
     def _send(self, nodeid: str, turn: int, status: str, message: str) -> None:
         name = nodeid.partition("::")[2]
         self.channel.test(f"{turn} {nodeid}", self._path(nodeid), name, status, message)
+
+
+def _file(item: Any) -> str:
+    return str(getattr(item, "path", None) or item.fspath)
 
 
 def _why(report: Any) -> str:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import sys
 import traceback
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from .channel import Channel
+from .chosen import CHOSEN, select
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -31,6 +33,8 @@ def attach(suite_module: Any) -> None:
         if Channel.busy:
             return call(suite, result, *args, **kwargs)
         channel = Channel()
+        if CHOSEN and not _keep_chosen(suite):
+            result.testsRun = 1  # since Python 3.12, unittest fails if it ran nothing
         listener = _Listener(channel, suite)
         result.failfast = suite.failfast = False  # Django's parallel suite has its own
         for event in _STATUSES:
@@ -56,7 +60,7 @@ class _Listener:
             if type(test).__name__ == "_FailedTest":
                 channel.uncollected(self._locate(test._testMethodName), str(test._exception))
             elif type(test).__name__ != "ModuleSkipped":
-                self._known[id(test)] = (test.id(), *self._describe(test))
+                self._known[id(test)] = (test.id(), *_describe(test))
                 self._set(id(test), "planned", "")
 
     def wrap(self, event: str, original: Any) -> Any:
@@ -92,14 +96,6 @@ class _Listener:
             _, file, name = self._known[key]
             self._channel.test(str(key), file, name, status, message)
 
-    def _describe(self, test: Any) -> tuple[str, str]:
-        module = type(test).__module__
-        if not test.id().startswith(module + "."):  # a doctest, for one
-            return "", test.id()
-        file = getattr(sys.modules.get(module), "__file__", None)
-        name = test.id()[len(module) + 1 :].replace(".", "::", 1)
-        return os.path.join(self._folder, file) if file else "", name
-
     def _locate(self, module: str) -> str:
         """The file or folder of a module that couldn't be imported."""
         for entry in sys.path:
@@ -108,6 +104,32 @@ class _Listener:
                 if os.path.exists(path):
                     return path
         return ""
+
+
+def _describe(test: Any) -> tuple[str, str]:
+    module = type(test).__module__
+    if not test.id().startswith(module + "."):  # a doctest, for one
+        return "", test.id()
+    file = getattr(sys.modules.get(module), "__file__", None)
+    name = test.id()[len(module) + 1 :].replace(".", "::", 1)
+    return os.path.join(os.getcwd(), file) if file else "", name
+
+
+def _keep_chosen(suite: Any) -> bool:
+    """Take all other tests out of the suite. Returns whether any is left."""
+    tests = list(_leaves(suite))
+    chosen = set(map(id, compress(tests, select([_describe(test) for test in tests]))))
+
+    def prune(test: Any) -> bool:
+        if not hasattr(test, "__iter__"):
+            return id(test) in chosen
+        children = getattr(test, "subsuites", getattr(test, "_tests", None))
+        if not isinstance(children, list):
+            return True
+        children[:] = filter(prune, children)
+        return bool(children)
+
+    return prune(suite)
 
 
 def _leaves(suite: Any) -> Iterator[Any]:

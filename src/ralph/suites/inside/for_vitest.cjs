@@ -1,6 +1,7 @@
 // Vitest: listen where it calls its reporters. A --reporter flag would replace the project's own.
 const Module = require("module");
 const { pathToFileURL } = require("url");
+const { isRerun, shouldRun } = require("./chosen.cjs");
 
 function attach() {
   globalThis[Symbol.for("ralph.vitest")] = listen;
@@ -22,7 +23,18 @@ function marked(url, loaded) {
   return { ...loaded, source: `${source}\n;globalThis[Symbol.for("ralph.vitest")]?.(Vitest);` };
 }
 
+function runChosenFiles(Vitest) {
+  const { runFiles } = Vitest.prototype;
+  Vitest.prototype.runFiles = function (files, ...rest) {
+    Object.assign(this.config, { passWithNoTests: true, shard: undefined });
+    if (this.coverageProvider?.options) this.coverageProvider.options.thresholds = undefined;
+    const chosen = files.filter((file) => shouldRun(file.moduleId || file[1]));
+    return runFiles.call(this, chosen, ...rest);
+  };
+}
+
 function listen(Vitest) {
+  if (isRerun) runChosenFiles(Vitest);
   const { report } = Vitest.prototype;
   let channel;
   let running = false;

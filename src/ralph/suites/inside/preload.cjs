@@ -10,6 +10,12 @@ if (require("worker_threads").isMainThread) {
     process.env.PATH = [standIn, ...folders].join(":");
   }
 
+  // A rerun of a few tests isn't held to a coverage threshold.
+  const measures =
+    /\/(c8|nyc)(\.js)?$/.test(process.argv[1] || "") ||
+    process.execArgv.some((flag) => /^--test-coverage-(lines|branches|functions)/.test(flag));
+  if (measures && require("./chosen.cjs").isRerun) process.on("exit", () => (process.exitCode = 0));
+
   if (process.env.NODE_TEST_CONTEXT || process.execArgv.includes("--test")) {
     require("./for_node.cjs").attach();
   } else if (/(^|\/)vitest(\.mjs)?$/.test(process.argv[1] || "")) {

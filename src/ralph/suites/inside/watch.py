@@ -8,7 +8,11 @@ TYPE_CHECKING = False  # importing typing would slow the start of every Python
 if TYPE_CHECKING:
     from typing import Any
 
-_RUNNERS = {"_pytest.config": "for_pytest", "unittest.suite": "for_unittest"}
+_RUNNERS = {
+    "_pytest.config": "for_pytest",
+    "unittest.suite": "for_unittest",
+    "coverage.results": "for_coverage",
+}
 
 
 class _Loader:

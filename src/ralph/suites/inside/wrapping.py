@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 
 _LONGEST_LINE = 2**20
+LONGEST_FILTER = 60_000  # bytes; one with more names might not fit on a command line
 
 
 def show(text: str) -> None:
