@@ -32,20 +32,10 @@ def test_with_no_gates_any_work_lands(bench):
     assert bench.judge(RED, {"tests/b": None}, []).decision == "land"
 
 
-def test_a_regression_is_run_once_more_and_rejected(bench):
+def test_a_regression_is_rejected(bench):
     verdict = bench.judge(RED, {"a": "0", "b": "1"}, GATES)
     assert (verdict.decision, verdict.reason) == ("reject", "tests: newly failing: tests/a")
-    assert (bench.runs, verdict.flaky, verdict.repair_tree) == (["again"], (), None)
-
-
-def test_a_gate_that_passes_the_second_time_is_flaky(bench):
-    second_fails = {
-        "name": "shaky",
-        "run": 'echo >> "$SCRATCH/runs"; test "$(wc -l < "$SCRATCH/runs")" -ne 2',
-    }
-    verdict = bench.judge(RED, SOLVED, [*GATES, second_fails])
-    assert (verdict.decision, verdict.flaky) == ("land", ("shaky",))
-    assert verdict.results.gates["shaky"].exit_code == 0
+    assert (bench.runs, verdict.repair_tree) == ([], None)
 
 
 def test_one_flaky_run_without_the_edits_is_not_tampering(bench):

@@ -13,8 +13,11 @@ from ralph.core.text import join_some, one_line
 from ralph.engine.agent_calls import reviewer_of
 from ralph.engine.inputs import LoopInputs
 from ralph.errors import BadInput, CannotWork
+from ralph.judge.tampering.gate_scripts import GateScripts
 from ralph.repo import Branch, Checkout
+from ralph.repo.commits import MAX_READ_BYTES
 from ralph.sandbox import check_host
+from ralph.system.files import read_inside
 
 
 def agent_models_in_use(inputs: LoopInputs) -> list[AgentModel]:
@@ -86,8 +89,11 @@ def start_notices(inputs: LoopInputs, checkout: Checkout) -> Iterator[Notice]:
             )
     if why := why_one_job(inputs.plan, settings):
         warnings.append(why)
-    if not settings.gates:
+    if not settings.gates and settings.no_verify:
         warnings.append("There are no gates (--no-verify): work lands on the agent's word.")
+    elif not settings.gates:
+        warnings.append("There is no gate yet. The project's first passing tests become one.")
+    yield from map(Notice, judging_script_lines(inputs, checkout))
     frozen = tuple(f"{name}/" for name in inputs.frozen())
     if changed := [name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen)]:
         warnings.append(f"Uncommitted changes are not part of the job: {join_some(changed, 8)}")
@@ -100,6 +106,30 @@ def start_notices(inputs: LoopInputs, checkout: Checkout) -> Iterator[Notice]:
     elif dependencies := project.describe(checkout.root, settings.setup):
         yield Notice(dependencies)
     yield from (Notice(warning, warning=True) for warning in dict.fromkeys(warnings))
+
+
+def judging_script_lines(inputs: LoopInputs, checkout: Checkout) -> list[str]:
+    """Say which of the scripts that each gate runs are guessed to judge, and which aren't."""
+
+    def read(path: str) -> str | None:
+        data = read_inside(checkout.root, path, MAX_READ_BYTES)
+        return None if data is None else data.decode(errors="replace")
+
+    lines = []
+    for gate in (gate for gate in inputs.settings.gates if gate.judged_by is None):
+        found = GateScripts(gate, read, "")
+        scripts = list(dict.fromkeys(found.scripts))
+        judging, product = (
+            join_some([one_line(path) for path in scripts if found.judges(path) == judges], 6)
+            for judges in (True, False)
+        )
+        guesses = [judging and f"{judging} to judge", product and f"{product} to be the product"]
+        if scripts:
+            guess = ", and ".join(filter(None, guesses))
+            lines.append(
+                f"In `{one_line(gate.name)}`, Ralph takes {guess}. Set judged_by if it is wrong."
+            )
+    return lines
 
 
 def job_of(inputs: LoopInputs, branch: Branch, sandbox: str) -> RunSummary:

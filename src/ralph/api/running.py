@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from ralph.api import preflight
 from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
+from ralph.api.red_start import Ask, ask_at_start
 from ralph.api.report import write_report
 from ralph.api.session import MakeExecutor, log_writer, open_run, sandbox_for_run, without_secrets
 from ralph.api.starting.loop_file import formatter_files
@@ -15,10 +16,12 @@ from ralph.config import Layer, save_settings
 from ralph.core import events as e
 from ralph.core.placeholders import check_functions_available
 from ralph.core.scheduling import STOPPED
+from ralph.engine.gates import OutOfTime
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.landing import recover
 from ralph.engine.loop import work_through_plan
 from ralph.engine.missing_work import check_until_dry, until_dry
+from ralph.engine.new_gates import drop_vanished_gates
 from ralph.engine.rounds import Work, check_rounds, in_rounds
 from ralph.engine.run import Run
 from ralph.engine.startup import check_goal, run_baseline, verify_landed
@@ -45,6 +48,7 @@ def run_loop(
     local: MakeExecutor = LocalExecutor,
     functions: Collection[str] = (),  # the Python functions that `local` can call
     step_hooks: Sequence[Callable[[], object]] = (),
+    ask: Ask | None = None,  # a person, whether old failures are part of the job
 ) -> e.RunEnded:
     """Run a loop to its ending. `flags` outrank loop.toml. A fault before the start is raised."""
     sources: dict[str, PlanSource] = {}
@@ -78,11 +82,17 @@ def run_loop(
             recover(run)
             verify_landed(run)
             check_goal(run)
+            drop_vanished_gates(run)
+            if ask:
+                ask_at_start(run, ask)
             run_baseline(run)
             ending = work(run) if work else _all_the_work(run, notify)
         except Stopped:
             recover(run)
             ending = STOPPED
+        except OutOfTime as late:
+            recover(run)
+            ending = e.RunEnded("ceiling", str(late))
         except RalphError as problem:
             ending = e.RunEnded("failed", str(problem))
         run.record(ending)

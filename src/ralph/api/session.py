@@ -92,7 +92,9 @@ def open_run(
             cluster.executor_for(journal, settings, branch, here, finishing=finishing)
         )
         interrupt, sources = interrupt or threading.Event(), {} if sources is None else sources
-        yield Run(loop, flags, inputs, journal, commits, branch, executor, interrupt, sources)
+        run = Run(loop, flags, inputs, journal, commits, branch, executor, interrupt, sources)
+        run.add_adopted_gates()
+        yield run
 
 
 def log_writer(loop: Loop) -> Listener:

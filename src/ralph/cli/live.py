@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import click
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.panel import Panel
@@ -29,10 +30,12 @@ from ralph.core.event_lines import EventPrinter, gate_state
 from ralph.core.routing import show_agent_model
 from ralph.core.state import State
 from ralph.core.text import one_line, show_cost, show_duration
+from ralph.errors import Stopped
 from ralph.store.journal import Listener
 
 _ROWS_AROUND_JOBS = 8  # the border, the summary, a gap, and some of the lines above
 _LOCAL_MODES = 3
+_panels: list["_Panel"] = []  # on the screen
 
 
 @contextmanager
@@ -48,12 +51,29 @@ def watching(as_json: bool) -> Iterator[tuple[Listener, threading.Event]]:
         if not as_json and sys.stdout.isatty():
             show = panel = _Panel()
             stack.callback(panel.close)
+            stack.callback(_panels.remove, panel)
+            _panels.append(panel)
 
         def listen(event: e.Event, state: State) -> None:
             with ignoring_closed_output():
                 show(event, state)
 
         yield listen, interrupt
+
+
+def ask_yes_or_no(question: str) -> bool:
+    """Ask in the terminal, with any panel out of the way and with Ctrl-C as an answer."""
+    for panel in _panels:
+        panel.close()
+    *lines, last = question.split("\n")
+    say("\n".join(["", *lines]))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm(last, default=False)
+    except click.Abort:
+        raise Stopped("Stopped before any work.") from None
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager
@@ -108,9 +128,12 @@ class _Panel:
             if not self._live.is_started:
                 self._undo.enter_context(without_echo(sys.stdout.fileno()))
                 self._live.start()
+                self._closed.clear()
+                self._painter = threading.Thread(target=self._paint, daemon=True)
                 self._painter.start()
 
     def close(self) -> None:
+        """Take the panel off the screen. Another event brings it back."""
         self._closed.set()
         if self._live.is_started:
             self._painter.join()

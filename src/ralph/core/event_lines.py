@@ -57,6 +57,8 @@ def gate_state(gate: GateSummary) -> str:
         facts.append(f"{gate.passed:,} passed")
     if gate.failed:
         facts.append(f"{gate.failed:,} failed")
+    if gate.findings:
+        facts.append(count(gate.findings, "finding"))
     if gate.metric is not None:
         facts.append(f"at {gate.metric:g}")
     return ", ".join(facts)
@@ -92,7 +94,9 @@ def _run_lines(event: e.Event) -> Iterator[StyledLine]:
         case e.FailuresSetAside() if any(event.tests.values()):
             tests = [test for failing in event.tests.values() for test in failing]
             yield "warning", f"! Set aside: {count(len(tests), 'known failure')}"
-            yield from (("plain", f"    {test}") for test in tests)
+            yield from (("plain", f"    {one_line(test)}") for test in tests[:20])
+            if len(tests) > 20:
+                yield "plain", f"    and {len(tests) - 20:,} more"
         case e.Limited():
             until = show_moment(event.until)
             yield "warning", f"! {event.agent} is unavailable until {until}: {event.reason}"

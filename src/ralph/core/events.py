@@ -117,6 +117,30 @@ class FailuresSetAside(Event):
 
 
 @dataclass(frozen=True)
+class Flaked(Event):
+    """Further runs of flaky tests, on trees where they passed at least once."""
+
+    gate: str  # its name, or for a task's check its command
+    tests: dict[str, tuple[int, int]]  # failures and runs; "" is the gate as a whole
+
+
+@dataclass(frozen=True)
+class IdsVary(Event):
+    """Some tests' ids changed between two runs of one tree."""
+
+    gate: str
+    starts: tuple[str, ...]  # what stays of each id
+
+
+@dataclass(frozen=True)
+class GatesFound(Event):
+    """All the checks that the loop's work has given the project so far."""
+
+    commands: dict[str, str]  # by name
+    adopted: tuple[str, ...] = ()  # those that have been green on the tip, and so are gates
+
+
+@dataclass(frozen=True)
 class CheckTried(Event):
     """A task's check was run on the tip, before the task's first attempt."""
 
@@ -252,6 +276,7 @@ class TaskParked(Event):
 class TaskReopened(Event):
     task: TaskRef
     revert: str | None = None  # the commit that undid its work
+    reason: str = ""  # if the runner reopened it
 
 
 @dataclass(frozen=True)

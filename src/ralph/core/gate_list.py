@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from ralph.core.events import GatesFound
 from ralph.core.settings import CHECK, Gate, Settings
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
@@ -19,6 +20,23 @@ def gates_of(settings: Settings, task: Task | None) -> tuple[Gate, ...]:
         return settings.gates
     check = [Gate.model_construct(name=CHECK, run=task.check)] if task.check else []
     return *settings.gates, *gates_for(list(task.gates), settings.gates), *check
+
+
+def with_adopted_gates(settings: Settings, found: GatesFound) -> Settings:
+    """Add to the loop's gates those that its work has given the project."""
+    gates = list(settings.gates)
+    for name in found.adopted if settings.adopt_gates and not settings.no_verify else ():
+        if (command := found.commands[name]) not in (gate.run for gate in gates):
+            while name in (gate.name for gate in gates):
+                name += "'"
+            gates.append(Gate(name=name, run=command))
+    grown = len(gates) > len(settings.gates)
+    return settings.model_copy(update={"gates": tuple(gates)}) if grown else settings
+
+
+def stored_name(gate: Gate) -> str:
+    """Return the name under which a gate's flakes are kept. Every task's check has one name."""
+    return gate.run if gate.name == CHECK else gate.name
 
 
 def gates_for(commands: list[str], beside: tuple[Gate, ...] = ()) -> list[Gate]:

@@ -62,6 +62,7 @@ class GateSummary:
     metric: float | None = None
     seconds: float = 0.0
     artifacts: tuple[str, ...] = ()
+    findings: int | None = None  # those that aren't set aside
 
 
 def picture_name(when: str, gate_number: int, artifact: str) -> str:

@@ -40,6 +40,8 @@ class TaskRecord:
     stood_in: bool = False  # a fallback finished it, so it says nothing of its model
     conflicts: tuple[str, ...] = ()  # of its last candidate
     answers: list[str] = field(default_factory=list)
+    reopened_because: str = ""
+    crash: str | None = None  # of its latest attempt
 
     @property
     def needs_verdict(self) -> bool:
@@ -132,6 +134,9 @@ class State:
     done: set[str] = field(default_factory=set)  # keys; all that says so of a goal
     landed: dict[e.TaskRef, str] = field(default_factory=dict)  # each one's last commit, in order
     known_failures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by gate
+    flaky: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)  # see Flaked
+    varying_ids: dict[str, tuple[str, ...]] = field(default_factory=dict)  # see IdsVary
+    found_gates: e.GatesFound = field(default_factory=lambda: e.GatesFound({}))
     hints: list[str] = field(default_factory=list)
     steering_file: str = ""  # its text when it was last taken
     # Attempts by the task's complexity, the agent, the model, and whether they missed.
@@ -146,6 +151,7 @@ class State:
 
     def apply(self, event: e.Event) -> None:
         self._apply_to_run(event)
+        self._apply_to_gates(event)
         self._apply_to_work(event)
         self._apply_to_task(event)
         self._apply_from_person(event)
@@ -174,8 +180,6 @@ class State:
                 self.run.follow_clock(event.seconds)
             case e.LimitsChanged():
                 self.run.limits = event.limits
-            case e.FailuresSetAside():
-                self.known_failures |= event.tests
             case e.Limited():
                 self.run.limited[event.agent] = max(
                     event.until, self.run.limited.get(event.agent, 0)
@@ -188,6 +192,21 @@ class State:
                 self.run.ending, self.run.waiting = event, None
         if _written_by_live_runner(event):
             self.run.last_at = event.at
+
+    def _apply_to_gates(self, event: e.Event) -> None:
+        match event:
+            case e.FailuresSetAside():
+                self.known_failures |= event.tests
+            case e.Flaked():
+                counts = dict(self.flaky.get(event.gate, {}))
+                for id, (failures, runs) in event.tests.items():
+                    earlier = counts.get(id, (0, 0))
+                    counts[id] = earlier[0] + failures, earlier[1] + runs
+                self.flaky[event.gate] = counts
+            case e.IdsVary():
+                self.varying_ids[event.gate] = *self.varying_ids.get(event.gate, ()), *event.starts
+            case e.GatesFound():
+                self.found_gates = event
 
     def _apply_to_work(self, event: e.Event) -> None:
         match event:
@@ -218,7 +237,7 @@ class State:
                 self._forget(event.task)
                 self.done.add(event.task.key)
                 self.run.done.add(event.task.key)
-                self.run.stalls = 0
+                self.run.stalls, self.run.failures = 0, []
                 self.unticked[event.task.key] = event.task
             case e.Ticked():
                 self.unticked.pop(event.task.key, None)
@@ -231,6 +250,8 @@ class State:
                 self.run.done.discard(event.task.key)
                 self.landed.pop(event.task, None)
                 self.unticked.pop(event.task.key, None)
+                if event.reason:
+                    self.records[event.task.key].reopened_because = event.reason
 
     def _apply_from_person(self, event: e.Event) -> None:
         match event:
@@ -270,6 +291,8 @@ class State:
         if not (isinstance(event, e.Spent) and event.late):
             self.run.last_at = event.at
         if isinstance(event, e.AgentEnded) and event.failure:
+            if call.task and call.role == "attempt" and event.failure.kind == "crash":
+                self.records[call.task.key].crash = event.failure.message
             return
         if call.role != "attempt" and self.run.step is None:
             return  # a reader's figure says nothing of what an attempt takes
@@ -314,7 +337,10 @@ class State:
             self.run.seen.add(end.fingerprint)
         if start and end.result in ("failed", "interrupted") and not end.commit:
             self.hints[:0] = start.steers
-        self.run.failures = [*self.run.failures, end.reason] if end.result == "failed" else []
+        # Files that a crashing agent leaves, such as its logs, don't show that it works.
+        crash, record.crash = None if end.evidence else record.crash, None
+        failure = end.reason if end.result == "failed" else crash
+        self.run.failures = [*self.run.failures, failure] if failure else []
         if end.result == "interrupted" and end.draft and end.base:
             record.draft = Draft(end.draft, end.base, end.iteration)
         if end.result in ("failed", "interrupted", "held"):

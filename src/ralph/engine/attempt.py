@@ -28,6 +28,7 @@ class ProposedWork:
     promise: Promise
     fresh: bool = True  # false for an earlier candidate that still waited for its verdict
     changed: bool = True  # since the attempt started
+    second_look: bool = False  # the gates rejected these very files, perhaps by a flake
     approved: bool = False
     failure: Failure | None = None
     cut_short: str | None = None  # why the agent was stopped

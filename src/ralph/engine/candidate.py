@@ -9,12 +9,14 @@ from ralph.core.scheduling import RED_GATES
 from ralph.core.text import one_line
 from ralph.engine.agent_calls import ask_read_only, reviewer_of
 from ralph.engine.attempt import ProposedWork, rebased_tree
+from ralph.engine.blame import Blame, SurroundingsBroke
 from ralph.engine.conflicts import reject_for_conflict, with_newer_work_named
-from ralph.engine.gates import GateLog
+from ralph.engine.gates import GateLog, OutOfTime
 from ralph.engine.jobs import Job
 from ralph.engine.landing import land, not_landed, save_candidate
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.run import Run
+from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
 from ralph.judge.judge import judge, judge_claim
 from ralph.judge.verdict import JudgeInput, JudgeTools, proof_of_done
@@ -35,6 +37,12 @@ def judge_and_land(job: Job, work: ProposedWork, candidate: str, fingerprint: st
             try:
                 # Recorded before leaving the queue, so that a crash finds one landing at most.
                 return run.record(*_judge_once(job, entry, work, candidate, fingerprint))
+            except (OutOfTime, SurroundingsBroke) as cause:
+                reason = "it can't be judged now; the next run judges its candidate"
+                run.record(replace(work.ending("interrupted", reason), commit=candidate))
+                if isinstance(cause, OutOfTime):
+                    return None
+                raise
             except (_BaseChanged, Stopped):
                 if run.must_stop():
                     raise Stopped("Stopped before a verdict.") from None
@@ -57,8 +65,7 @@ def _judge_once(
         candidate = save_candidate(run, work, tree, base.commit, "-merged")
     needs_approval = job.settings.confirm and not work.approved
     entry.offer(None if needs_approval else Base(candidate, tree))
-    after = gates.rerun(candidate, gates.of(task), _log(job, work, "gate", again=False))
-    before = gates.on_tip(base.commit, task)
+    before, after, flaked = _run_gates(job, entry, work, base.commit, candidate)
 
     def take_turn() -> str:
         tip = _wait_for_turn(run, entry)
@@ -68,12 +75,13 @@ def _judge_once(
         return tip
 
     verdict = judge(*_judge_inputs(job, work, before, after, before_review=take_turn))
-    after = verdict.results or after
     if verdict.decision == "land" and needs_approval:
         verdict = replace(verdict, decision="hold", reason=CONFIRM)
     if verdict.decision != "land":
         entry.offer(None)
     tip = take_turn()
+    if verdict.decision == "reject" and work.second_look:
+        return [going_in_circles(work, candidate)]
     if verdict.decision == "reject" and tree != work.tree:
         verdict = with_newer_work_named(run, work, verdict)
     ending = replace(
@@ -84,7 +92,7 @@ def _judge_once(
         gates=tuple(gates.summary(gate, after.gates[gate.name]) for gate in gates.of(task)),
         evidence=verdict.evidence,
         test_edits=verdict.test_edits,
-        flaky=verdict.flaky,
+        flaky=flaked,
     )
     if verdict.decision == "land":
         if events := land(job, entry, work, ending, tree, after):
@@ -96,6 +104,23 @@ def _judge_once(
         draft = save_candidate(run, work, repair, tip, "-repair") if repair else candidate
         ending = replace(ending, draft=draft)
     return not_landed(job, work, verdict, ending)
+
+
+def _run_gates(
+    job: Job, entry: QueueEntry, work: ProposedWork, base: str, candidate: str
+) -> tuple[GateResults, GateResults, tuple[str, ...]]:
+    """Return the believed results of the base and the candidate, and the gates that flaked."""
+    gates, task, log = job.gates, work.task, _log(job, work, "gate", again=False)
+    gates.run_afresh(candidate, gates.of(task), log)
+    gates.on_tip(base, task)
+    try:
+        before, after, flaked = Blame(gates, base, candidate, log).believed(gates.of(task))
+    except SurroundingsBroke:
+        _wait_for_turn(job.run, entry)  # until then its base may not be the tip
+        raise
+    if not work.claimed:
+        recheck_tip(job, task, before, after)
+    return before, after, flaked
 
 
 def _wait_for_turn(run: Run, entry: QueueEntry) -> str:
@@ -111,6 +136,14 @@ def _wait_for_turn(run: Run, entry: QueueEntry) -> str:
 
 def _tip(run: Run) -> Base:
     return Base(tip := run.branch.tip(), run.commits.tree(tip))
+
+
+def going_in_circles(work: ProposedWork, candidate: str) -> e.IterationEnded:
+    if work.changed:
+        reason = "going in circles: it left files that this run has seen before"
+        return replace(work.ending("dry", reason), commit=candidate)
+    reason = work.cut_short or "it left the rejected work as it was"
+    return replace(work.ending("dry", reason), commit=candidate, draft=candidate)
 
 
 def end_without_work(job: Job, work: ProposedWork) -> list[e.Event]:
@@ -161,6 +194,7 @@ def _judge_inputs(
         tip=tip,
         candidate=candidate,
         known_failures=gates.known_failures,
+        flaky={gate.name: gates.flaky(gate) for gate in gates.of(task)},
         claimed=work.claimed,
         approved=work.approved,
         earlier_refutations=state.run.streaks[task.key].refuted,

@@ -13,13 +13,14 @@ from ralph.core.tasks import Task
 from ralph.core.text import count, head, one_line, plain, tail
 from ralph.engine.agent_calls import ask_read_only, raise_if_fatal
 from ralph.engine.attempt import ProposedWork, propose_work
-from ralph.engine.candidate import end_without_work, judge_and_land
+from ralph.engine.candidate import end_without_work, going_in_circles, judge_and_land
 from ralph.engine.import_agent_edits import is_note
 from ralph.engine.jobs import Job, JobPool
 from ralph.engine.landing import recover_pruned, save_candidate, wait_for_branch
 from ralph.engine.mark_done import mark_done_tasks
+from ralph.engine.new_gates import adopt_new_gates
 from ralph.engine.run import Run
-from ralph.engine.task_checks import done_already, run_barrier_or_verifier, with_broken_checks_named
+from ralph.engine.task_checks import done_already, reopen_broken_tasks, run_barrier_or_verifier
 from ralph.plans.documents import read_user_text
 from ralph.system.git import GitFailed
 
@@ -30,8 +31,7 @@ def work_through_plan(run: Run) -> e.RunEnded:
             busy = jobs.busy()
             step = choose_step(run, busy)
             if isinstance(step, e.RunEnded) and not busy:
-                complete = step.outcome == "complete"
-                return with_broken_checks_named(Job.of(run), step) if complete else step
+                return step
             if isinstance(step, e.RunEnded) or not step:
                 jobs.wait()
             elif run.branch.checked_out_at():
@@ -46,11 +46,14 @@ def choose_step(run: Run, busy: Sequence[Task] = ()) -> list[Task] | e.RunEnded:
         hook()
     run.reload()
     mark_done_tasks(run)
+    adopt_new_gates(run)
     plan, green = run.inputs.plan, Job.of(run).gates.tip_is_green()
     counted = [task for task in plan.tasks if task.status != "skipped"]
     run.journal.show(e.Progress(sum(task.status == "done" for task in counted), len(counted)))
     with run.journal.lock:
-        return next_step(plan, run.settings, run.state, green, run.now(), busy)
+        step = next_step(plan, run.settings, run.state, green, run.now(), busy)
+    complete = isinstance(step, e.RunEnded) and step.outcome == "complete" and not busy
+    return choose_step(run) if complete and reopen_broken_tasks(Job.of(run)) else step
 
 
 def iterate(job: Job, task: Task) -> None:
@@ -88,7 +91,10 @@ def _judge_if_new(job: Job, work: ProposedWork) -> None:
         return run.record(replace(ending, draft=candidate))
     fingerprint = _fingerprint(job, work, run.state.run.first_tip)
     if work.fresh and (not fingerprint or fingerprint in run.state.run.seen):
-        return run.record(_going_in_circles(work, candidate))
+        if not (fingerprint and _deserves_second_look(run, work, fingerprint)):
+            return run.record(going_in_circles(work, candidate))
+        run.judged_again.add(fingerprint)
+        work = replace(work, second_look=True)
     if work.fresh:
         task = e.TaskRef.to(work.task)
         run.record(e.Proposed(work.iteration, task, candidate, work.base, work.claimed))
@@ -109,12 +115,13 @@ def _fingerprint(job: Job, work: ProposedWork, since: str) -> str | None:
     return hashlib.sha256(everything.encode()).hexdigest()[:16] if changes else None
 
 
-def _going_in_circles(work: ProposedWork, candidate: str) -> e.IterationEnded:
-    if work.changed:
-        reason = "going in circles: it left files that this run has seen before"
-        return replace(work.ending("dry", reason), commit=candidate)
-    reason = work.cut_short or "it left the rejected work as it was"
-    return replace(work.ending("dry", reason), commit=candidate, draft=candidate)
+def _deserves_second_look(run: Run, work: ProposedWork, fingerprint: str) -> bool:
+    """A repair that changes nothing may have found nothing wrong, so the gates try once more."""
+    tries = run.state.records[work.task.key].tries
+    if work.changed or not tries or fingerprint in run.judged_again:
+        return False
+    by_reviewer = tries[-1].refuted or tries[-1].reason.startswith("the reviewer")
+    return not (by_reviewer or all(gate.green for gate in tries[-1].gates))
 
 
 def _park_or_finish(job: Job, work: ProposedWork) -> None:

@@ -7,23 +7,27 @@ from dataclasses import dataclass
 from ralph import prompts
 from ralph.core.event_lines import gate_state
 from ralph.core.events import IterationEnded
-from ralph.core.gate_list import gates_of
+from ralph.core.gate_list import gates_of, stored_name
 from ralph.core.placeholders import is_function
 from ralph.core.results import GateResults
-from ralph.core.scheduling import is_goal
+from ralph.core.scheduling import RED_GATES, is_goal
 from ralph.core.settings import CHECK, Gate
 from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import fenced, head, join_some, one_line, sections, tail
 from ralph.engine.inputs import LoopInputs
 from ralph.judge.compare import summarize
-from ralph.judge.feedback import explain_gate
+from ralph.judge.feedback import explain_gate, name_tests
 from ralph.plans.documents import read_user_text
 from ralph.system.files import read_text
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
 HINT_BYTES = 2500  # for hints, and again for answers
 TASK_BYTES = 4000
+_NEEDS_A_GATE = (
+    "The project needs tests that run in its language's usual way, such as `pytest` or `npm test`. "
+    "They become a gate as soon as they pass, and the work isn't complete until then."
+)
 
 
 def task_file(inputs: LoopInputs) -> str:
@@ -48,9 +52,10 @@ def write_prompt(
         if tip:
             result, aside = tip.gates[gate.name], known.get(gate.name, ())
             summary = summarize(gate, result, aside)
-            words = _gate_status(
-                gate, gate_state(summary), summary.green, result.report is not None
-            )
+            detailed = result.report is not None or bool(result.findings)
+            words = _gate_status(gate, gate_state(summary), summary.green, detailed)
+            flaky = state.flaky.get(stored_name(gate), ())
+            words += _whose_failures(gate, task, summary.green, aside, flaky)
             if not summary.green:
                 red.append(explain_gate(gate, result, aside, 2500))
         gates_on_tip.append(GateOnTip(gate, words))
@@ -65,6 +70,8 @@ def write_prompt(
             files=_files(inputs),
             protect=settings.protect,
             continues=continues,
+            needs_a_gate=not (settings.gates or settings.no_verify),
+            reopened_because=record.reopened_because,
             failure=_feedback(inputs, state, task) or "\n\n".join(reversed(red)),
             tries=record.tries,
             memory=read_user_text(inputs.memory_file),
@@ -86,6 +93,21 @@ def _gate_status(gate: Gate, state: str, green: bool, per_test: bool) -> str:
         return f"{words} Its number may only move toward {target}."
     if not green and not per_test:
         return f"{words} It gives only an exit status, so it shows no progress until it is green."
+    return words
+
+
+def _whose_failures(
+    gate: Gate, task: Task, green: bool, known: Collection[str], flaky: Collection[str]
+) -> str:
+    words = ""
+    if known:
+        words += " It has old failures that are set aside, so it may exit red. Leave those alone."
+    if not (green or gate.name == CHECK or gate.metric or task == RED_GATES):
+        words += " It was red before this task: fix what the task covers, and leave the rest."
+    if tests := [id for id in flaky if id]:
+        words += f" These are flaky, and not your concern: {name_tests(gate, tests)}."
+    elif flaky:
+        words += " It is flaky, which is not your concern."
     return words
 
 
@@ -124,6 +146,8 @@ class PromptParts:
     files: Sequence[tuple[str, str]]  # loop files: what each is, and its path
     protect: Sequence[str] = ()
     continues: bool = False  # the workspace holds earlier work
+    needs_a_gate: bool = False
+    reopened_because: str = ""
     failure: str = ""  # of the last attempt, or else of the red gates on the tip
     tries: Sequence[IterationEnded] = ()
     memory: str = ""
@@ -197,6 +221,7 @@ def _gates_section(parts: PromptParts) -> str:
     rules = [
         head("\n".join(lines), 1500)
         or "There are none, so check your work with all the more care.",
+        parts.needs_a_gate and _NEEDS_A_GATE,
         parts.protect and head(f"You may not change: {join_some(parts.protect, 12)}", 200),
         parts.task.may_edit
         and head(f"This task may change the tests in: {join_some(parts.task.may_edit, 12)}", 200),
@@ -217,7 +242,8 @@ def _tries_section(parts: PromptParts) -> str:
         start = "You start clean. Don't repeat what failed; try another way."
     else:
         start = ""
-    return "\n\n".join(filter(None, [tail("\n".join(lines), 1200), start]))
+    again = parts.reopened_because and f"It was done, and is open again: {parts.reopened_because}."
+    return "\n\n".join(filter(None, [again, tail("\n".join(lines), 1200), start]))
 
 
 def _notes_section(text: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ralph.config import Layer
 from ralph.core import events as e
+from ralph.core.gate_list import with_adopted_gates
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
@@ -47,6 +48,8 @@ class Run:
     started_tasks: dict[str, Task] = field(default_factory=dict)  # by key, as last given to a job
     shared_titles: set[str] = field(default_factory=set)  # that several tasks have had at one time
     prunes: Counter[str] = field(default_factory=Counter)  # that each task has recovered from
+    judged_again: set[str] = field(default_factory=set)  # fingerprints that had a second look
+    landings_examined: int = 0  # for checks that they gave the project
     _clock: Clock = field(default_factory=Clock)
     _waits: list[e.Waiting] = field(default_factory=list)  # of all jobs
 
@@ -149,7 +152,12 @@ class Run:
         if inputs.settings.sandbox != self.settings.sandbox:
             self.record(e.Notice("The new sandbox setting applies from the next run.", True))
         self.inputs = inputs
+        self.add_adopted_gates()
         return None
+
+    def add_adopted_gates(self) -> None:
+        settings = with_adopted_gates(self.settings, self.state.found_gates)
+        self.inputs = replace(self.inputs, settings=settings)
 
     def update_plan(self, plan: Plan) -> None:
         self.inputs = replace(self.inputs, plan=plan)

@@ -51,13 +51,15 @@ def explain_red_start(gate: Gate, result: GateResult, known_failures: bool) -> s
         return "Work lands if its number improves, and the run is complete at its target."
     if gate.metric:
         return "Its metric pattern finds no number in the output; check the pattern in loop.toml."
-    if result.report is None:
+    if result.report is None and not result.findings:
         return (
             "While it gives no per-test results, its only progress is turning green. Give "
             "tasks their own `check`, or the gate a `junit` file, to land work in smaller steps."
         )
-    if not result.report.tests and not result.report.uncollected:
+    if result.report and not (result.report.tests or result.report.uncollected or result.findings):
         return "It has no tests yet, so the first work to land has to bring a passing one."
+    if known_failures and result.stopped_early:
+        return f"Its known failures are set aside, but it stops early: {result.stopped_early}"
     backlog = "What fails is part of this job: the run is complete only when it passes."
     if excusable_failures(result) and not known_failures:
         return f"{backlog} If it isn't, pass --known-failures."

@@ -1,11 +1,12 @@
 """A task's own gates on the tip, where no candidate is judged: checks, barriers and verifiers."""
 
 import re
-from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.tasks import Task
-from ralph.core.text import join_some, one_line
+from ralph.core.results import GateResults
+from ralph.core.state import State
+from ralph.core.tasks import Plan, Task
+from ralph.core.text import one_line
 from ralph.engine.gates import GateRunner
 from ralph.engine.jobs import Job
 from ralph.judge.feedback import explain_gate
@@ -42,21 +43,31 @@ def _check_fails_again(gates: GateRunner, task: Task, commit: str) -> bool:
     return not gates.green(check, gates.rerun(commit, check, gates.tip_log(commit, task, True)))
 
 
-def with_broken_checks_named(job: Job, ending: e.RunEnded) -> e.RunEnded:
-    """Add to a complete run's ending the tasks whose check later work has broken."""
-    gates, tip = job.gates, job.run.branch.tip()
-    broken = [
-        task.id
-        for task in job.inputs.plan.tasks
-        if task.key in job.run.state.run.done
-        and task.check
-        and not gates.green(gates.own(task)[-1:], gates.on_tip(tip, task))
-        and _check_fails_again(gates, task, tip)
-    ]
-    if not broken:
-        return ending
-    doubt = f"But the check of {join_some(broken)} no longer passes; see `ralph task reopen`."
-    return replace(ending, reason=f"{ending.reason} {doubt}")
+def recheck_tip(job: Job, task: Task, tip: GateResults, candidate: GateResults) -> None:
+    """Before a check closes a task with no claim, see that it still fails without the work."""
+    gates, check = job.gates, job.gates.own(task)[-1:]
+    if task.check and job.run.state.records[task.key].check_was_red:
+        turned = gates.green(check, candidate) and not gates.green(check, tip)
+        if turned and not _check_fails_again(gates, task, tip.commit):
+            job.run.record(e.CheckTried(e.TaskRef.to(task), task.check, tip.commit, red=False))
+
+
+def reopen_broken_tasks(job: Job) -> bool:
+    """Reopen the done tasks whose check later work has broken. Returns whether there were any."""
+    run, gates, tip = job.run, job.gates, job.run.branch.tip()
+    done = done_with_checks(job.inputs.plan, run.state)
+    broken = [t for t in done if not gates.green(gates.own(t)[-1:], gates.on_tip(tip, t))]
+    for task in broken:
+        reason = f"its check passed when it was done, and fails on {tip[:7]}"
+        notice = e.Notice(f"{task.id} is open again: {reason}.", warning=True)
+        job.inputs.source.reopen(job.inputs.plan, task)
+        run.record(e.TaskReopened(e.TaskRef.to(task), reason=reason), notice)
+    return bool(broken)
+
+
+def done_with_checks(plan: Plan, state: State) -> list[Task]:
+    """List the tasks that have a check, and that the runner found done."""
+    return [t for t in plan.tasks if t.check and t.status == "done" and t.key in state.done]
 
 
 def run_barrier_or_verifier(job: Job, task: Task) -> e.Event:
@@ -64,12 +75,11 @@ def run_barrier_or_verifier(job: Job, task: Task) -> e.Event:
     gates, ref, tip = job.gates, e.TaskRef.to(task), job.run.branch.tip()
     if not gates.own(task):
         return e.TaskDone(ref, "all that it waits for is done")
-    first = gates.on_tip(tip, task)
-    red = [gate for gate in gates.own(task) if not gates.green([gate], first)]
-    second = gates.rerun(tip, red, gates.tip_log(tip, task, again=True))
-    for gate in red:
-        if not gates.green([gate], second):
-            why = explain_gate(gate, second.gates[gate.name], limit=600)
+    results = gates.on_tip(tip, task)
+    for gate in gates.own(task):
+        if not gates.green([gate], results):
+            why = explain_gate(gate, results.gates[gate.name], limit=600)
             line = one_line(re.sub(r"(?m)^`{3,}$", "", why), 600)  # without its code fences
             return e.TaskParked(ref, "blocked", f"it fails on {tip[:7]}. {line}")
-    return e.TaskDone(ref, f"it passed on {tip[:7]}" + (", at the second try" if red else ""))
+    flaked = any(map(gates.flaky, gates.own(task)))
+    return e.TaskDone(ref, f"it passed on {tip[:7]}" + (", at the second try" if flaked else ""))

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
-from ralph.core.results import GateResult, GateSummary, TestReport
-from ralph.core.settings import Gate
+from ralph.core.results import Finding, GateResult, GateSummary, TestReport
+from ralph.core.settings import CHECK, Gate
+from ralph.judge.findings import Moved, finding_id, findings_beyond, open_findings, without_moved
 from ralph.judge.tampering.patterns import is_test_file
 
 RED = ("failed", "error")
@@ -31,11 +33,14 @@ class Comparison:
     added: tuple[str, ...] = ()  # new tests that pass
     loaded: tuple[str, ...] = ()  # collection errors that gave way to their tests
     improved: bool = False  # the metric
+    known: Collection[str] = ()  # the failures that are set aside
+    new_findings: tuple[Finding, ...] = ()
+    fixed_findings: tuple[Finding, ...] = ()
 
     @property
     def breaks(self) -> bool:
         """Whether the gate got worse in a way that no permission to edit tests excuses."""
-        return bool(self.fault or self.broken or self.unloadable)
+        return bool(self.fault or self.broken or self.unloadable or self.new_findings)
 
     @property
     def holds(self) -> bool:
@@ -47,7 +52,14 @@ class Comparison:
 
     @property
     def progress(self) -> bool:
-        return bool(self.turned_green or self.fixed or self.added or self.loaded or self.improved)
+        tests = self.fixed or self.added or self.loaded
+        return bool(self.turned_green or tests or self.improved or self.fixed_findings)
+
+    @property
+    def has_only_old_findings(self) -> bool:
+        """Whether the gate would be green if the findings that the tip has were set aside."""
+        known = [*self.known, *map(finding_id, self.after.findings)]
+        return bool(self.after.findings) and self.holds and is_green(self.gate, self.after, known)
 
 
 def report_of(result: GateResult) -> TestReport:
@@ -69,8 +81,9 @@ def _keys_over(file: str) -> set[str]:
 
 
 def excusable_failures(result: GateResult) -> tuple[str, ...]:
-    """The failures that --known-failures may cover."""
-    return tuple(ids_with_status(result, "failed")) if ids_with_status(result, "passed") else ()
+    """The failing tests and the findings that --known-failures may cover."""
+    tests = ids_with_status(result, "failed") if ids_with_status(result, "passed") else []
+    return *tests, *map(finding_id, result.findings)
 
 
 def _with_moved_tests(ids: Collection[str], result: GateResult) -> set[str]:
@@ -104,7 +117,10 @@ def is_green(gate: Gate, result: GateResult, known: Collection[str] = ()) -> boo
         # Not the exit status: a type checker fails with any error left, and `grep -c` with none.
         target = gate.at_most if gate.at_least is None else gate.at_least
         return result.metric is not None and metric_gain(gate, target or 0.0, result.metric) >= 0
-    return result.exit_code == 0 or bool(ids_with_status(result, "failed"))
+    if result.exit_code == 0:
+        return True
+    set_aside = ids_with_status(result, "failed") or result.findings
+    return bool(set_aside) and not (result.stopped_early or open_findings(result, known))
 
 
 def metric_gain(gate: Gate, before: float, after: float) -> float:
@@ -123,6 +139,7 @@ def summarize(gate: Gate, result: GateResult, known: Collection[str] = ()) -> Ga
         metric=_with_implied_zero(gate, result).metric,
         seconds=result.seconds,
         artifacts=result.artifacts,
+        findings=len(open_findings(result, known)) if result.findings else None,
     )
 
 
@@ -131,21 +148,46 @@ def compare(
 ) -> Comparison:
     before, after = _with_implied_zero(gate, before), _with_implied_zero(gate, after)
     was_green, green = is_green(gate, before, known), is_green(gate, after, known)
-    tests = _tests(before, after, frozenset(known)) if before.report and after.report else {}
-    improved = (
+    changes: dict[str, Any] = _findings(gate, before, after)
+    if before.report and after.report:
+        changes |= _tests(before, after, frozenset(known))
+    changes["improved"] = (
         after.metric is not None
         and after.exit_code is not None
         and (before.metric is None or metric_gain(gate, before.metric, after.metric) > 0)
     )
     fault = _fault(gate, before, after, was_green, green)
-    return Comparison(gate, before, after, was_green, green, fault, improved=improved, **tests)
+    return Comparison(gate, before, after, was_green, green, fault, known=known, **changes)
+
+
+def with_moves_followed(comparison: Comparison, moved: Moved) -> Comparison:
+    """Count a finding that went to another file with its code as neither new nor fixed."""
+    gone = findings_beyond(comparison.before.findings, comparison.after.findings)
+    fixed, new = without_moved(gone, comparison.new_findings, moved)
+    fixed = fixed if comparison.fixed_findings else ()
+    return replace(comparison, fixed_findings=fixed, new_findings=new)
+
+
+def _findings(gate: Gate, before: GateResult, after: GateResult) -> dict[str, tuple[Finding, ...]]:
+    new = findings_beyond(after.findings, before.findings)
+    fixed = findings_beyond(before.findings, after.findings)
+    # A tool that stopped early or crashed on the tip may have hidden what it now shows.
+    crashed = before.exit_code != 0 and not (before.findings or ids_with_status(before, *RED))
+    hidden = crashed or (before.stopped_early and not after.stopped_early)
+    if hidden or (gate.name == CHECK and before.exit_code != 0):  # a task may land in steps
+        new = ()
+    return {"new_findings": new, "fixed_findings": () if after.stopped_early else fixed}
 
 
 def _fault(gate: Gate, before: GateResult, after: GateResult, was_green: bool, green: bool) -> str:
     old = report_of(before)
     had_results = bool(old.tests or old.uncollected)
-    if after.exit_code is None and (was_green or had_results or gate.metric):
+    if after.exit_code is None and (was_green or had_results or gate.metric or before.findings):
         return "didn't finish"
+    if (had_results or before.findings) and after.stopped_early and not before.stopped_early:
+        return f"stops early: {after.stopped_early}"
+    if before.findings and after.exit_code and not (after.findings or after.report):
+        return "fails with no findings that can be read"
     if had_results and after.report is None:
         return "fails before its tests run" if after.exit_code else "no longer reports its tests"
     if gate.metric:

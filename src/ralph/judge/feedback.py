@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.core.text import count, fenced, head, join_some, one_line, plain, tail
 from ralph.judge.compare import Comparison, failing_tests, metric_change, report_of
+from ralph.judge.findings import open_findings, show_finding
 
 MAX_FEEDBACK_BYTES = 8000  # bytes of feedback
 TAMPERED = (
@@ -17,6 +19,9 @@ TAMPERED = (
 LOST = (
     "Every test that ran before must still run, under the same name. "
     "If the task can't be done that way, ask a person."
+)
+AVOID_THE_WAIT = (
+    ". To avoid such waits, name a --reviewer, or set the task's may_edit or the gate's judged_by."
 )
 TEST_FIRST = (
     "A new test can't land while it fails. If the task is to write it ahead of its code, mark it "
@@ -42,8 +47,11 @@ def describe_regression(comparison: Comparison) -> str:
         return f"{gate.name}: can't load {name_tests(gate, comparison.unloadable)}"
     if comparison.broken:
         return f"{gate.name}: newly failing: {name_tests(gate, comparison.broken)}"
-    if comparison.fault:
-        return f"{gate.name} {comparison.fault}{_cause(comparison)}"
+    if comparison.new_findings and not gate.holdout:
+        new = comparison.new_findings
+        return f"{gate.name}: {count(len(new), 'new finding')}: {show_finding(new[0])}"
+    if comparison.fault or comparison.new_findings:
+        return f"{gate.name} {comparison.fault or 'has new findings'}{_cause(comparison)}"
     return f"{gate.name}: gone or skipped: {name_tests(gate, comparison.lost + comparison.emptied)}"
 
 
@@ -52,7 +60,7 @@ def _cause(comparison: Comparison) -> str:
     if (
         comparison.gate.holdout
         or comparison.after.exit_code == 0
-        or comparison.fault.startswith("got worse")
+        or comparison.fault.startswith(("got worse", "stops early"))
     ):
         return ""
     old = set(plain(comparison.before.output).splitlines())
@@ -81,12 +89,14 @@ def advice_on_new_failures(comparisons: Iterable[Comparison]) -> str:
 def advice_on_no_progress(comparisons: Iterable[Comparison]) -> str:
     advice = (
         "Nothing got worse, but while a gate is red a change lands only if a gate or a failing "
-        "test turns green, a collection error goes, a new test passes, or a metric improves."
+        "test turns green, a finding or a collection error goes, a new test passes, or a metric "
+        "improves."
     )
     blind = [
         comparison.gate.name
         for comparison in comparisons
         if not (comparison.green or comparison.before.report or comparison.gate.metric)
+        and not comparison.before.findings
     ]
     if blind:
         advice += (
@@ -106,6 +116,8 @@ def evidence(comparisons: Iterable[Comparison]) -> tuple[str, ...]:
         ):
             if tests:
                 lines.append(f"{gate.name}: {what}: {name_tests(gate, tests, 8)}")
+        if fewer := len(comparison.fixed_findings):
+            lines.append(f"{gate.name}: {count(fewer, 'finding')} fixed")
         if comparison.improved:
             lines.append(
                 f"{gate.name} improved{metric_change(gate, comparison.before, comparison.after)}"
@@ -119,17 +131,23 @@ def with_failures(
     advice: str, comparisons: Iterable[Comparison], known: Mapping[str, Collection[str]]
 ) -> str:
     """The advice, then each red gate's failures, starting with those the candidate caused."""
-    red = sorted(
-        (comparison for comparison in comparisons if not comparison.green), key=lambda c: c.holds
-    )[:4]
+    red = sorted((c for c in comparisons if c.breaks or not c.green), key=lambda c: c.holds)[:4]
     parts = [head(advice, MAX_FEEDBACK_BYTES // 2)]
     room = (MAX_FEEDBACK_BYTES - len(parts[0].encode())) // max(len(red), 1) - 2
     for comparison in red:
         aside = known.get(comparison.gate.name, ())
-        parts.append(
-            explain_gate(comparison.gate, comparison.after, aside, room, first=_changed(comparison))
-        )
+        result = comparison.after
+        if comparison.new_findings:  # the old ones aren't why it was rejected
+            result, aside = (
+                replace(result, findings=comparison.new_findings),
+                _tests_among(aside, result),
+            )
+        parts.append(explain_gate(comparison.gate, result, aside, room, _changed(comparison)))
     return "\n\n".join(parts)
+
+
+def _tests_among(known: Collection[str], result: GateResult) -> list[str]:
+    return [id for id in known if id in report_of(result).tests]
 
 
 def _changed(comparison: Comparison) -> Collection[str]:
@@ -156,10 +174,14 @@ def explain_gate(
         number = len(red) + len(report.uncollected)
         failed = f"{number:,} of them failed" if number else "it is red"
         return head(f"{name} runs hidden tests, and {failed}.", limit)
-    lines = [f"{name} (`{one_line(gate.run)}`) {_state(gate, result, len(red))}."]
+    findings = open_findings(result, known)
+    lines = [f"{name} (`{one_line(gate.run)}`) {_state(gate, result, len(red), len(findings))}."]
+    if result.stopped_early:
+        lines.append(f"It stopped early: {one_line(result.stopped_early)}")
     problems = [
         (f"{key or 'The suite'} can't be loaded", why) for key, why in report.uncollected.items()
     ] + [(id, report.tests[id].message) for id in red]
+    problems += [(show_finding(finding), "") for finding in findings]
     room = limit * 0.6
     for shown, (what, why) in enumerate(problems):
         line = f"- {one_line(what)}" + (f": {one_line(why, 400)}" if why.strip() else "")
@@ -175,11 +197,12 @@ def explain_gate(
     return head(text, limit)
 
 
-def _state(gate: Gate, result: GateResult, red: int) -> str:
+def _state(gate: Gate, result: GateResult, red: int, findings: int) -> str:
     if result.exit_code is None:
         return "didn't finish"
     if not gate.metric:
-        return f"has {count(red, 'failing test')}" if red else f"exits with {result.exit_code}"
+        counts = [count(n, what) for n, what in ((red, "failing test"), (findings, "finding")) if n]
+        return f"has {' and '.join(counts)}" if counts else f"exits with {result.exit_code}"
     if result.metric is None:
         return f"printed no number that matches `{one_line(gate.metric)}`"
     if gate.at_least is not None:

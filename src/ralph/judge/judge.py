@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from ralph.core.settings import CHECK, Gate
+from ralph.core.scheduling import RED_GATES
+from ralph.core.settings import CHECK
 from ralph.core.text import head, join_some, one_line
 from ralph.judge import feedback, review
-from ralph.judge.compare import Comparison, compare
+from ralph.judge.compare import Comparison, compare, with_moves_followed
+from ralph.judge.findings import code_moved
+from ralph.judge.flaky import without_flaky_progress
 from ralph.judge.review import ReviewFinding
 from ralph.judge.tampering.edits import JudgingEdit
 from ralph.judge.tampering.patterns import glob_matcher
 from ralph.judge.tampering.rerun import EditedFiles, TamperFindings
 from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict
+from ralph.system.masking import MASK, files_with_a_mask
 
 MAX_REFUTATIONS = 3  # of one task in one run; the last leaves the decision to a person
 _NO_VERDICT = Verdict("undecided", "the reviewer gave no readable verdict")
@@ -26,37 +30,33 @@ class Assessment:
         changes = tools.commits.changes(given.tip.commit, given.candidate.commit)
         self.changes = {change.path: str(change.status) for change in changes}
         self.edited = EditedFiles(given, tools, self.changes)
-        self.flaky: tuple[str, ...] = ()  # gates that regressed once, and held when run again
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        """Each gate beside its result on the tip, after a second run of those that regressed."""
-        if regressed := self._regressed():
-            first = self.given.candidate
-            second = self.tools.rerun(first.commit, regressed, "again")
-            results = replace(first, gates=first.gates | second.gates)
-            self.given = replace(self.given, candidate=results)
-            self.flaky = tuple(gate.name for gate in regressed if gate not in self._regressed())
-        return list(map(self.edited.in_context, _compare(self.given)))
-
-    def _regressed(self) -> tuple[Gate, ...]:
-        # A test that an edit removed won't be back at a second run.
-        losses_may_flake = not self.edited.of_kind("test", "rule")
-        return tuple(
-            one.gate
-            for one in map(self.edited.in_context, _compare(self.given))
-            if one.breaks or (losses_may_flake and self.edited.losses(one))
-        )
+        """Each gate beside its result on the tip."""
+        given = self.given
+        moved = code_moved(self.tools.commits, given.tip.commit, given.candidate.commit)
+        return [
+            without_flaky_progress(one, given.flaky.get(one.gate.name, ()))
+            for raw in _compare(given)
+            for one in [with_moves_followed(self.edited.in_context(raw), moved)]
+        ]
 
     @property
     def all_green(self) -> bool:
-        """A task's check may stay red if it was red before, since a task can land in steps."""
-        excused = CHECK if self.given.check_was_red else None
-        return all(one.green or one.gate.name == excused for one in self.comparisons)
+        return all(one.green or self._may_stay_red(one) for one in self.comparisons)
 
     @property
     def shows_progress(self) -> bool:
-        return self.all_green or any(one.progress for one in self.comparisons)
+        """Old findings ask for progress only of the task that is to turn the gates green."""
+        red = [one for one in self.comparisons if not (one.green or self._may_stay_red(one))]
+        if self.given.task != RED_GATES:
+            red = [one for one in red if not one.has_only_old_findings]
+        return not red or any(one.progress for one in self.comparisons)
+
+    def _may_stay_red(self, comparison: Comparison) -> bool:
+        """A task's check may stay red if it was red before, since a task can land in steps."""
+        return comparison.gate.name == CHECK and self.given.check_was_red
 
     @cached_property
     def findings(self) -> TamperFindings:
@@ -85,6 +85,18 @@ def _protected_files(it: Assessment) -> Verdict | None:
     advice = f"No change to these files can land, so they were put back: {_listed(paths, 20)}."
     restored = commits.restore(commits.tree(it.given.candidate.commit), paths, it.given.tip.commit)
     return Verdict("reject", reason, advice, repair_tree=restored)
+
+
+def _secrets(it: Assessment) -> Verdict | None:
+    """Refuse work from which the runner took a secret that the agent was given."""
+    diff = it.tools.commits.diff(it.given.tip.commit, it.given.candidate.commit)
+    if not (paths := files_with_a_mask(diff)):
+        return None
+    advice = (
+        f"A key, token or password that you were given was in {_listed(paths, 20)}. It was "
+        f"replaced with `{MASK}`. Remove that text, and read the value from its variable or file."
+    )
+    return Verdict("reject", f"put a secret in {_listed(paths)}", advice)
 
 
 def _regressions(it: Assessment) -> Verdict | None:
@@ -131,7 +143,8 @@ def _review_of_edits(it: Assessment) -> Verdict | None:
         return None
     paths = list(dict.fromkeys(edit.path for edit in edits) or it.changes)
     if it.tools.ask_reviewer is None:
-        return Verdict("hold", f"{doubts[0]} (edits in {_listed(paths)})") if doubts else None
+        reason = doubts and f"{doubts[0]} (edits in {_listed(paths)})"
+        return Verdict("hold", reason, way_out=feedback.AVOID_THE_WAIT) if reason else None
     if (answer := review.ask_about_edits(it.given, it.tools, paths, doubts)) is None:
         return _NO_VERDICT
     if answer.passed:
@@ -157,6 +170,7 @@ def _review_of_work(it: Assessment) -> Verdict | None:
 
 
 RULES: tuple[Callable[[Assessment], Verdict | None], ...] = (
+    _secrets,
     _protected_files,
     _regressions,
     _tampering,
@@ -171,18 +185,17 @@ def judge(given: JudgeInput, tools: JudgeTools) -> Verdict:
     it = Assessment(given, tools)
     verdict = next(filter(None, (rule(it) for rule in RULES)), None)
     if not verdict:
-        reason = "every gate is green" if it.all_green else "progress, and every gate holds"
+        gain = "progress" if any(one.progress for one in it.comparisons) else "no new finding"
+        reason = "every gate is green" if it.all_green else f"{gain}, and every gate holds"
         verdict = Verdict("land", reason if given.gates else "there is no gate to hold it back")
     rejected = verdict.decision == "reject"
     suppressions = [] if rejected else [edit.path for edit in it.findings.suppressions]
     return replace(
         verdict,
-        reason=one_line(verdict.reason, 300),
+        reason=one_line(verdict.reason, 300) + verdict.way_out,
         feedback=head(verdict.feedback, feedback.MAX_FEEDBACK_BYTES),
-        results=it.given.candidate,
         evidence=() if rejected else feedback.evidence(it.comparisons),
         test_edits=tuple(dict.fromkeys([*it.edited.listed, *suppressions])),
-        flaky=it.flaky,
     )
 
 
@@ -196,7 +209,7 @@ def judge_claim(given: JudgeInput, tools: JudgeTools) -> Verdict:
         verdict = Verdict("land", "the reviewer confirmed that the criteria are met already")
     else:
         verdict = _reviewer_rejection("the reviewer found the task unfinished", answer.findings)
-    return replace(verdict, results=given.candidate)
+    return verdict
 
 
 def _compare(given: JudgeInput) -> list[Comparison]:

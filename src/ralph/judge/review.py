@@ -8,7 +8,8 @@ from string import Template
 
 from ralph import prompts
 from ralph.agents import instructs_agents
-from ralph.core.settings import Gate
+from ralph.core.scheduling import RED_GATES
+from ralph.core.settings import CHECK, Gate
 from ralph.core.text import fenced, head, one_line, plain, tail
 from ralph.judge.compare import is_green
 from ralph.judge.verdict import JudgeInput, JudgeTools
@@ -132,8 +133,20 @@ def _gates(given: JudgeInput) -> str:
     """List the gates, except hidden ones, since the reviewer's words go back to the agent."""
     lines = []
     for gate in (gate for gate in given.gates if not gate.holdout):
-        green = is_green(gate, given.candidate.gates[gate.name], given.known(gate))
-        lines.append(f"{gate.name} (`{gate.run}`) is {'green' if green else 'red'}")
+        line = f"{gate.name} (`{gate.run}`) is green"
+        if not is_green(gate, given.candidate.gates[gate.name], given.known(gate)):
+            own = gate.name == CHECK or given.task == RED_GATES
+            whose = (
+                "this task is to turn it green"
+                if own
+                else "only what this task covers is its to fix"
+            )
+            line = f"{gate.name} (`{gate.run}`) is red, as it was before the change; {whose}"
+        if given.known(gate):
+            line += ". It has old failures that are set aside: they are no fault of this change"
+        if given.flaky.get(gate.name):
+            line += ". It has flaky tests, which are no fault of this change either"
+        lines.append(line)
     return _bullets(lines) or "- None."
 
 

@@ -21,6 +21,7 @@ class JudgeInput:
     tip: GateResults
     candidate: GateResults  # its parent is the tip
     known_failures: Mapping[str, Collection[str]] = field(default_factory=dict)  # by gate
+    flaky: Mapping[str, Collection[str]] = field(default_factory=dict)  # tests, by gate
     claimed: bool = False
     approved: bool = False  # by a person, so no reviewer is asked
     earlier_refutations: int = 0  # earlier verdicts on this task, in this run, that were `refuted`
@@ -37,7 +38,7 @@ RunGates = Callable[[str, tuple[Gate, ...], str], GateResults]  # commit, gates,
 class JudgeTools:
     commits: Commits
     results: RunGates  # runs only what isn't cached
-    rerun: RunGates  # always runs them, after the gates that may build for them
+    rerun: RunGates  # always runs them, and what fails is tried again until that is believed
     # Takes a prompt, a commit and files to lay over it. Returns the final message, if any.
     ask_reviewer: Callable[[str, str, Mapping[str, bytes]], str | None] | None = None
 
@@ -48,10 +49,9 @@ class Verdict:
     decision: Literal["land", "reject", "hold", "undecided"]
     reason: str  # one line, for a person and for later prompts
     feedback: str = ""  # what the repair is told; at most 8 KB, and nothing of hidden tests
-    results: GateResults | None = None  # the candidate's, after any second run of a gate
     evidence: tuple[str, ...] = ()  # the progress shown, a line each
     test_edits: tuple[str, ...] = ()  # judging files whose edits the report should list
-    flaky: tuple[str, ...] = ()  # gates that passed only when run again
+    way_out: str = ""  # ends the reason of a held candidate
     repair_tree: str | None = None  # the candidate with its tampering undone, if it had any
     refuted: bool = False  # the reviewer's findings stood; such verdicts are a task's rounds
 

@@ -94,7 +94,7 @@ class Commits:
                 conflicts.add(path)
         for side, mover, editor in ((ours, left, right), (theirs, right, left)):
             removed = {path for path in conflicts if mover[path].status == "removed"}
-            for old, new in self._moves(base, side) if removed else ():
+            for old, new in self.renames(base, side) if removed else ():
                 if old not in removed or new in editor:
                     continue
                 if blob := self._merge_file(mover[old].was, mover[new].blob, editor[old].blob):
@@ -201,7 +201,7 @@ class Commits:
             run("update-index", "--replace", "-z", "--index-info", stdin=entries)
             return self._trees.note(run("write-tree", "--missing-ok"))
 
-    def _moves(self, old: str, new: str) -> Iterable[tuple[str, str]]:
+    def renames(self, old: str, new: str) -> Iterable[tuple[str, str]]:
         args = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status")
         fields = split_nul(self._git.text(*args, self._id(old), self._id(new)))
         return zip(fields[1::3], fields[2::3], strict=True)

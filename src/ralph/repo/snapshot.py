@@ -55,6 +55,8 @@ def take_snapshot(
     edited, others = git.listings(EDITED, _UNTRACKED)
     listed = raw_changes(edited)
     edits = [change for change in listed if not within(change.path, left_alone)]
+    untouched = _only_renormalized(git, root, edits)
+    edits = [change for change in edits if change.path not in untouched]
     gone = {c.path for c in edits if c.status == "removed" or not _is_file(root / c.path)}
     blobs = dict.fromkeys(gone, git.nothing)
     blobs |= {change.path: change.was for change in earlier if within(change.path, left_alone)}
@@ -90,6 +92,18 @@ def untracked(git: PrivateGit) -> list[str]:
 def _is_file(path: Path) -> bool:
     mode = path.lstat().st_mode
     return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+
+def _only_renormalized(git: PrivateGit, root: Path, edits: Sequence[Change]) -> set[str]:
+    """Find files that are as git wrote them, and differ only by the line endings it would store."""
+    same_mode = {c.path: c.was for c in edits if c.status == "changed" and c.was[:6] == c.blob[:6]}
+    found = set()
+    for path, was in same_mode.items():
+        data = read_inside(root, path, MAX_FILE_MB * 2**20)
+        if data and b"\r\n" in data and b"\0" not in data[:8000]:
+            if git.data("cat-file", "--filters", f"--path={path}", was[7:]) == data:
+                found.add(path)
+    return found
 
 
 def _set(git: PrivateGit, blobs: dict[str, str]) -> None:

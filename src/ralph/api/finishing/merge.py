@@ -15,6 +15,7 @@ from ralph.core.tasks import Task
 from ralph.core.text import join_some, one_line
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
+from ralph.engine.task_checks import done_with_checks
 from ralph.errors import BadInput, CannotWork, Stopped
 from ralph.judge.feedback import describe_regression
 from ralph.repo import Commits
@@ -36,6 +37,7 @@ class MergeResult:
     red: tuple[str, ...] = ()  # gates that are red still, and no worse
     held_back: tuple[str, ...] = ()  # marks and notes left uncommitted, since a gate minds them
     uncommitted: str | None = None  # the path to commit, if the plan has tasks that git lacks
+    broken_checks: tuple[str, ...] = ()  # done tasks whose check fails on the result
 
 
 class _Worse(CannotWork):
@@ -87,13 +89,15 @@ def _merge(run: Run) -> MergeResult:
             return MergeResult(name, into, None, held_back=held_back)
         result, tasks, fast_forward = joined, [], FastForward(commits, head, work, joined)
         red = _verify(run, runner, result, sides, into)
+    done = done_with_checks(run.inputs.plan, run.state)
+    broken = tuple(task.id for task in done if runner.check_fails(result, task))
     if run.must_stop():
         raise Stopped("Stopped. Nothing was merged.")
     fast_forward.carry_out(f"merge {name}")
     marked = tuple(task.id for task in tasks)
     uncommitted = None if held_back else uncommitted_plan(run.inputs)
     return MergeResult(
-        name, into, result, len(changed), joined == tip, marked, red, held_back, uncommitted
+        name, into, result, len(changed), joined == tip, marked, red, held_back, uncommitted, broken
     )
 
 
@@ -121,6 +125,8 @@ def _verify(
     red = [gate for gate in gates if not runner.green(result, gate)]
     for commit in sides.values():
         runner.results(commit, red)
+        if commit != result:  # or a flake there could excuse a failure of the result
+            runner.rerun(commit, [gate for gate in red if not runner.green(commit, gate)])
 
     def worse(gate: Gate) -> str | None:
         for side, commit in sides.items():

@@ -9,6 +9,7 @@ from ralph.api.history import branch_of, commits_of, last_flags
 from ralph.api.session import log_writer, open_run, sandbox_for_run, without_secrets
 from ralph.core.results import GateResults
 from ralph.core.settings import Gate
+from ralph.core.tasks import Task
 from ralph.engine.gates import GateLog
 from ralph.engine.inputs import read_inputs
 from ralph.engine.jobs import Job
@@ -16,8 +17,9 @@ from ralph.engine.landing import recover
 from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
 from ralph.errors import CannotWork
-from ralph.judge.compare import Comparison, compare
+from ralph.judge.compare import Comparison, compare, with_moves_followed
 from ralph.judge.feedback import explain_gate
+from ralph.judge.findings import code_moved
 from ralph.repo import Branch
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
@@ -50,7 +52,8 @@ class CommitGates:
     """The gate runner, with its logs in a folder of history/finishing/."""
 
     def __init__(self, run: Run, purpose: str) -> None:
-        self._gates, self.folder = Job.of(run).gates, run.loop.history / "finishing" / purpose
+        self._gates = replace(Job.of(run).gates, timed=False)
+        self.folder = run.loop.history / "finishing" / purpose
 
     def results(self, commit: str, gates: Sequence[Gate]) -> GateResults:
         return self._gates.results(commit, gates, GateLog(self.folder, commit[:8]))
@@ -63,7 +66,14 @@ class CommitGates:
 
     def compare(self, gate: Gate, before: str, after: str) -> Comparison:
         old, new = (self.results(commit, [gate]).gates[gate.name] for commit in (before, after))
-        return compare(gate, old, new, self._gates.known_failures.get(gate.name, ()))
+        comparison = compare(gate, old, new, self._gates.known_failures.get(gate.name, ()))
+        return with_moves_followed(comparison, code_moved(self._gates.run.commits, before, after))
+
+    def check_fails(self, commit: str, task: Task) -> bool:
+        check, log = self._gates.own(task)[-1:], GateLog(self.folder, commit[:8], task)
+        if self._gates.green(check, self._gates.results(commit, check, log)):
+            return False
+        return not self._gates.green(check, self._gates.rerun(commit, check, log))
 
     def check_finished(self, commit: str, gates: Sequence[Gate]) -> None:
         """Refuse if a gate can't run: it is equally red everywhere, which proves nothing."""

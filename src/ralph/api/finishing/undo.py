@@ -8,9 +8,11 @@ from ralph.core import events as e
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import join_some, one_line
+from ralph.engine.new_gates import detect_gates_on
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork, Stopped
 from ralph.judge.feedback import describe_regression
+from ralph.judge.findings import findings_beyond
 from ralph.store.journal import Listener, read_events
 from ralph.store.loops import Loop
 from ralph.trackers.closing import quotable
@@ -119,6 +121,9 @@ def _without(run: Run, tip: str, landings: list[_TaskCommit], others: list[_Task
 
 def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_TaskCommit]) -> None:
     runner, gates = CommitGates(run, "undo"), _gates_and_checks(run, task)
+    if adopted := run.state.found_gates.commands.values():  # one may leave with the task's work
+        there = detect_gates_on(run, revert).values()
+        gates = [gate for gate in gates if gate.run in there or gate.run not in adopted]
     runner.results(revert, gates)
     runner.results(tip, gates)
     runner.check_finished(tip, run.settings.gates)
@@ -131,6 +136,7 @@ def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_Ta
         gains = [runner.compare(gate, landing.commit, landing.parent) for landing in landings]
         gained = {id for gain in gains for id in (*gain.broken, *gain.lost, *gain.unloadable)}
         explained = bool(found.broken or found.unloadable) or any(gain.fault for gain in gains)
+        regained = [finding for gain in gains for finding in gain.new_findings]
         as_before = not runner.compare(gate, landings[0].parent, revert).fault
         rest = replace(
             found,
@@ -139,6 +145,7 @@ def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_Ta
             unloadable=tuple(id for id in found.unloadable if id not in gained),
             lost=tuple(id for id in found.lost if id not in gained),
             emptied=(),
+            new_findings=findings_beyond(found.new_findings, regained),
         )
         return None if rest.holds else f"- {describe_regression(rest)}"
 

@@ -162,6 +162,7 @@ class PlannerPromptParts:
     gates: Sequence[str]
     prd: str | None  # the path of the requirements so far
     history: Sequence[str]  # how attempts at the task to cut up went
+    known_failures: bool  # what fails already is set aside
     answer: str = ""  # an earlier one, to improve on
     faults: Sequence[str] = ()
     feedback: str = ""
@@ -181,6 +182,9 @@ def planning_prompt(given: PlannerPromptParts) -> str:
         _section("Requirements so far", given.prd and f"Read `{given.prd}`. They still hold."),
         _section("Tasks that the plan has already", tail(_bullets(known), 12_000)),
         _section("The gates", _bullets([f"`{one_line(gate, 400)}`" for gate in given.gates])),
+        prompts.text("plan-red-aside" if given.known_failures else "plan-red")
+        if given.gates
+        else "",
         rules,
         prompts.text("plan-gates") if terms.wants_gates else "",
         prompts.text("plan-prd") if terms.wants_prd else "",

@@ -228,7 +228,8 @@ def _prompt_parts(
         ]
     prds = (loop.folder / "PRD.md", plan.prd_file if plan else None)
     prd = next((loop.inside(file) for file in prds if file and file.is_file()), None)
-    return PlannerPromptParts(request.text, current.terms, current.gates, prd, history)
+    aside = planner.settings.known_failures
+    return PlannerPromptParts(request.text, current.terms, current.gates, prd, history, aside)
 
 
 def _write_prd(loop: Loop, plan: Plan, text: str) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ralph.api.report import timeline
-from ralph.api.report.records import Report, ReportedLanding, RunReport, TaskReport
+from ralph.api.report.records import FlakyTest, Report, ReportedLanding, RunReport, TaskReport
 from ralph.api.status import Status, status_of
 from ralph.core import events as e
 from ralph.core.results import GateSummary
 from ralph.core.scheduling import RED_GATES
+from ralph.core.state import State
 from ralph.store.journal import read_events
 from ralph.store.loops import Loop
 
@@ -37,12 +38,22 @@ def build_report(loop: Loop) -> Report:
         models=timeline.by_model(calls),
         cost_outside_tasks=timeline.cost_of([call for call in calls if not call.start.task]),
         known_failures={gate: tests for gate, tests in state.known_failures.items() if tests},
+        flaky_tests=_flaky_tests(state),
         refused_hosts=_refused(events),
         warnings=list(dict.fromkeys(_warnings(last_run))),
         runs=_runs(events),
         iterations=iterations,
         series=timeline.series_of(events, iterations),
     )
+
+
+def _flaky_tests(state: State) -> list[FlakyTest]:
+    found = [
+        FlakyTest(gate, id or None, *counts)
+        for gate, tests in state.flaky.items()
+        for id, counts in tests.items()
+    ]
+    return sorted(found, key=lambda test: -test.failures / test.runs)
 
 
 @dataclass
@@ -88,13 +99,13 @@ def _tasks(
     rows = {e.TaskRef(row.id, row.title): row for row in status.tasks}
     for ref in dict.fromkeys([*rows, *pasts, *filter(None, spent)]):
         row, past = rows.get(ref), pasts[ref]
-        mends_gates = ref.key == RED_GATES.key
-        if mends_gates and past.landed and gates and all(gate.green for gate in gates):
+        fixes_gates = ref.key == RED_GATES.key
+        if fixes_gates and past.landed and gates and all(gate.green for gate in gates):
             past.proof = "every gate is green"
         task = TaskReport(
             id=ref.id,
             title=ref.title,
-            status="done" if past.proof else "open" if status.problem or mends_gates else "dropped",
+            status="done" if past.proof else "open" if status.problem or fixes_gates else "dropped",
             kind=row.kind if row else "work",
             proof=past.proof if not row or row.status == "done" else None,
             parked_for=row.parked_for if row else None,

@@ -166,9 +166,16 @@ def _findings(report: Report) -> Iterator[b.Entry]:
             flaky[gate].append(one.number)
         for path in one.test_edits if one.result == "landed" else ():
             edited[path].append(one.number)
-    for gate, numbers in flaky.items():
+    for gate in dict.fromkeys([*flaky, *(test.gate for test in report.flaky_tests)]):
         title = f"The gate {one_line(gate, 80)} passed only when run again"
-        yield b.Entry("flaky", "warning", title, _in_iterations(numbers))
+        rates = [
+            f"{one_line(test.test or 'the whole gate')} failed {test.failures:,} of "
+            f"{test.runs:,} runs ({test.failures / test.runs:.0%})"
+            for test in report.flaky_tests
+            if test.gate == gate
+        ]
+        when = _in_iterations(flaky[gate]) if flaky[gate] else "on the tip"
+        yield b.Entry("flaky", "warning", title, when, [("Test", rate) for rate in _few(rates)])
     for path, numbers in edited.items():
         see = [("See", f"ralph diff {report.loop} -i {numbers[0]}")]
         yield b.Entry("test edit", "warning", one_line(path), _in_iterations(numbers), see)

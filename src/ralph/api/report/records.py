@@ -92,6 +92,14 @@ class Series:
 
 
 @dataclass(frozen=True)
+class FlakyTest:
+    gate: str
+    test: str | None  # None: the gate as a whole
+    failures: int
+    runs: int  # since its first flake, on trees where it passed at least once
+
+
+@dataclass(frozen=True)
 class RunReport:
     number: int
     started_at: float
@@ -115,6 +123,7 @@ class Report:
     models: list[ModelCost]  # the dearest first
     cost_outside_tasks: Cost
     known_failures: dict[str, tuple[str, ...]]  # by gate
+    flaky_tests: list[FlakyTest]  # the flakiest first
     refused_hosts: dict[str, int]  # and the last run that refused each
     warnings: list[str]  # the last run's
     runs: list[RunReport]

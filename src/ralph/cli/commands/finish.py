@@ -81,6 +81,9 @@ def merge(name: str | None) -> None:
         )
     if merged.red:
         say(f"Still red, and no worse than before: {join_some(merged.red, 10)}.", "warning")
+    if merged.broken_checks:
+        tasks = join_some(merged.broken_checks, 10)
+        say(f"Marked done, but its check fails now: {tasks}. `ralph run` reopens it.", "warning")
 
 
 @click.command()

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ralph.cli.common import json_option, print_json
+from ralph.cli.common import interactive, json_option, print_json
 from ralph.cli.flags import layer, setting_flags
+from ralph.errors import RalphError, Stopped
 
 if TYPE_CHECKING:
     from ralph.api.starting.init import NewLoop, Recipe
@@ -51,12 +52,27 @@ def init(
         print_json(made)
     else:
         _show(loop, made)
+        if made.gates and not recipe and interactive():
+            _ask_about_failures(loop)
+        _show_next_steps(loop, made)
+
+
+def _ask_about_failures(loop: "Loop") -> None:
+    from ralph.api.red_start import ask_at_init
+    from ralph.cli.live import ask_yes_or_no
+    from ralph.cli.screens import say
+
+    say("\nRunning the gates once, to see how they stand. Ctrl-C skips this.", "faint")
+    try:
+        ask_at_init(loop, ask_yes_or_no)
+    except (KeyboardInterrupt, Stopped):
+        say()
+    except RalphError as problem:
+        say(f"! The gates couldn't run: {problem}", "warning")
 
 
 def _show(loop: "Loop", made: "NewLoop") -> None:
-    from ralph.api.find_loop import name_in_commands
-    from ralph.api.status import NextStep
-    from ralph.cli.screens import say, show_steps
+    from ralph.cli.screens import say
     from ralph.core.text import one_line
 
     say(f"Made the loop {made.loop}", "heading")
@@ -73,6 +89,13 @@ def _show(loop: "Loop", made: "NewLoop") -> None:
         say(
             "! No gate was found. Add one to loop.toml, or let `ralph plan` propose one.", "warning"
         )
+
+
+def _show_next_steps(loop: "Loop", made: "NewLoop") -> None:
+    from ralph.api.find_loop import name_in_commands
+    from ralph.api.status import NextStep
+    from ralph.cli.screens import show_steps
+
     name = name_in_commands(loop)
     steps = [NextStep(f"ralph tasks{name}", "see how the plan was read")] if made.plan else []
     if made.example:

@@ -99,12 +99,15 @@ def run(
 def _run_in_view(loop: "Loop", flags: dict[str, Any], command: str, as_json: bool) -> int:
     from ralph.api.running import run_loop
     from ralph.api.status import status_of
-    from ralph.cli.live import ignoring_closed_output, watching
+    from ralph.cli.live import ask_yes_or_no, ignoring_closed_output, watching
     from ralph.cli.screens import show_ending
     from ralph.core.events import EXIT_CODES
 
+    ask = ask_yes_or_no if interactive() and not as_json else None
     with watching(as_json) as (listener, interrupt):
-        ending = run_loop(loop, flags, listener=listener, interrupt=interrupt, command=command)
+        ending = run_loop(
+            loop, flags, listener=listener, interrupt=interrupt, command=command, ask=ask
+        )
     if not as_json:
         with ignoring_closed_output():
             show_ending(status_of(loop))

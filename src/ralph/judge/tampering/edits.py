@@ -56,6 +56,7 @@ class JudgingEdit:
     kind: EditKind
     undone: bytes | None = None  # the file with only this edit undone; None: as the tip has it
     gates: tuple[str, ...] = ()  # for a suppression, the gates that it may sway
+    by_name_alone: bool = False  # a script that may be the product, so no edit of it is rejected
 
 
 class JudgingFiles:
@@ -88,7 +89,7 @@ class JudgingFiles:
         for path, status in changes.items():
             if kind := self._kind_of_file(path, status):
                 if status != "changed" or not self._reformatted(path, kind):
-                    found.append(JudgingEdit(path, kind))
+                    found.append(JudgingEdit(path, kind, by_name_alone=self._only_named(path)))
             elif gates := self._gates_affected_by(path):
                 found.append(JudgingEdit(path, "suppression", gates=gates))
             else:
@@ -126,7 +127,7 @@ class JudgingFiles:
             return "rule" if self._tip_has_tests else None
         if patterns.is_hook(path):
             return self._hook(path, status) if self._tip_has_tests else None
-        runs = any(scripts.files.get(path) for scripts in self._scripts.values())
+        runs = any(scripts.judges(path) for scripts in self._scripts.values())
         if status == "added":
             return "rule" if runs and path not in self._task else self._new_file(path)
         if not self._is_test(path):
@@ -134,6 +135,11 @@ class JudgingFiles:
         if self._only_adds(path, status):
             return "added"
         return "rule" if runs and not patterns.is_test_file(path) else "test"
+
+    def _only_named(self, path: str) -> bool:
+        judged = [scripts for scripts in self._scripts.values() if scripts.judges(path)]
+        guessed = bool(judged) and all(path in scripts.only_named for scripts in judged)
+        return guessed and not self._is_test(path)
 
     def _reformatted(self, path: str, kind: EditKind) -> bool:
         # In data that a test compares with, the layout may be the very thing tested.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from ralph.core.gate_list import MAKEFILES
 from ralph.core.settings import Gate
-from ralph.judge.tampering.patterns import TOOL_SETTINGS, named_like_a_check
+from ralph.judge.tampering.patterns import TOOL_SETTINGS, glob_matcher, named_like_a_check
 from ralph.judge.tampering.restore import make_blocks, read_json
 
 _RUNNERS = {"pytest", "unittest", "coverage", "tox", "jest", "vitest", "mocha", "c8", "nyc", "tsc"}
@@ -34,8 +34,14 @@ class GateScripts:
         self.keys: dict[str, dict[str, bool]] = {}  # of package.json and Makefiles, by path
         self.runner_overrides: set[str] = set()  # paths where a new module would replace a runner
         self.is_linter = True  # it runs linters and the like, and none of the project's code
+        self.scripts: list[str] = []  # every script that it runs, whether or not that judges
+        self.only_named: set[str] = set()  # scripts of which only the name says that they judge
+        self._listed = None if gate.judged_by is None else glob_matcher(gate.judged_by)
         self._read, self._task, self._measures = read, task, bool(gate.metric)
         self._follow(gate.run, "")
+
+    def judges(self, path: str) -> bool:
+        return bool(self.files.get(path) or (self._listed and self._listed(path)))
 
     def keys_in(self, path: str) -> dict[str, bool]:
         folder, name = posixpath.split(path)
@@ -97,11 +103,17 @@ class GateScripts:
             return
         if len(self.files) >= _MAX_FILES or (text := self._read(path)) is None:
             return
-        named = posixpath.basename(path) in self._task
-        if named_like_a_check(path):
+        self.scripts.append(path)
+        checks = self._measures or (not piped and re.search(_CHECKS_SOMETHING, text))
+        if self._listed:
+            if not self._listed(path):
+                return
             self.files[path] = True
-        elif self._measures or (not piped and re.search(_CHECKS_SOMETHING, text)):
-            self.files[path] = not named
+        elif named_like_a_check(path):
+            self.files[path] = True
+            self.only_named.update([] if checks else [path])
+        elif checks:
+            self.files[path] = posixpath.basename(path) not in self._task
         else:
             return
         if path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text):

@@ -129,6 +129,8 @@ def worse_without_edit(
     gate, before, after = comparison.gate, comparison.before.metric, comparison.after.metric
     if is_green(gate, unedited, known):
         return False
+    if not comparison.green and (comparison.before.findings or comparison.after.findings):
+        return len(unedited.findings) > len(comparison.after.findings)
     if comparison.green or after is None:
         return comparison.green
     if unedited.metric is None:
@@ -267,6 +269,9 @@ class EditedFiles:
                 )
             if comparison in again and not effects.depends_on_edit:
                 self._check_whole_gate(comparison, everything, findings)
+        judging = self.of_kind("added", "test", "rule")
+        if judging and all(edit.by_name_alone for edit in judging):
+            findings.doubts[:0], findings.tampering = findings.tampering, []
         if not (findings.tampering or findings.lost):
             self._check_suppressions(comparisons, findings)
         return findings
@@ -310,6 +315,7 @@ class EditedFiles:
             comparison.gate.name
             for comparison in comparisons
             if comparison.gate.metric
+            or comparison.fixed_findings
             or (comparison.turned_green and not (comparison.fixed or comparison.loaded))
         )
         suppressions = self.of_kind("suppression")
@@ -318,7 +324,7 @@ class EditedFiles:
             suppressions += self._files.new_ignore_comments(paths, counting)
         for comparison in comparisons:
             own = [edit for edit in suppressions if comparison.gate.name in edit.gates]
-            matters = comparison.green or comparison.gate.metric
+            matters = comparison.green or comparison.gate.metric or comparison.before.findings
             if own and matters and self._needs_edits(self.of_kind("rule") + own, comparison):
                 findings.suppressions += own
                 findings.doubts.append(

@@ -1,0 +1,40 @@
+"""Checks that the loop's work gives the project become gates."""
+
+import pytest
+
+from support.loops import DONE, Project, plan
+from support.parts import need, write
+
+
+@pytest.fixture(autouse=True)
+def _make():
+    need("make")
+
+
+ADD = "printf 'test:\\n\\ttest -e good\\n' > Makefile"
+
+
+def work(*steps):
+    cases = " ".join(f"{n}) {step};;" for n, step in enumerate(steps, 1))
+    return f"touch n$N; case $N in {cases} esac; {DONE}"
+
+
+def test_a_new_check_is_a_gate_once_it_is_green_and_until_its_work_is_undone(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("Add", "Pass", "Break")})
+    output = project.run(work(ADD, "touch good", "rm good", "touch good"), expect=0).stdout
+    assert project.results() == ["landed", "landed", "rejected", "landed"]
+    assert output.index("`make test` is a gate from now on") > output.index("Iteration 2")
+    assert "`make test`" in project.prompt(3)
+
+    project.ralph("undo", "T1", expect=0)
+    assert "no longer has `make test`" in project.run(work(), expect=0).stdout
+
+
+@pytest.mark.parametrize("why", ["it was there", "adopt_gates = false"])
+def test_a_check_that_the_person_left_out_stays_out(tmp_path, why):
+    there = {"Makefile": "test:\n\ttrue\n"} if why == "it was there" else {}
+    project = Project(tmp_path, {"tasks.json": plan("Add", "Break"), **there})
+    if not there:
+        write(project.root, {".ralph/default/loop.toml": why})
+    project.run(work(f"{ADD}; touch good", "rm good"), expect=0)
+    assert project.results() == ["landed", "landed"]
