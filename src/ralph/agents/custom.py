@@ -5,9 +5,9 @@ import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph.agents.agent import MESSAGE_BYTES, AgentSession, Conversation, Launch
@@ -21,7 +21,7 @@ from ralph.core.placeholders import is_function
 from ralph.core.reply import Reply, Usage
 from ralph.core.settings import CustomAgent
 from ralph.core.text import one_line
-from ralph.errors import CannotWork
+from ralph.errors import BadInput, CannotWork
 from ralph.system.files import read_inside
 from ralph.system.process import shell
 
@@ -29,24 +29,25 @@ _USAGE_FILE = "usage.json"
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
 _POLL_SECONDS = 0.2
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|bun|ruby|perl")
+_LOGIN = re.compile(r"(?i)(auth|cred|token|login|secret|providers)[^/]*(/[^/]+)?\.json$")
+_XDG_FOLDERS = {
+    ".config": ("XDG_CONFIG_HOME", ""),
+    ".local/share": ("XDG_DATA_HOME", ""),
+    ".local/state": ("XDG_STATE_HOME", ""),
+}
 
 
 @dataclass(frozen=True)
 class Custom:
     name: str
     command: CustomAgent
+    home_files: HomeFiles
     prices: Prices
     all_home_paths: tuple[str, ...]  # what the built-in agents keep in a home
     resumes = False
 
     def check(self) -> None:
-        # Anything but an absolute path may be the shell's own word, or come with the workspace.
-        program = _words(self.command.run)[0]
-        if re.fullmatch(r"/[\w /.+-]+", program) and not shutil.which(program):
-            raise CannotWork(
-                f"The agent's command {program} was not found or is not executable. "
-                "Correct its path, or run `chmod +x` on it."
-            )
+        check_program(self.command.run)
 
     def version(self) -> str | None:
         return None
@@ -62,11 +63,42 @@ class Custom:
 
     @contextmanager
     def start(self, launch: Launch) -> Iterator[AgentSession]:
-        with home_files_copied(launch.home, HomeFiles(owns=()), self.all_home_paths):
+        with home_files_copied(launch.home, self.home_files, self.all_home_paths):
             yield _Session(self.command, launch, self.prices)
 
 
-def _words(command: str) -> list[str]:
+def check_program(command: str) -> None:
+    # Anything but an absolute path may be the shell's own word, or come with the workspace.
+    program = command_words(command)[0]
+    if re.fullmatch(r"/[\w /.+-]+", program) and not shutil.which(program):
+        raise CannotWork(
+            f"The agent's command {program} was not found or is not executable. "
+            "Correct its path, or run `chmod +x` on it."
+        )
+
+
+def listed_home_files(agent: str, listed: Iterable[str]) -> HomeFiles:
+    """Read an agent's `home_files`. JSON files that are named like logins are treated as such."""
+    names = []
+    for text in listed:
+        path = Path.home() / os.path.expanduser(text.replace("$HOME/", "~/", 1))
+        if ".." in path.parts or Path.home() not in path.parents:
+            raise BadInput(
+                f"agents.{agent}.home_files: {one_line(text)!r} is not inside your home folder. "
+                'Name a file or folder there, such as ".config/goose".'
+            )
+        names.append(str(path.relative_to(Path.home())))
+    files = HomeFiles(owns=tuple(names), settings=tuple(names), moved=_XDG_FOLDERS)
+    logins = []
+    for name in names:
+        real = files.real(name)
+        for path in (real, *real.glob("*.json"), *real.glob("*/*.json")):
+            if _LOGIN.search(inside := str(name / path.relative_to(real))):
+                logins.append(inside)
+    return replace(files, logins=tuple(logins))
+
+
+def command_words(command: str) -> list[str]:
     try:
         words = shlex.split(command)
     except ValueError:
@@ -74,9 +106,9 @@ def _words(command: str) -> list[str]:
     return [os.path.expanduser(word) for word in words] or [""]
 
 
-def _files(command: str) -> tuple[Path, ...]:
+def command_files(command: str) -> tuple[Path, ...]:
     """The program that the command starts with, and the script that an interpreter is given."""
-    program, script, *_ = *_words(command), ""
+    program, script, *_ = *command_words(command), ""
     interprets = _INTERPRETER.fullmatch(Path(program).name)
     if interprets and os.path.isabs(script) and os.path.isfile(script):
         return (*installation(program), Path(script))
@@ -100,7 +132,7 @@ class _Session:
         self.pass_env = command.env
         self.hosts = command.hosts
         self.upstream: dict[str, str] = {}
-        self.readable = _files(command.run)
+        self.readable = command_files(command.run)
         self._scratch, self._model, self._prices = launch.scratch, launch.model, prices
         self._stdout, self._stderr = Tail(MESSAGE_BYTES), Tail(4096)
         self._usage = Usage()

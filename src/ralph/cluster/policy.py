@@ -61,16 +61,14 @@ class WorkerPolicy:
         if request.agent_args and request.agent_args != self.attempt(request).agent_args:
             yield f"{who} ignores a job's agent arguments. Set agent_args in its user settings."
         for name, agent in job.agents.items():
-            if (agent.env or agent.hosts) and name.lower() not in self._agents:
+            if (agent.env or agent.hosts or agent.home_files) and name.lower() not in self._agents:
                 yield (
-                    f"{who} ignores the env and hosts of a job's agent. "
+                    f"{who} ignores the env, hosts and home_files of a job's agent. "
                     f"Put [agents.{name}] in its user settings."
                 )
 
     def _settings(self, job: Settings) -> Settings:
-        theirs = {
-            name.lower(): CustomAgent(run=_unnamed(agent.run)) for name, agent in job.agents.items()
-        }
+        theirs = {name.lower(): _command_only(agent) for name, agent in job.agents.items()}
         commands = {
             key: _unnamed(command)
             for key, command in _only(job, "agent_cmd", "reviewer_cmd").items()
@@ -81,11 +79,18 @@ class WorkerPolicy:
 
     def _is_jobs_command(self, request: AttemptRequest) -> bool:
         agent = agents.find_agent(request.agent_model.agent, self._settings(request.settings))
-        return not isinstance(agent, agents.BuiltIn) and agent.name not in self._agents
+        jobs = {agents.CUSTOM, agents.REVIEWER, *map(str.lower, request.settings.agents)}
+        return agent.name in jobs and agent.name not in self._agents
 
 
 def _only(settings: Settings, *names: str) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in names}
+
+
+def _command_only(agent: CustomAgent) -> CustomAgent:
+    if agent.acp:
+        return CustomAgent(acp=_unnamed(agent.acp))
+    return CustomAgent(run=_unnamed(agent.run))
 
 
 def _unnamed(command: str) -> str:

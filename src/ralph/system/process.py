@@ -2,13 +2,13 @@
 
 import atexit
 import marshal
+import math
 import os
 import selectors
 import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import termios
 import time
 import tty
@@ -24,6 +24,7 @@ Sink = Callable[[bytes], object]
 Ended = Literal["exited", "timed out", "stopped"]
 
 _POLL_SECONDS = 0.05
+_FINISH_SECONDS = 3.0  # between the closing of an OpenInput and the first signal
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,40 @@ class Finished:
     code: int  # negative: died of that signal
     ended: Ended
     seconds: float
+
+
+class OpenInput(bytes):
+    """Input after which stdin stays open. Closing it is then the first request to stop."""
+
+
+class _InputPipe:
+    """A command's stdin. It is no file, since macOS's sandbox may refuse to look at one."""
+
+    def __init__(self, data: bytes, selector: selectors.BaseSelector) -> None:
+        self.reader, writer = os.pipe()
+        os.set_blocking(writer, False)
+        self._writer = os.fdopen(writer, "wb", buffering=0)
+        self._rest, self._selector = memoryview(data), selector
+        self._stays_open = isinstance(data, OpenInput)
+        selector.register(writer, selectors.EVENT_WRITE, self)
+        self.write()
+
+    def write(self) -> None:
+        self._rest = self._rest[self._writer.write(self._rest[: 1 << 20]) or 0 :]
+        if not self._rest:
+            self._selector.unregister(self._writer)
+            if not self._stays_open:
+                self._writer.close()
+
+    def ask_to_finish(self) -> bool:
+        """Close an OpenInput, and say whether there was one to close."""
+        if asked := not self._rest and not self._writer.closed:
+            self._writer.close()
+        return asked
+
+    def close(self) -> None:
+        self._writer.close()
+        os.close(self.reader)
 
 
 class _Supervisor:
@@ -128,9 +163,7 @@ def run(
         failing = stack.enter_context(ExitStack())
         failing.callback(supervisor.close)
         selector = stack.enter_context(selectors.DefaultSelector())
-        source = stack.enter_context(tempfile.TemporaryFile())
-        source.write(stdin)
-        source.seek(0)
+        source = stack.enter_context(closing(_InputPipe(stdin, selector)))
         outputs = []
         for sink in filter(None, (on_stdout, on_stderr)):
             reader, writer = os.pipe()
@@ -139,10 +172,11 @@ def run(
             selector.register(reader, selectors.EVENT_READ, sink)
             outputs.append(writer)
         signals = [*[int(signal.SIGINT)] * interrupt_first, int(signal.SIGTERM)]
-        supervisor.start(command, [source.fileno(), outputs[0], outputs[-1]], signals)
+        supervisor.start(command, [source.reader, outputs[0], outputs[-1]], signals)
         selector.register(supervisor.channel, selectors.EVENT_READ)
 
         # The supervisor's word ends the reading, not end-of-file, which an orphan can put off.
+        signal_at = math.inf
         while _pump(selector):
             if ended == "exited":
                 if timeout is not None and time.monotonic() - began >= timeout:
@@ -150,6 +184,10 @@ def run(
                 elif should_stop():
                     ended = "stopped"
                 if ended != "exited":
+                    signal_at = time.monotonic() + _FINISH_SECONDS * source.ask_to_finish()
+            if time.monotonic() >= signal_at:
+                signal_at = math.inf
+                with suppress(OSError):  # macOS objects if the supervisor has gone
                     supervisor.channel.shutdown(socket.SHUT_WR)
         code = supervisor.exit_code()
         if ended == "exited":
@@ -193,5 +231,8 @@ def _pump(selector: selectors.BaseSelector) -> bool:
     ready = [key for key, _ in selector.select(_POLL_SECONDS)]
     pipes = [key for key in ready if key.data is not None]
     for key in pipes:
-        key.data(os.read(key.fd, 1 << 16))
+        if isinstance(key.data, _InputPipe):
+            key.data.write()
+        else:
+            key.data(os.read(key.fd, 1 << 16))
     return bool(pipes) or not ready
