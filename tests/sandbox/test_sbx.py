@@ -78,6 +78,13 @@ def test_a_vm_is_reused_and_its_rules_are_its_own(opened, tmp_path, usage, verdi
     assert (tmp_path / "bin/boxes.json").read_text() == "{}"
 
 
+def test_a_wildcard_reaches_subdomains_of_any_depth(opened, tmp_path):
+    hosts = ("*.one.invalid", "*.two.invalid:8443", "three.invalid")
+    with opened("--sandbox", "Denied").confine(["true"], Access(tmp_path, tmp_path, hosts=hosts)):
+        (box,) = json.loads((tmp_path / "bin/boxes.json").read_text()).values()
+    assert box["hosts"] == "**.one.invalid,**.two.invalid:8443,three.invalid"
+
+
 def test_a_version_with_only_machine_wide_rules_is_refused(opened):
     with pytest.raises(CannotWork, match="Upgrade"):
         opened("--help", "Denied")

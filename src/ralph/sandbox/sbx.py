@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ralph.errors import CannotWork
 from ralph.sandbox.file_view import View
-from ralph.sandbox.hosts import rule
+from ralph.sandbox.hosts import Host, rule
 from ralph.sandbox.interface import Access, Confined
 from ralph.sandbox.local_sandbox import NO_SANDBOX_HINT, find_program, remove_stale_folders, scratch
 from ralph.sandbox.registries import Registries
@@ -38,6 +38,11 @@ def sandbox_name(agent: str, checkout: Path, reach: Sequence[str]) -> str:
 
     digest = hashlib.sha256(os.fsencode("\0".join([str(checkout), *reach]))).hexdigest()
     return f"ralph-{slug(agent)}-{slug(checkout.name)}-{digest[:8]}"
+
+
+def _pattern(host: Host) -> str:
+    """Our `*.` matches subdomains of any depth. For sbx that is `**.`, and `*.` is one level."""
+    return f"*{host}" if host.wildcard else str(host)
 
 
 class DockerSandboxes:
@@ -121,7 +126,7 @@ class DockerSandboxes:
         with self._lock:
             if name not in self._ready:
                 hosts = rules | self._registries.everything()
-                self._create(name, mounts, sorted(str(h) for h in hosts if not h.loopback))
+                self._create(name, mounts, sorted(_pattern(h) for h in hosts if not h.loopback))
         passed = access.passed()
         env = {"HOME": str(access.home), **passed, **access.env}
         if broken := [key for key, value in env.items() if "\n" in value]:
