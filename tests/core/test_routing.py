@@ -1,12 +1,15 @@
 from dataclasses import replace
 
+from genai_prices.data import providers
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ralph.core import events as e
 from ralph.core.routing import (
+    LADDERS,
     choose_agent_model,
     estimate_complexity,
+    ladder_warning,
     parse_agent_model,
     show_agent_model,
 )
@@ -115,3 +118,18 @@ def test_a_fallbacks_miss_is_not_held_against_the_model_that_it_stood_in_for():
     state.apply(e.IterationEnded(1, ref, "rejected", ""))
     assert choose_agent_model(task, settings, state).agent_model.model == "haiku"
     assert not state.scores
+
+
+def test_the_ladders_name_models_that_are_listed_and_not_deprecated():
+    current = {x.id: [m.id for m in x.models if not m.deprecated] for x in providers}
+    for step in (step for steps in LADDERS.values() for step in steps):
+        if step.agent == "claude":  # its alias for the newest of a family
+            assert any(name.startswith(f"claude-{step.model}-") for name in current["anthropic"])
+        else:
+            assert step.model in current["google"]
+
+
+def test_only_the_built_in_free_ladder_is_said_to_be_free_on_conditions():
+    assert "no billing" in ladder_warning(Settings(mode="free"))
+    assert not ladder_warning(Settings(mode="cheap"))
+    assert not ladder_warning(Settings(mode="free", ladders={"free": [{"agent": "local"}]}))

@@ -12,9 +12,9 @@ _HAIKU, _SONNET, _OPUS = (
     AgentModel(agent="claude", model=name) for name in ("haiku", "sonnet", "opus")
 )
 LADDERS: dict[Mode, tuple[AgentModel, ...]] = {
-    "free": (
-        AgentModel(agent="gemini", model="gemini-2.5-flash"),
-        AgentModel(agent="gemini", model="gemini-2.5-pro"),
+    "free": (  # the API's free quota leaves out the Pro models
+        AgentModel(agent="gemini", model="gemini-3.5-flash-lite"),
+        AgentModel(agent="gemini", model="gemini-3.8-flash"),
     ),
     "cheap": (_HAIKU, _SONNET),
     "good": (_HAIKU, _SONNET, _OPUS),
@@ -55,6 +55,16 @@ def ladder(settings: Settings) -> tuple[AgentModel, ...]:
     if not settings.mode:
         return (default_agent_model(settings),)
     return settings.ladders.get(settings.mode, LADDERS[settings.mode])
+
+
+def ladder_warning(settings: Settings) -> str | None:
+    if settings.mode != "free" or "free" in settings.ladders:
+        return None
+    return (
+        "--mode free is free only with a GEMINI_API_KEY whose project has no billing, and within "
+        "Google's daily quota. Any other key is charged, and a personal Google login no longer "
+        "works. The costs shown are list prices either way, and count toward the ceiling."
+    )
 
 
 def estimate_complexity(task: Task) -> Complexity:
