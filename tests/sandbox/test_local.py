@@ -373,7 +373,7 @@ def test_cargo_and_go_fetch_from_a_mirror_on_loopback(tmp_path, served, monkeypa
 
 @only_bwrap
 def test_a_killed_runners_temporary_folder_is_removed_and_a_live_ones_is_not(machine):
-    program = "import os; from ralph.sandbox.scratch import *\nwith scratch() as name:"
+    program = "import os; from ralph.sandbox.local_sandbox import *\nwith scratch() as name:"
     program += " print(name, end='', flush=True); os._exit(0)"
     left = subprocess.check_output([sys.executable, "-c", program], text=True)
     with scratch() as live:

@@ -26,6 +26,10 @@ def open_sandbox(
         from ralph.sandbox.bwrap import Bubblewrap
 
         return Bubblewrap(checkout, hidden)
+    if kind == "srt" and sys.platform == "darwin":
+        from ralph.sandbox.macos import Seatbelt
+
+        return Seatbelt(checkout, hidden)
     if kind == "srt":
         from ralph.sandbox.srt import SandboxRuntime
 

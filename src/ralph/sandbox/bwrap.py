@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ralph.sandbox.file_view import View
+from ralph.sandbox.interface import Access
 from ralph.sandbox.local_sandbox import LocalSandbox, find_program
 from ralph.system.process import Command
 
@@ -56,7 +57,7 @@ class Bubblewrap(LocalSandbox):
         self._program = find_program("bwrap", _INSTALL)
         super().__init__(checkout, hidden)
 
-    def _wrap(self, argv: list[str], view: View, folder: Path) -> Command:
+    def _wrap(self, argv: list[str], view: View, folder: Path, access: Access) -> Command:
         # No --new-session: process.py has already left the user's terminal behind.
         apart = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
         fresh = ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]

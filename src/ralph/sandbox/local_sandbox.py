@@ -1,6 +1,5 @@
 """The base of the sandboxes that run on this machine's own kernel: bubblewrap and srt."""
 
-import base64
 import functools
 import importlib.util
 import marshal
@@ -71,12 +70,16 @@ class LocalSandbox(ABC):
         self._check_it_starts()
 
     @abstractmethod
-    def _wrap(self, argv: list[str], view: View, folder: Path) -> process.Command:
+    def _wrap(self, argv: list[str], view: View, folder: Path, access: Access) -> process.Command:
         """Run `argv` in `view` with no network. `folder` is this command's, for scratch files."""
 
     @abstractmethod
     def _fix(self, output: str) -> str:
         """What to do about a sandbox that printed `output` and did not start."""
+
+    def _adapted(self, env: dict[str, str], folder: Path, access: Access) -> dict[str, str]:
+        """A command's variables, with those that this kind of sandbox makes necessary."""
+        return env
 
     def _check_it_starts(self) -> None:
         output = bytearray()
@@ -116,13 +119,13 @@ class LocalSandbox(ABC):
                 "workspace": str(access.workspace),
                 "home": str(access.home),
                 "files": self._files,
-                "forwards": self._forwards([*rules, *self._registries.configured], password),
+                "forwards": self._forwards([*rules, *self._registries.configured]),
                 "login": password and f"ralph:{password}@",
                 "proxy_names": PROXY_NAMES,
             }
             (relay_folder / relay.JOB).write_bytes(marshal.dumps(job))
             launch = [str(self._python), "-I", "-S", str(program), str(relay_folder), *argv]
-            wrapper = self._wrap(launch, view, Path(name))
+            wrapper = self._wrap(launch, view, Path(name), access)
             env = {
                 **self._inherited,
                 "HOME": str(access.home),
@@ -131,23 +134,22 @@ class LocalSandbox(ABC):
                 **access.passed(),
                 **access.env,
             }
+            env = self._adapted(env, Path(name), access)
             carried = {relay.PREFIX + key: value for key, value in env.items()}
             command = process.Command(wrapper.argv, wrapper.cwd, {**wrapper.env, **carried}, True)
             with proxy.serving(listener):
                 yield Confined(command, proxy.refused)
 
-    def _forwards(self, hosts: list[Host], password: str) -> list[tuple[str, int, bytes]]:
+    def _forwards(self, hosts: list[Host]) -> list[tuple[str, int, bytes]]:
         """Where the relay listens for each loopback port, and what it then asks of the proxy."""
-        login = base64.b64encode(f"ralph:{password}".encode()).decode()
+        if self.shares_loopback:
+            return []  # the host's servers hold those ports, and are within reach
         requests = {}
         for host in filter(lambda host: host.loopback, hosts):
             usual = ("127.0.0.1", "::1")
             for port in host.ports:
                 target = Host(host.name, port)
-                request = (
-                    f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
-                    f"Proxy-Authorization: Basic {login}\r\n\r\n"
-                )
+                request = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n"
                 for address in usual if host.name in ("localhost", *usual) else (host.name,):
                     requests[address, port] = request.encode()
         return [(*where, request) for where, request in requests.items()]

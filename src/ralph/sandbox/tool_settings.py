@@ -20,6 +20,7 @@ _PATH = re.compile(r"""(?:^|[\s"',]|file://)(~?/[^\s"',]*)""")
 _SYSTEM_FILES = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/npmrc", "/etc/uv/uv.toml")
 _PROJECT_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "uv.toml", ".cargo/config.toml")
 _CARGO_TABLES = ("source", "registries", "registry", "http", "net")
+_MISE = ".config/mise/config.toml"
 _PLAIN = re.compile(
     r"PATH|LANG|LANGUAGE|LC_\w+|TZ|TERM|COLORTERM|NO_COLOR|USER|LOGNAME|SHELL|LD_LIBRARY_PATH"
     r"|VIRTUAL_ENV|CONDA_PREFIX|(PY|RB|NOD)ENV_VERSION|RUSTUP_(TOOLCHAIN|AUTO_INSTALL)|RUSTFLAGS"
@@ -110,6 +111,8 @@ def cleaned(name: str, text: str) -> str:
         tables = _toml(text)
         if name.startswith(".cargo"):
             tables = {key: tables[key] for key in _CARGO_TABLES if key in tables}
+        if name == _MISE:  # its shims need the versions; the rest may hold secrets
+            tables = {"tools": tables.get("tools", {})}
         return tomlkit.dumps(_pruned(tables))
     return "".join(
         without_logins(line) + "\n"
@@ -131,6 +134,7 @@ def _user_files(env: Mapping[str, str], home: Path) -> dict[str, Path]:
         ".npmrc": Path(npmrc or home / ".npmrc"),
         ".cargo/config.toml": cargo / "config.toml",
         ".tool-versions": home / ".tool-versions",
+        _MISE: Path(env.get("MISE_GLOBAL_CONFIG_FILE") or config / "mise/config.toml"),
     }
 
 

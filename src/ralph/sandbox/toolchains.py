@@ -9,13 +9,14 @@ from pathlib import Path
 
 from ralph.sandbox.file_view import SYSTEM, View, follow_links, secrets
 from ralph.system.files import entries
+from ralph.system.machine import PLAYWRIGHT_BROWSERS
 
 # A folder with one of these holds an installation and nothing else: Python, conda, Go, Java.
 _INSTALLATIONS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg")
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "share")
 _MANAGED = (
     *("bin", "shims", "versions", "version", "libexec", "plugins", "installs", "lib"),
-    *("pyenv.d", "rbenv.d", "toolchains", "settings.toml", "tools"),
+    *("pyenv.d", "rbenv.d", "toolchains", "settings.toml", "tools", "layout.v3", "layout.v4"),
 )
 # Version managers and the like, which look in HOME unless a variable says where they are.
 _MANAGERS = {
@@ -29,7 +30,7 @@ _MANAGERS = {
 }
 _STORES = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
-    "PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright",
+    "PLAYWRIGHT_BROWSERS_PATH": PLAYWRIGHT_BROWSERS,
 }
 _CREDENTIALS = re.compile(
     r"credentials(\.(toml|json))?|auth\.json|\.env(\..*)?|\.envrc|\.(npm|net|pypi|conda)rc"
@@ -49,7 +50,15 @@ class Toolchains:
         self._seen: set[Path] = set()
         private = [self._home, self._checkout, *self._hidden]
         # These hold many programs' data side by side, logins among it.
-        shared = (".local/share", ".local/state", ".config", ".cache", ".cargo", "Library")
+        shared: tuple[str, ...] = (
+            ".local/share",
+            ".local/state",
+            ".config",
+            ".cache",
+            ".cargo",
+            "Library",
+        )
+        shared += ("Library/Application Support", "Library/Caches")
         self._never_whole = [*private, *(self._home / name for name in shared), Path("/tmp")]
 
         for name in SYSTEM:
@@ -100,6 +109,9 @@ class Toolchains:
                 self.env[variable] = str(root)
         if [path for path in self._home.glob(".local/lib/python*") if self.show(path)]:
             self.env["PYTHONUSERBASE"] = str(self._home / ".local")
+        for name in ("JAVA_HOME", "PNPM_HOME"):  # their programs are started through stubs
+            if os.path.isabs(folder := env.get(name, "")):
+                self.show(Path(folder))
 
     def _programs(self, folder: Path) -> None:
         """A folder of programs, what lies beside it for their use, and where they lead."""

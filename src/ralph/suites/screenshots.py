@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping
@@ -11,10 +12,19 @@ from pathlib import Path
 
 from ralph.core.settings import Gate
 from ralph.suites.combine import INSIDE
+from ralph.system.machine import PLAYWRIGHT_BROWSERS
 from ralph.system.process import shell
 
 FOLDER = "screenshots"
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# Among Playwright's browsers. The headless shell goes first, as it needs no window server.
+_DOWNLOADED = (
+    "chromium_headless_shell-*/*/*headless[_-]shell",
+    "chromium-*/chrome-mac*/*.app/Contents/MacOS/*",
+    "chromium-*/chrome-linux*/chrome",
+)
+_APPLICATIONS = ("Chromium", "Google Chrome", "Google Chrome for Testing")
+_MAC = sys.platform == "darwin"
 _START_SECONDS = 300.0  # seconds for the app to listen, unless the gate's timeout is near
 
 
@@ -36,6 +46,7 @@ def prepare(
         "port": gate.port,
         "patience": min(_START_SECONDS, gate.timeout * 0.75) if gate.timeout else _START_SECONDS,
         "browser": browser,
+        "single_process": _MAC,
         "packages": str(packages),
         "shots": [
             (path, size, str(scratch / FOLDER / f"{name}-{size}.png"))
@@ -43,7 +54,9 @@ def prepare(
             for size in gate.sizes
         ],
     }
-    needed = (Path(sys.prefix), Path(sys.base_prefix), packages, Path(browser).resolve().parent)
+    folders = Path(browser).resolve().parents
+    bundle = next((folder for folder in folders if folder.suffix == ".app"), folders[0])
+    needed = (Path(sys.prefix), Path(sys.base_prefix), packages, bundle)
     return [sys.executable, "-I", str(camera), json.dumps(job)], tuple(dict.fromkeys(needed))
 
 
@@ -62,7 +75,11 @@ def _missing(gate: Gate, env: Mapping[str, str]) -> str | None:
     if not _packages():
         return f"{needs} Playwright. Install it with: pip install 'ralph-ratchet[screenshots]'"
     if not _browser(env):
-        return f"{needs} Chromium on PATH. On Debian, install it with: apt install chromium"
+        debian = "" if _MAC else " or, on Debian: apt install chromium"
+        return (
+            f"{needs} Chromium. Install it with: {shlex.quote(sys.executable)} -m playwright "
+            f"install chromium{debian}"
+        )
     return None
 
 
@@ -73,5 +90,15 @@ def _packages() -> Path | None:
 
 
 def _browser(env: Mapping[str, str]) -> str | None:
-    found = (shutil.which(name, path=env.get("PATH", os.defpath)) for name in _BROWSERS)
+    home = Path(env.get("HOME") or Path.home())
+    store = Path(env.get("PLAYWRIGHT_BROWSERS_PATH") or home / PLAYWRIGHT_BROWSERS)
+    downloaded = [x for pattern in _DOWNLOADED for x in sorted(store.glob(pattern), reverse=True)]
+    applications = [
+        root / f"Applications/{name}.app/Contents/MacOS/{name}"
+        for root in (home, Path("/"))
+        for name in _APPLICATIONS
+    ]
+    # On a Mac, what is on PATH is a script that starts an application.
+    names = [*downloaded, *applications, *_BROWSERS] if _MAC else [*_BROWSERS, *downloaded]
+    found = (shutil.which(str(name), path=env.get("PATH", os.defpath)) for name in names)
     return next(filter(None, found), None)

@@ -1,10 +1,14 @@
-"""The machine's clock and sleep: noticing that the clock was changed, and staying awake."""
+"""What depends on the machine: where caches are, a clock that was changed, and staying awake."""
 
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_CACHES = "Library/Caches" if sys.platform == "darwin" else ".cache"
+PLAYWRIGHT_BROWSERS = f"{_CACHES}/ms-playwright"  # in the home folder
 
 # Nobody can set it, and unlike `time.monotonic` it goes on while a laptop sleeps.
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)

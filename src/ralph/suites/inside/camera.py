@@ -77,19 +77,27 @@ def _photograph(job: dict[str, Any]) -> list[str]:
     from playwright.sync_api import Error, sync_playwright
 
     problems = []
+    single = job["single_process"]  # macOS's sandbox can keep Chromium's processes from meeting
+    flags = [*_FLAGS, *["--single-process"] * single]
     with sync_playwright() as playwright:
-        try:
-            browser = playwright.chromium.launch(executable_path=job["browser"], args=_FLAGS)
-        except Error as error:
-            return [f"{job['browser']} didn't start: {error.message[:2000]}"]
+        browser = None
         for path, size, picture in job["shots"]:
+            try:
+                browser = browser or playwright.chromium.launch(
+                    executable_path=job["browser"], args=flags
+                )
+            except Error as error:
+                return [f"{job['browser']} didn't start: {error.message[:2000]}"]
             width, height = map(int, size.split("x"))
             found: list[str] = []
             try:
-                with browser.new_context(viewport={"width": width, "height": height}) as context:
+                context = browser.new_context(viewport={"width": width, "height": height})
+                with browser if single else context:
                     _visit(context.new_page(), job["port"], path, picture, found)
             except Error as error:
                 found.append(f"failed to load: {error.message.splitlines()[0]}")
+            if single:  # such a browser doesn't outlive its first context
+                browser = None
             print(f"{path} at {size}: {'failed' if found else 'ok'}", flush=True)
             problems += [f"{path} at {size}: {text[:500]}" for text in dict.fromkeys(found[:20])]
     return problems
