@@ -20,7 +20,7 @@ from ralph.agents.home_files import HomeFiles, home_files_copied
 from ralph.agents.loose_data import LooseData
 from ralph.agents.meter import Tokens, cost, own_price
 from ralph.core.reply import Failure, FailureKind, Usage
-from ralph.core.settings import Settings
+from ralph.core.settings import CustomAgent, Settings
 from ralph.core.text import one_line
 from ralph.errors import CannotWork
 from ralph.system.process import OpenInput, shell
@@ -44,6 +44,10 @@ class AcpAgent:
     settings: Settings
     all_home_paths: tuple[str, ...]  # what all agents keep in a home
     resumes = False
+
+    @property
+    def command(self) -> CustomAgent:
+        return CustomAgent(acp=self.entry.command)
 
     def check(self) -> None:
         check_program(self.entry.command)
