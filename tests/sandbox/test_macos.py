@@ -124,7 +124,8 @@ def test_java_keeps_to_ipv4_and_to_its_own_folders(mac):
 
 def test_tls_uses_a_file_of_authorities_unless_trustd_is_allowed(mac):
     env = mac.variables()
-    assert env["SSL_CERT_FILE"] == env["CODEX_CA_CERTIFICATE"] == "/etc/ssl/cert.pem"
+    assert env["SSL_CERT_FILE"] == env["CODEX_CA_CERTIFICATE"]
+    assert "BEGIN CERTIFICATE" in mac.run("head -n 200 $SSL_CERT_FILE")
     assert env["GODEBUG"] == "x509sslcertoverrideplatform=1"
     assert mac.variables(env={"SSL_CERT_FILE": "/own.pem"})["CODEX_CA_CERTIFICATE"] == "/own.pem"
     assert "SSL_CERT_FILE" not in mac.variables(hosts=(TRUSTD,))
@@ -167,7 +168,7 @@ def test_git_pip_npm_and_go_work_under_the_profile(mac):
     assert all(word in output for word in ("from npm", "pip-", "example"))
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.parametrize("agent", ["claude", "codex", "copilot"])
 def test_a_real_agent_finishes_a_task_under_the_profile(tmp_path, agent):
     need(*PARTS)
     project = Project(tmp_path, {"tasks.json": plan("Greet")})

@@ -4,9 +4,11 @@ Seatbelt refuses paths and can't replace them, so each tool is pointed at a plac
 """
 
 import json
+import os
 import re
 import shlex
 import shutil
+import ssl
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -86,7 +88,7 @@ class Seatbelt(SandboxRuntime):
             "JAVA_TOOL_OPTIONS": (f'{java} "-Duser.home={access.home}"', " "),
         }
         if not _may_ask_trustd(access):
-            authorities = env.get("SSL_CERT_FILE") or _AUTHORITIES
+            authorities = env.get("SSL_CERT_FILE") or _authorities()
             defaults |= {"SSL_CERT_FILE": authorities, "CODEX_CA_CERTIFICATE": authorities}
             before["GODEBUG"] = "x509sslcertoverrideplatform=1", ","
             if self._pip_asks_trustd:
@@ -101,6 +103,13 @@ class Seatbelt(SandboxRuntime):
         if "sandbox_apply" in output:
             return "macOS allows no sandbox inside another. Start Ralph from an ordinary terminal."
         return super()._fix(output)
+
+
+def _authorities() -> str:
+    """A file that exists, since `copilot` won't start if SSL_CERT_FILE names a missing one."""
+    if os.path.exists(_AUTHORITIES):
+        return _AUTHORITIES
+    return ssl.get_default_verify_paths().cafile or ""
 
 
 def _may_ask_trustd(access: Access) -> bool:
