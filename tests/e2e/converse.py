@@ -28,7 +28,7 @@ def main(agent, kind, folder, steps):
             )
             with ExitStack() as stack:
                 if step.pop("crowded", False):
-                    stack.enter_context(executor.bench("agent"))
+                    stack.enter_context(executor.workspace("agent"))
                 logs = Path(folder, f"logs-{number}")
                 request = AttemptRequest(
                     Settings(),

@@ -42,7 +42,7 @@ def converse(tmp_path, agent, sandbox, turns, *steps):
 @pytest.mark.parametrize(
     ("agent", "sandbox"), [*((agent, "bwrap") for agent in offline.MODELS), ("codex", "none")]
 )
-def test_a_repair_on_another_bench_resumes_works_there_and_pays_for_itself(
+def test_a_repair_on_another_workspace_resumes_works_there_and_pays_for_itself(
     tmp_path, agent, sandbox
 ):
     turns = [{"text": "One."}, {"shell": "touch repaired"}, {"text": "Two."}]
@@ -174,7 +174,7 @@ def test_old_and_surplus_conversations_go(tmp_path):
     )
 
 
-def test_attempts_at_once_get_a_bench_each_and_the_latest_work_is_salvaged(tmp_path):
+def test_attempts_at_once_get_a_workspace_each_and_the_latest_work_is_salvaged(tmp_path):
     root = repository(tmp_path / "repo", {"README": "Hello\n"})
     sandbox = open_sandbox("none", checkout=root, hidden=(), agent="custom")
     executor = LocalExecutor(Checkout.find(root), tmp_path / "benches", sandbox)
@@ -190,6 +190,6 @@ def test_attempts_at_once_get_a_bench_each_and_the_latest_work_is_salvaged(tmp_p
     files = [sorted(path.glob("workspace/*/?")) for path in tmp_path.glob("benches/agent-*")]
     assert sorted("".join(file.name for file in found) for found in files) == list("abcd")
 
-    with executor.bench("agent"):
+    with executor.workspace("agent"):
         latest = work("e", Callbacks())
     assert executor.salvage(tmp_path) == latest
