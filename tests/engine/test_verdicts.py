@@ -25,8 +25,8 @@ def tap_project(folder, tasks, tests, **files):
 
 def fails_on(folder, *runs, name="runs"):
     """Shell that fails on just these of its runs."""
-    cases = "|".join(map(str, runs))
-    return f"{{ echo >> {folder}/{name}; case $(($(wc -l < {folder}/{name}))) in {cases}) false;; esac; }}"
+    file, cases = f"{folder}/{name}", "|".join(map(str, runs))
+    return f"{{ echo >> {file}; case $(($(wc -l < {file}))) in {cases}) false;; esac; }}"
 
 
 def once(title, **more):

@@ -6,7 +6,7 @@ from ralph import agents, project, suites
 from ralph.api import cluster
 from ralph.core.events import Notice, RunSummary
 from ralph.core.gate_list import step_after_tests
-from ralph.core.routing import ladder, parse_agent_model, show_agent_model
+from ralph.core.routing import ladder, ladder_warning, parse_agent_model, show_agent_model
 from ralph.core.scheduling import why_one_job
 from ralph.core.settings import AgentModel, Settings
 from ralph.core.text import join_some, one_line
@@ -75,7 +75,7 @@ def check_parts(inputs: LoopInputs, checkout: Checkout) -> None:
 
 def start_notices(inputs: LoopInputs, checkout: Checkout) -> Iterator[Notice]:
     settings = inputs.settings
-    warnings = [*checkout.caveats()]
+    warnings = [*inputs.plan.doubts, *checkout.caveats(), *filter(None, [ladder_warning(settings)])]
     for agent_model in dict.fromkeys(
         [*ladder(settings), *map(parse_agent_model, settings.fallback)]
     ):

@@ -16,6 +16,7 @@ from ralph.core.tasks import Plan, Task, TaskKind, ready_tasks
 from ralph.engine.inputs import read_inputs
 from ralph.engine.prompt import hints_that_fit, write_prompt
 from ralph.errors import CannotWork
+from ralph.plans.identity import identify
 from ralph.repo import Branch, Checkout
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
@@ -56,7 +57,7 @@ def preview(loop: Loop, flags: Layer) -> Preview:
     except CannotWork as problem:
         warnings.append(f"The run would refuse to start. {problem}")
 
-    plan = inputs.plan if settings.goal else with_done_tasks(inputs.plan, state)
+    plan = inputs.plan if settings.goal else with_done_tasks(identify(inputs.plan, state), state)
     order = _in_order(plan, settings, state)
     prompt = None
     if first := next((task for _, task in order if task.kind == "work"), None):

@@ -16,6 +16,7 @@ from ralph.config import Layer, save_settings
 from ralph.core import events as e
 from ralph.core.placeholders import check_functions_available
 from ralph.core.scheduling import STOPPED
+from ralph.engine.closing_criteria import with_closing_criteria
 from ralph.engine.gates import OutOfTime
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.landing import recover
@@ -74,6 +75,7 @@ def run_loop(
         notify = stack.enter_context(notifying(run))
         stack.callback(close_sources)  # sooner, to post the last comments while the loop is locked
         stack.enter_context(kept_awake())
+        run.update_plan(run.plan_changes.take(inputs.plan, run.branch))
         if not loop.exists():
             _create(inputs, flags)
         _start(run, sandbox, command or f"ralph run {shlex.quote(loop.name)}")
@@ -110,7 +112,7 @@ def _all_the_work(run: Run, notify: Callable[[e.RunEnded], None]) -> e.RunEnded:
         write_report(run.loop)
         notify(ending)
 
-    return in_rounds(run, learning(until_dry(work_through_plan)), tell)
+    return in_rounds(run, learning(until_dry(with_closing_criteria(work_through_plan))), tell)
 
 
 def _create(inputs: LoopInputs, flags: Layer) -> None:

@@ -16,6 +16,7 @@ from ralph.core.settings import Settings, variable_in
 from ralph.core.state import State
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
+from ralph.plans.identity import identify
 from ralph.plans.source import PlanSource
 from ralph.repo import Branch, Checkout, Commits
 from ralph.sandbox import Access, Confined, Sandbox
@@ -94,6 +95,7 @@ def open_run(
         interrupt, sources = interrupt or threading.Event(), {} if sources is None else sources
         run = Run(loop, flags, inputs, journal, commits, branch, executor, interrupt, sources)
         run.add_adopted_gates()
+        run.update_plan(identify(inputs.plan, journal.state))
         yield run
 
 

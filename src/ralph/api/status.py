@@ -20,6 +20,7 @@ from ralph.core.state import State, Underway, underway_in
 from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
 from ralph.engine.inputs import plan_source
 from ralph.errors import BadInput
+from ralph.plans.identity import identify
 from ralph.plans.source import PlanSource
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
@@ -41,6 +42,11 @@ class TaskRow:
     gates: list[str]  # these three are its own, beside the loop's
     max_attempts: int | None
     max_cost_usd: float | None
+    uid: str = ""  # as in TaskRef
+
+    @property
+    def ref(self) -> e.TaskRef:
+        return e.TaskRef(self.id, self.title, self.uid)
 
 
 @dataclass(frozen=True)
@@ -99,7 +105,7 @@ class Status:
 def plan_of(loop: Loop, state: State) -> tuple[Plan, PlanSource]:
     """The last run's plan if a flag named one that still exists, or else the loop's own."""
     source = plan_source(loop, _last_settings(loop, state))
-    return with_done_tasks(source.read(), state), source
+    return with_done_tasks(identify(source.read(), state), state), source
 
 
 def _last_settings(loop: Loop, state: State) -> Settings:
@@ -128,7 +134,7 @@ def tasks_of(loop: Loop, jobs: int | None = None, graph: bool = False) -> TaskLi
     state, running = Journal(loop).state, loop.running()
     settings = _last_settings(loop, state)
     with closing(plan_source(loop, settings)) as source:
-        plan = with_done_tasks(source.read(online=not running), state)
+        plan = with_done_tasks(identify(source.read(online=not running), state), state)
     return _list(plan, settings.order, state, running, jobs or settings.jobs, graph)
 
 
@@ -202,6 +208,7 @@ def _rows(plan: Plan, state: State, running: bool) -> list[TaskRow]:
             gates=list(task.gates),
             max_attempts=task.max_attempts,
             max_cost_usd=task.max_cost_usd,
+            uid=e.TaskRef.to(task).uid,
         )
         rows.append(row)
     return rows

@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Collection
+from dataclasses import replace
 
+from ralph.api.edit_tasks import task_named
 from ralph.api.status import plan_of
 from ralph.core import events as e
 from ralph.core.scheduling import RED_GATES
 from ralph.core.state import State
+from ralph.core.tasks import Task
 from ralph.core.text import join_some
 from ralph.engine.prompt import HINT_BYTES
 from ralph.errors import BadInput
+from ralph.plans.identity import Matching
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
 
@@ -59,8 +63,8 @@ def parked_task(
 
 def _parked_now(loop: Loop, state: State) -> list[e.TaskParked]:
     """The parked tasks that are still in the plan."""
-    keys = {task.key for task in (*plan_of(loop, state)[0].tasks, RED_GATES)}
-    return [parked for key, parked in state.parked.items() if key in keys]
+    refs = {task.key: e.TaskRef.to(task) for task in (*plan_of(loop, state)[0].tasks, RED_GATES)}
+    return [replace(one, task=refs[key]) for key, one in state.parked.items() if key in refs]
 
 
 def fit_for_prompt(text: str) -> str:
@@ -72,3 +76,17 @@ def fit_for_prompt(text: str) -> str:
             "which the agent gets a copy of, and name that file."
         )
     return text.strip()
+
+
+def keep_history(loop: Loop, id: str) -> tuple[e.TaskRef, Task]:
+    """Give a task the history that the runner wasn't sure of. Returns it as it was and is."""
+    journal = Journal(loop)
+    matching = Matching(plan_of(loop, journal.state)[0], journal.state)
+    task = task_named(matching.given, id)
+    for old, tasks in matching.unsure:
+        if task in tasks:
+            seen = matching.describe(matching.given.tasks.index(task))
+            seen = replace(seen, task=e.TaskRef(task.id, task.title, old.task.key))
+            journal.record(e.TasksSeen((seen,), journal.state.seen_plan))
+            return old.task, task
+    raise BadInput(f"{task.id} has all of its history already. Nothing was changed.")

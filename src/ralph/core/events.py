@@ -34,18 +34,42 @@ ParkedFor = Literal["question", "approval", "blocked", "ceiling", "stalled"]
 Role = Literal["attempt", "review", "plan"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TaskRef:
+    """A task with the id and title that it had at the time. Two are equal if the task is."""
+
     id: str
     title: str
+    # Its key, if that isn't made of this id and title. See plans/identity.py.
+    uid: str = field(default="", metadata={"only_if_set": True})
 
     @classmethod
     def to(cls, task: Task) -> "TaskRef":
-        return cls(task.id, task.title)
+        plain = cls(task.id, task.title)
+        return plain if plain.key == task.key else cls(task.id, task.title, task.key)
 
     @property
     def key(self) -> str:
-        return Task(self.id, self.title).key
+        return self.uid or f"{self.id}\n{self.title}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TaskRef) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+@dataclass(frozen=True)
+class SeenTask:
+    """What a task with a history looked like, so that it is known again after an edit."""
+
+    task: TaskRef
+    text: str | None = None  # a hash of its description, criteria and check; None if unknown
+    start: str = ""  # of that text
+    namesakes: int = 1  # tasks with its title, itself included
+    twins: tuple[int, int] = (1, 1)  # its place among those with its text too, and their number
+    after: str = ""  # the title of the task above, which tells twins apart
+    gone: bool = False  # from the plan
 
 
 @dataclass(frozen=True)
@@ -255,9 +279,24 @@ class TaskAdded(Event):
 
 
 @dataclass(frozen=True)
+class TasksSeen(Event):
+    """Tasks with a history that are new to the journal, or have changed in the plan."""
+
+    tasks: tuple[SeenTask, ...]
+    plan: str  # a hash of all the plan's tasks, without their marks
+
+
+@dataclass(frozen=True)
 class TaskDone(Event):
     task: TaskRef
     proof: str
+
+
+@dataclass(frozen=True)
+class TickLost(Event):
+    """The plan went back to a version in which a done task isn't ticked."""
+
+    task: TaskRef
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,8 @@ def next_step(
     """
     plan = with_done_tasks(plan, state)
     unfinished = [task for task in plan.tasks if task.status in ("open", "blocked")]
+    if not unfinished and green and plan.doubts:
+        return RunEnded("blocked", f"Every task that was read is done. But: {plan.doubts[0]}")
     if not unfinished and green:
         what = "The goal is met" if plan.format == GOAL else "Every task is done"
         proof = "every gate is green" if settings.gates else "nothing was verified (--no-verify)"
@@ -76,7 +78,7 @@ def next_step(
     if len(busy) >= settings.jobs:
         return []
     ready = ready_tasks(plan, settings.order, state.parked, jobs=settings.jobs)
-    ready = not_in_progress(ready, busy, plan)
+    ready = not_in_progress(ready, busy)
     if busy and (not ready or RED_GATES in busy):
         return []
     if not unfinished:
@@ -106,7 +108,7 @@ def parked_tasks(tasks: Sequence[Task], state: State) -> list[TaskParked]:
         if task.status in ("done", "skipped"):
             continue
         if task.key in state.parked:
-            found.append(state.parked[task.key])
+            found.append(replace(state.parked[task.key], task=TaskRef.to(task)))
         elif task.status == "blocked":
             found.append(TaskParked(TaskRef.to(task), "blocked", task.why_blocked))
         elif task.for_person:
@@ -164,16 +166,10 @@ def why_one_job(plan: Plan, settings: Settings) -> str | None:
     return None
 
 
-def not_in_progress(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> list[Task]:
-    """The ready tasks that no job has, even if a busy one was retitled or renumbered."""
-    ids, titles = set(), set()
-    for task in busy:
-        namesakes = [other.id for other in plan.tasks if other.title == task.title]
-        if namesakes and task.id not in namesakes:
-            titles.add(task.title)
-        else:
-            ids.add(task.id)
-    return [task for task in ready if task.id not in ids and task.title not in titles]
+def not_in_progress(ready: Sequence[Task], busy: Sequence[Task]) -> list[Task]:
+    """The ready tasks that no job has. A busy one may have been retitled beyond recognition."""
+    keys, ids = {task.key for task in busy}, {task.id for task in busy if not task.numbered}
+    return [task for task in ready if task.key not in keys and task.id not in ids]
 
 
 def tasks_that_fit_beside(

@@ -9,6 +9,7 @@ from ralph.core.events import TaskRef
 from ralph.core.reply import Spend, Usage
 
 MAX_REPAIRS = 2
+_GIVE_HISTORY = e.IterationStarted, e.CheckTried, e.TaskDone, e.TaskParked, e.TaskReopened
 # "judging" lasts from entering the merge queue to the verdict, apart from a review.
 Stage = Literal["working", "judging", "reviewing"]
 
@@ -137,6 +138,9 @@ class State:
     flaky: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)  # see Flaked
     varying_ids: dict[str, tuple[str, ...]] = field(default_factory=dict)  # see IdsVary
     found_gates: e.GatesFound = field(default_factory=lambda: e.GatesFound({}))
+    seen: dict[str, e.SeenTask] = field(default_factory=dict)  # each task with a history, by key
+    seen_plan: str = ""  # see TasksSeen
+    ticked_at: float = 0.0  # when a task was last ticked
     hints: list[str] = field(default_factory=list)
     steering_file: str = ""  # its text when it was last taken
     # Attempts by the task's complexity, the agent, the model, and whether they missed.
@@ -230,7 +234,11 @@ class State:
                 self._end(event)
 
     def _apply_to_task(self, event: e.Event) -> None:
+        if isinstance(event, _GIVE_HISTORY) and event.task.key not in self.seen:
+            self.seen[event.task.key] = e.SeenTask(event.task)
         match event:
+            case e.TasksSeen():
+                self._see(event)
             case e.CheckTried():
                 self.records[event.task.key].check = event
             case e.TaskDone():
@@ -241,6 +249,9 @@ class State:
                 self.unticked[event.task.key] = event.task
             case e.Ticked():
                 self.unticked.pop(event.task.key, None)
+                self.ticked_at = event.at
+            case e.TickLost():
+                self.unticked[event.task.key] = event.task
             case e.TaskParked():
                 self.parked[event.task.key] = event
                 self.run.stalls += event.why == "stalled"
@@ -279,6 +290,14 @@ class State:
                 self.run.stop = event
             case e.Reviewed():
                 self.reviewed = True
+
+    def _see(self, event: e.TasksSeen) -> None:
+        self.seen_plan = event.plan
+        for now in event.tasks:
+            before, record = self.seen.get(now.task.key), self.records.get(now.task.key)
+            if record and record.draft and before and before.text not in (None, now.text):
+                record.draft = replace(record.draft, claimed=False)  # it was made of another text
+            self.seen[now.task.key] = now
 
     def _meter(self, event: e.Spent | e.AgentEnded) -> None:
         call, before = self.calls.pop(event.call)

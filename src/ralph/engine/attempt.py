@@ -89,6 +89,12 @@ def _attempt(job: Job, task: Task, tip: str, draft: Draft | None) -> ProposedWor
         start = rebased_tree(run, task, tip, draft.base, run.commits.tree(draft.commit)).tree
     repair = bool(start and draft and draft.rejected)
     given = inputs.copies()
+    # The agent gets copies of those that git lacks. The others are the project's, and may change.
+    references = {n: file for file in inputs.plan.references if (n := run.loop.inside(file))}
+    uncommitted = [
+        n for n in references if references[n].is_file() and run.commits.read(tip, n) is None
+    ]
+    given |= {name: references[name].read_bytes() for name in uncommitted}
     if len(whole := task_text(task).encode(errors="replace")) > TASK_BYTES:
         given[task_file(inputs)] = whole
     iteration, agent, prompt = _start_iteration(job, task, tip, start is not None, repair)
@@ -102,7 +108,7 @@ def _attempt(job: Job, task: Task, tip: str, draft: Draft | None) -> ProposedWor
         timeout=settings.limits.attempt_time,
         tree=start,
         files=given,
-        frozen=inputs.frozen(),
+        frozen=(*inputs.frozen(), *uncommitted),
         conversation=task.key if settings.context == "shared" else None,
         resume=repair,
     )

@@ -13,13 +13,14 @@ from ralph.engine.blame import Blame, SurroundingsBroke
 from ralph.engine.conflicts import reject_for_conflict, with_newer_work_named
 from ralph.engine.gates import GateLog, OutOfTime
 from ralph.engine.jobs import Job
-from ralph.engine.landing import land, not_landed, save_candidate
+from ralph.engine.landing import as_planned_now, land, not_landed, save_candidate
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.run import Run
 from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
 from ralph.judge.judge import judge, judge_claim
 from ralph.judge.verdict import JudgeInput, JudgeTools, proof_of_done
+from ralph.plans.identity import text_hash
 from ralph.system.files import write_inside
 
 CONFIRM = "it passed, and waits for you to see it (--confirm)"
@@ -160,7 +161,7 @@ def end_without_work(job: Job, work: ProposedWork) -> list[e.Event]:
         if verdict.decision != "land":
             return not_landed(job, work, verdict, work.ending("rejected", verdict.reason))
         proof = "the reviewer found its criteria met"
-    if proof:
+    if proof and (now := as_planned_now(job, task)) and text_hash(now) == text_hash(task):
         return [work.ending("confirmed", proof), e.TaskDone(e.TaskRef.to(task), proof)]
 
     trouble = work.cut_short or (work.failure and one_line(work.failure.message))

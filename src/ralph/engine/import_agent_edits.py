@@ -69,7 +69,8 @@ def _import_plan_edits(
     except BadInput as problem:
         job.run.record(e.Notice(f"The agent's changes to the plan were dropped: {problem}", True))
         return False
-    return any(marked.key == task.key and marked.status == "done" for marked in copy.tasks)
+    done = ((marked.id, marked.title) for marked in copy.tasks if marked.status == "done")
+    return (task.id, task.title) in done
 
 
 def _add(job: Job, new: Task) -> None:

@@ -56,6 +56,7 @@ class JobPool:
     def start(self, iterate: Callable[[Job, Task], None], task: Task) -> None:
         """Start a job, and return once there is room for another."""
         self._run.started_tasks[task.key] = task
+        self._run.plan_changes.note_start(self._run.inputs.plan, task)
         self._tasks[self._threads.submit(iterate, Job.of(self._run), task)] = task
         if len(self._tasks) >= self._run.settings.jobs:
             self.wait()

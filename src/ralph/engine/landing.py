@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ralph.core import events as e
 from ralph.core.results import GateResults
-from ralph.core.scheduling import is_goal
+from ralph.core.scheduling import RED_GATES, is_goal
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
 from ralph.engine.agent_calls import RunBudget
@@ -14,8 +14,9 @@ from ralph.engine.jobs import Job
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.prompt import FEEDBACK
 from ralph.engine.run import Run
-from ralph.errors import CannotWork
+from ralph.errors import BadInput, CannotWork
 from ralph.judge.verdict import Verdict, proof_of_done
+from ralph.plans.identity import identify, text_hash
 from ralph.system.git import GitFailed
 from ralph.trackers.closing import closing_words, quotable
 
@@ -49,6 +50,21 @@ def wait_for_branch(run: Run) -> bool:
     return run.wait(reason, lambda: not run.branch.checked_out_at())
 
 
+def as_planned_now(job: Job, task: Task) -> Task | None:
+    """Read the task again. Returns None if it was removed or skipped since its job began."""
+    if not job.inputs.plan.files or task == RED_GATES:
+        return task
+    try:
+        plan = job.inputs.source.read()
+    except (BadInput, FileNotFoundError):  # the run is about to pause for that
+        return task
+    with job.run.journal.lock:
+        now = next(
+            (one for one in identify(plan, job.run.state).tasks if one.key == task.key), None
+        )
+    return now if now and now.status != "skipped" else None
+
+
 def land(
     job: Job,
     entry: QueueEntry,
@@ -62,8 +78,14 @@ def land(
     if not wait_for_branch(run):
         reason = "the branch was checked out; the next run lands this work"
         return [replace(ending, result="interrupted", reason=reason, fingerprint=None)]
+    if not (now := as_planned_now(job, task)):
+        reason = "the plan no longer asks for it; its candidate is kept in case that changes"
+        return [replace(ending, result="interrupted", reason=reason, fingerprint=None)]
     record, passes = run.state.records[task.key], job.gates.green(job.gates.own(task), results)
     proof = proof_of_done(task, record, claimed=work.claimed, landed=True, check_passes=passes)
+    if proof and text_hash(now) != text_hash(task):
+        proof = None
+        run.record(e.Notice(f"{now.id} was edited meanwhile, so its work lands and it stays open."))
     message = commit_message(task, work.iteration, ending.evidence, finishes=bool(proof))
     commit = run.commits.commit(tree, [tip], message, sign=True)
     landing = e.Landing(replace(ending, commit=commit), proof)

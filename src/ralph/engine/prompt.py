@@ -19,7 +19,7 @@ from ralph.engine.inputs import LoopInputs
 from ralph.judge.compare import summarize
 from ralph.judge.feedback import explain_gate, name_tests
 from ralph.plans.documents import read_user_text
-from ralph.system.files import read_text
+from ralph.system.files import read_text, walk
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
 HINT_BYTES = 2500  # for hints, and again for answers
@@ -127,7 +127,19 @@ def _files(inputs: LoopInputs) -> list[tuple[str, str]]:
         about = one_line(inputs.plan.description, 120)
         what = f"the plan ({about})" if about else "the plan"
         files.append((f"{what}. If it lacks necessary work, you may add up to three tasks.", plan))
-    return files
+    names = [name for file in inputs.plan.references if (name := inputs.loop.inside(file))]
+    files += [("requirements or design.", name) for name in names]
+    return files + [("added for you by the person.", name) for name in _added_files(inputs, files)]
+
+
+def _added_files(inputs: LoopInputs, listed: list[tuple[str, str]]) -> list[str]:
+    """List what a person has put in the loop's folder, except hidden tests."""
+    loop = inputs.loop
+    own = {loop.history, loop.settings_file, inputs.instructions_file, *inputs.plan.files}
+    own |= {loop.resolve(gate.holdout) for gate in inputs.settings.gates if gate.holdout}
+    found = walk(loop.folder, skip=lambda path: path in own or path.name.startswith("."))
+    names = {loop.inside(path) or "" for path in found if path.is_file()}
+    return sorted(names - {"", *(name for _, name in listed)})
 
 
 @dataclass(frozen=True)
@@ -195,7 +207,7 @@ def render_prompt(parts: PromptParts) -> str:
         "What is failing": head(parts.failure.strip(), 5000),
         "Notes from earlier iterations": _notes_section(parts.memory.strip()),
         "Recent commits": "\n".join(f"- {one_line(line, 80)}" for line in parts.commits)[:500],
-        "Files": head("\n".join(f"- `{path}`: {what}" for what, path in parts.files), 600),
+        "Files": head("\n".join(f"- `{path}`: {what}" for what, path in parts.files), 1200),
         "How to finish": parts.closing,
     }
     body = sections({title: text.strip() for title, text in texts.items()})

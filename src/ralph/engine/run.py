@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ralph.config import Layer
@@ -17,6 +18,7 @@ from ralph.core.tasks import Plan, Task
 from ralph.engine.gate_cache import GateCache
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.merge_queue import MergeQueue
+from ralph.engine.plan_changes import PlanChanges
 from ralph.errors import BadInput, CannotWork
 from ralph.plans.documents import read_user_text
 from ralph.plans.source import PlanSource
@@ -46,12 +48,15 @@ class Run:
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
     gate_cache: GateCache = field(default_factory=GateCache)
     started_tasks: dict[str, Task] = field(default_factory=dict)  # by key, as last given to a job
-    shared_titles: set[str] = field(default_factory=set)  # that several tasks have had at one time
     prunes: Counter[str] = field(default_factory=Counter)  # that each task has recovered from
     judged_again: set[str] = field(default_factory=set)  # fingerprints that had a second look
     landings_examined: int = 0  # for checks that they gave the project
     _clock: Clock = field(default_factory=Clock)
     _waits: list[e.Waiting] = field(default_factory=list)  # of all jobs
+
+    @cached_property
+    def plan_changes(self) -> PlanChanges:
+        return PlanChanges(self.loop, self.journal)
 
     @property
     def state(self) -> State:
@@ -147,6 +152,7 @@ class Run:
             inputs = read_inputs(self.loop, self.flags, sources=self.sources)
             for hook in self.reload_hooks:
                 hook(inputs)
+            inputs = replace(inputs, plan=self.plan_changes.take(inputs.plan, self.branch))
         except (BadInput, CannotWork, FileNotFoundError) as problem:
             return str(problem)
         if inputs.settings.sandbox != self.settings.sandbox:

@@ -48,7 +48,8 @@ def _plain(value: Any) -> Any:
         return type(value)(map(_plain, value))
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    if names := getattr(value, "__dataclass_fields__", None):
+    if fields := getattr(value, "__dataclass_fields__", None):
+        names = (n for n, it in fields.items() if not it.metadata or getattr(value, n))
         return {name: _plain(getattr(value, name)) for name in names}
     return value
 

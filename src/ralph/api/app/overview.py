@@ -172,7 +172,7 @@ class WatchedLoop:
             )
 
     def _need(self, task: TaskRow, why: e.ParkedFor) -> WaitingTask:
-        ref = e.TaskRef(task.id, task.title)
+        ref = task.ref
         held = self.candidate_of(ref) if why == "approval" else None
         return WaitingTask(ref, why, task.reason or "", task.kind, held)
 

@@ -11,6 +11,7 @@ from ralph import plans
 from ralph.api.finishing.reopen import CommitGates, reopen_last_run
 from ralph.core import events as e
 from ralph.core.settings import Gate
+from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import join_some, one_line
 from ralph.engine.inputs import LoopInputs
@@ -18,6 +19,7 @@ from ralph.engine.run import Run
 from ralph.engine.task_checks import done_with_checks
 from ralph.errors import BadInput, CannotWork, Stopped
 from ralph.judge.feedback import describe_regression
+from ralph.plans.identity import identify
 from ralph.repo import Commits
 from ralph.repo.fast_forward import FastForward, check_no_git_operation, current_branch
 from ralph.store.journal import Listener
@@ -67,7 +69,7 @@ def _merge(run: Run) -> MergeResult:
     joined = head if head and not run.branch.unmerged() else _join(run, head, tip, into)
     work = commits.tree(joined)
     changed = {change.path for change in commits.changes(head or commits.empty_tree(), work)}
-    tasks, files = marks_for(run.inputs, commits, work, changed)
+    tasks, files = marks_for(run.inputs, run.state, commits, work, changed)
     if not (changed or tasks):
         return MergeResult(name, into, None)
 
@@ -154,7 +156,7 @@ def _marks_message(loop: Loop, tasks: list[Task]) -> str:
 
 
 def marks_for(
-    inputs: LoopInputs, commits: Commits, tree: str, changed: Collection[str]
+    inputs: LoopInputs, state: State, commits: Commits, tree: str, changed: Collection[str]
 ) -> tuple[list[Task], dict[str, bytes]]:
     """Return the tasks whose marks `tree` lacks, and the updated files, `changed` ones apart."""
     loop, tracked = inputs.loop, set(commits.paths(tree))
@@ -166,7 +168,7 @@ def marks_for(
         stored = {
             name: git_bytes(loop.root, "cat-file", "blob", f"{tree}:{name}") for name in names
         }
-        tasks, files = _marked(inputs, stored)
+        tasks, files = _marked(inputs, state, stored)
 
     memory = inputs.memory_file
     name = loop.inside(memory.resolve())
@@ -197,7 +199,9 @@ def uncommitted_plan(inputs: LoopInputs) -> str | None:
     return loop.inside(loop.folder) if whole else name
 
 
-def _marked(inputs: LoopInputs, stored: dict[str, bytes]) -> tuple[list[Task], dict[str, bytes]]:
+def _marked(
+    inputs: LoopInputs, state: State, stored: dict[str, bytes]
+) -> tuple[list[Task], dict[str, bytes]]:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
         for name, data in stored.items():
@@ -206,7 +210,8 @@ def _marked(inputs: LoopInputs, stored: dict[str, bytes]) -> tuple[list[Task], d
             plan = plans.load(root / (inputs.loop.inside(inputs.plan.path.resolve()) or ""), root)
         except BadInput:  # the plan as committed is another, or none
             return [], {}
-        was = {task.key: task.status for task in plan.tasks}
+        committed = {task.key: task for task in identify(plan, state).tasks}
+        was = {key: task.status for key, task in committed.items()}
         tasks = [
             task
             for task in inputs.plan.tasks
@@ -214,6 +219,6 @@ def _marked(inputs: LoopInputs, stored: dict[str, bytes]) -> tuple[list[Task], d
             and (task.status == "done" or (was[task.key], task.status) == ("done", "open"))
         ]
         for task in tasks:
-            plans.mark(plan, task, task.status == "done")
+            plans.mark(plan, committed[task.key], task.status == "done")
         now = {name: (root / name).read_bytes() for name in stored}
     return tasks, {name: data for name, data in now.items() if data != stored[name]}

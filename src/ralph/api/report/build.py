@@ -96,7 +96,7 @@ def _tasks(
     """The plan's tasks in its order, then those that only the journal has."""
     pasts, spent = _pasts(events), timeline.grouped(calls, lambda call: call.start.task)
     added = {event.task for event in events if isinstance(event, e.TaskAdded)}
-    rows = {e.TaskRef(row.id, row.title): row for row in status.tasks}
+    rows = {row.ref: row for row in status.tasks}
     for ref in dict.fromkeys([*rows, *pasts, *filter(None, spent)]):
         row, past = rows.get(ref), pasts[ref]
         fixes_gates = ref.key == RED_GATES.key

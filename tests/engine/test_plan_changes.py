@@ -1,0 +1,124 @@
+"""Plans that change during a run and between runs."""
+
+import json
+
+import pytest
+
+from support.loops import DONE, Project, plan
+from support.parts import git, until, write
+
+WORK = f'echo "$N" > "work-$N"; {DONE}'
+THREE = plan("Write add", "Write sub", "Write mul")
+
+
+def during(call, command):
+    """An agent during whose call a person does something in the checkout."""
+    return f'if [ $N = {call} ]; then (cd "$T/repo" && {command}); fi; {WORK}'
+
+
+def marks(project):
+    return [
+        task["status"] for task in json.loads((project.root / "tasks.json").read_text())["tasks"]
+    ]
+
+
+def paused(project, words):
+    until(lambda: any(words in event["reason"] for event in project.events("waiting")), "the pause")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git stash -q",
+        "git reset -q --hard",
+        "git show HEAD:tasks.json | sed s/mul/div/ > tasks.json",
+    ],
+)
+def test_ticks_that_vanish_with_an_older_version_are_made_again(tmp_path, command):
+    project = Project(tmp_path, {"tasks.json": THREE})
+    project.run(WORK, "-n", "1", expect=1)
+    output = project.run(during(2, command), expect=0).stdout
+    assert (project.calls(), marks(project)) == (3, ["done"] * 3)
+    assert "T1 is ticked again" in output
+
+
+def test_where_a_lost_tick_could_be_meant_the_run_says_what_settles_it(tmp_path):
+    project = Project(tmp_path, {"tasks.json": THREE})
+    project.run(WORK, "-n", "2", expect=1)
+    git(project.root, "checkout", "--", "tasks.json")
+    assert "`ralph task done default T1`" in project.run(WORK, expect=64).stdout
+    project.ralph("task", "done", "T1", expect=0)
+    project.ralph("task", "reopen", "T2", expect=0)
+    project.run(WORK, expect=0)
+    assert [end["task"]["id"] for end in project.events("iteration_ended")] == [
+        "T1",
+        "T2",
+        "T2",
+        "T3",
+    ]
+
+
+def test_a_tick_that_a_person_takes_back_reopens_its_task(tmp_path):
+    project = Project(tmp_path, {"tasks.json": THREE})
+    project.run(WORK, expect=0)
+    text = (project.root / "tasks.json").read_text()
+    write(project.root, {"tasks.json": text.replace('"done"', '"open"', 1)})
+    project.run(WORK, expect=0)
+    assert project.events("iteration_ended")[-1]["task"]["id"] == "T1"
+
+
+def test_a_switch_to_another_branchs_plan_pauses_the_run_and_loses_nothing(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan({"title": "Old", "status": "done"}, "Theirs")})
+    git(project.root, "branch", "release")
+    write(project.root, {"tasks.json": THREE})
+    git(project.root, "commit", "-qam", "New plan")
+    with project.start(*project.run_args(during(1, "git switch -q release"))) as process:
+        paused(project, "git has put other tasks in tasks.json")
+        git(project.root, "switch", "-q", "-")
+        assert process.wait(120) == 0
+    assert (project.calls(), marks(project)) == (3, ["done"] * 3)
+
+
+def test_an_inserted_namesake_is_not_ticked_for_anothers_work(tmp_path):
+    project = Project(tmp_path, {"plan.md": "## API\n- [ ] Build it\n- [ ] Add tests\n"})
+    insert = "sed -i.bak '1s/^/## CLI\\n- [ ] Parse flags\\n- [ ] Add tests\\n/' plan.md"
+    project.run(during(2, insert), "--tasks", "plan.md", "-n", "2", expect=1)
+    boxes = [line[3] for line in (project.root / "plan.md").read_text().splitlines() if "[" in line]
+    assert boxes == [" ", " ", "x", "x"]
+    project.ralph("undo", "4", expect=0)
+    assert (project.landed("work-1"), project.landed("work-2")) == ("1", None)
+
+
+def test_an_approval_and_an_answer_follow_their_tasks(tmp_path):
+    project = Project(tmp_path, {"plan.md": "- [ ] Big change\n- [ ] Pick a colour\n"})
+    script = f"[ $N = 2 ] && echo '<promise>DECIDE:Which?</promise>' || {{ {WORK}; }}"
+    project.run(script, "--tasks", "plan.md", "--confirm", "--order", "any", expect=3)
+    write(project.root, {"plan.md": "- [ ] Pick a nice colour\n- [ ] Urgent\n- [ ] Big change.\n"})
+    project.ralph("answer", "--task", "1", "Green", expect=0)
+    project.ralph("approve", "--task", "3", expect=0)
+    assert (project.root / "plan.md").read_text().endswith("[ ] Urgent\n- [x] Big change.\n")
+    project.run(script, "--tasks", "plan.md", "-n", "1")
+    assert "Answer: Green" in project.prompt(3)
+
+
+@pytest.mark.parametrize(("command", "calls"), [("keep", 1), ("reopen", 2)])
+def test_a_rewording_that_could_be_another_task_is_put_to_the_person(tmp_path, command, calls):
+    project = Project(tmp_path, {"tasks.json": plan("Add a login page")})
+    project.run(WORK, "--confirm", expect=3)
+    write(project.root, {"tasks.json": plan("Add a logout page")})
+    assert "`ralph task keep default T1`" in project.run(WORK, expect=64).stdout
+    project.ralph("task", command, "T1", expect=0)
+    project.ralph("approve", expect=0 if command == "keep" else 64)
+    project.run(WORK, expect=0)
+    assert project.calls() == calls
+
+
+def test_a_verdict_holds_for_the_task_as_it_is_when_it_lands(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan({"title": "Greet", "description": "Say hi"})})
+    project.run(during(1, "sed -i.bak 's/Say hi/Say hi in French/' tasks.json"), expect=0)
+    assert project.results() == ["landed", "landed"]
+    assert "French" in project.prompt(2)
+
+    write(project.root, {"tasks.json": plan("Unwanted", "Wanted")})
+    project.run(during(3, "sed -i.bak '1,/open/s/open/skipped/' tasks.json"), expect=0)
+    assert (project.landed("work-3"), project.landed("work-4")) == (None, "4")
