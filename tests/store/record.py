@@ -19,7 +19,8 @@ from ralph.core.reply import Usage
 from support.loops import DONE, Project, plan
 from support.parts import until, write
 
-SUITE = """echo 1..3; echo ok 1 - starts; echo not ok 2 - old
+SUITE = """echo 1..4; rm ~/flake 2>/dev/null && printf 'not '; echo ok 1 - starts
+echo not ok 2 - old; echo ok 4 - has the id $(date +%N)
 if [ -e mess ]; then echo not ok 3 - tidy; else echo ok 3 - tidy; fi; exit 1
 """
 LOOP = """version = 1
@@ -63,6 +64,7 @@ T4.1) touch mess; echo "Leave no mess." >> .ralph/default/memory.md
   sed -i 's/iterations = 30/iterations = 40/' "$T/repo/.ralph/default/loop.toml" ;;
 T7.1) touch half.txt "$T/cut"; sleep 60 ;;
 T7.2) touch "$T/jump" T7.txt; sleep 1 ;;
+T10.1) printf 'test:\\\\n\\\\ttrue\\\\n' > Makefile; touch ~/flake ;;
 *) rm -f mess; echo $TRY > $ID.txt ;;
 esac
 {DONE}"""
@@ -115,6 +117,11 @@ def live(project):
         until(lambda: len(project.events("task_parked")) == parked + 2, "both tasks")
         ralph("stop", expect=0)
         run.wait()
+    ralph("task", "add", "Add a check", expect=0)
+    older = (tasks := project.root / ".ralph/default/tasks.json").read_text()
+    ralph("run", expect=3)
+    tasks.write_text(older.replace("Varnish", "Varnish it"))
+    ralph("run", expect=3)
     ralph("plan", "Wave at people", "--agent-cmd", "planner", expect=3)
 
 
