@@ -1,14 +1,21 @@
 """Builds the command for one run of a gate, and reads what the run reported."""
 
+import os
+import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralph.core.results import TestReport
+from ralph.core.results import Finding, TestReport
 from ralph.core.settings import Gate
 from ralph.suites import artifacts, junit, screenshots
 from ralph.suites.combine import ReportBuilder, read_channels
+from ralph.suites.findings import FindingsOfRun
 from ralph.suites.hooks import PYTEST_FALLBACK, install
+from ralph.suites.inside import sarif
+from ralph.suites.inside.linters import Reader
 from ralph.suites.output import Metric, OutputLines
+from ralph.suites.steps import WatchedStep, read_steps, watch_steps
 from ralph.suites.tap import Tap
 from ralph.system.files import mirror
 from ralph.system.process import shell
@@ -38,6 +45,11 @@ class Probe:
             self.argv, self.readable = screenshots.prepare(gate, scratch, env)
         else:
             self.env, self.readable = install(scratch, env, fallback=self._automatic, only=only)
+            self.argv, variables = watch_steps(gate, workspace, scratch, env)
+            self.env |= variables
+            self.readable = tuple({*self.readable, Path(sys.base_prefix)})
+        self._linters = Reader(gate.run)
+        self._started = _next_file_time(scratch)
         if gate.junit:
             self._junit = junit.Files(workspace, gate.junit)
         else:
@@ -45,6 +57,7 @@ class Probe:
 
     def feed(self, data: bytes) -> None:
         """The next piece of stdout and stderr, merged."""
+        self._linters.feed(data)
         if readers := [reader for reader in (self._metric, self._tap) if reader]:
             text = self._lines.take(data)
             for reader in readers:
@@ -60,12 +73,54 @@ class Probe:
             read_channels(self._scratch, builder)
         return builder.report()
 
+    def findings(
+        self, code: int | None, report: TestReport | None
+    ) -> tuple[tuple[Finding, ...], str]:
+        """Return the findings of a run that ended so, and why it stopped early if it did."""
+        if code == 0:
+            return (), ""
+        if code is None:
+            return (), "The gate didn't finish."
+        reader = self._linters
+        reader.finish(sarif.written(str(self._workspace), self._started))
+        gate = WatchedStep(
+            self._gate.run,
+            str(self._workspace),
+            code,
+            tests=_worst(report),
+            complaints=reader.complaints,
+            trouble=reader.trouble,
+            crash=reader.crash,
+            clues=reader.clues,
+        )
+        read_steps(self._scratch, gate)
+        found = FindingsOfRun(gate, self._workspace, wanted=not self._gate.metric)
+        return tuple(found.findings), found.stopped_early
+
     def metric(self) -> float | None:
         return self._metric.value(self._lines.rest()) if self._metric else None
 
     def artifacts(self) -> dict[str, bytes]:
         named = [(self._workspace, pattern) for pattern in self._gate.artifacts]
         return artifacts.collect([(self._scratch, screenshots.FOLDER), *named])
+
+
+def _worst(report: TestReport | None) -> str:
+    if report is None:
+        return ""
+    if any(test.status in ("failed", "error") for test in report.tests.values()):
+        return "failed"
+    return "uncollected" if report.uncollected else "passed"
+
+
+def _next_file_time(folder: Path) -> int:
+    """Wait for the coarse clock of files to tick, so that older files can be told from newer."""
+    times: list[int] = []
+    while len(set(times)) < 2 and len(times) < 12:
+        time.sleep(0.001 * bool(times))
+        os.utime(folder)
+        times.append(folder.stat().st_mtime_ns)
+    return times[-1]
 
 
 def instrument(

@@ -111,12 +111,16 @@ def run_probe(
             raise Stopped("Stopped while a gate ran.")
         if finished.ended == "timed out":
             log.write(f"\nThe gate timed out after {show_duration(timeout)}.\n".encode())
+        code, report = finished.code if finished.ended == "exited" else None, probe.report()
+        findings, stopped_early = probe.findings(code, report)
         return GateResult(
-            finished.code if finished.ended == "exited" else None,
+            code,
             plain(log.tail(OUTPUT_BYTES)).replace(f"{workspace}/", ""),
             round(finished.seconds, 3),
-            probe.report(),
+            report,
             probe.metric(),
+            findings=findings,
+            stopped_early=stopped_early,
         )
 
 
