@@ -22,7 +22,8 @@ class OutputLines:
         data = self._rest + data
         end = data.rfind(b"\n") + 1
         if len(data) - end > _LONGEST_LINE:
-            end = len(data)
+            escape = data.rfind(b"\x1b", -64)  # half of a colour's code would pass for text
+            end = escape if escape > end else len(data)
         self._rest = data[end:]
         return _text(data[:end])
 
