@@ -17,9 +17,11 @@ _UNSTABLE = re.compile(r"\x1b\[[0-9;]*m|( #\d+)+$|[\s\x00-\x1f\x7f-\x9f]")
 
 
 def _load() -> dict[str, list[str]]:
-    with open(os.path.join(SCRATCH, "chosen.json"), encoding="utf-8") as file:
-        chosen: dict[str, list[str]] = json.load(file)
-    return chosen
+    try:
+        with open(os.path.join(SCRATCH, "chosen.json"), encoding="utf-8") as file:
+            return dict(json.load(file))
+    except FileNotFoundError:  # imported outside a gate
+        return {}
 
 
 CHOSEN = _load()  # empty in a full run
