@@ -1,4 +1,8 @@
-"""Jest, Vitest and TypeScript, as pinned in tests/tools, installed once for all tests."""
+"""Programs from npm, as pinned in tests/tools, installed once for all tests.
+
+The main set has Jest, Vitest and TypeScript. The set "runners" has Mocha, Playwright, Turborepo
+and the package managers.
+"""
 
 import hashlib
 import shutil
@@ -13,16 +17,17 @@ _PINS = Path(__file__).parents[1] / "tools"
 _CACHE = Path(__file__).parents[2] / ".tools"
 
 
-def node_modules():
+def node_modules(name=""):
     """The shared installation. Don't write to it."""
     need("node", "npm")
-    digest = hashlib.sha256((_PINS / "package-lock.json").read_bytes()).hexdigest()[:12]
+    pins = _PINS / name
+    digest = hashlib.sha256((pins / "package-lock.json").read_bytes()).hexdigest()[:12]
     folder = _CACHE / f"node-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "installed").exists():
-            for name in ("package.json", "package-lock.json"):
-                shutil.copy(_PINS / name, folder)
+            for file in ("package.json", "package-lock.json"):
+                shutil.copy(pins / file, folder)
             command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--include=dev"]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr

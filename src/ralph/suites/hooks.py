@@ -27,6 +27,7 @@ esac"""
 _WRAPPED = """case " $* " in
   *" test "* | *" t "*) [ -x {python} ] && exec {python} -I -S {package} {name} "$@" ;;
 esac"""
+_PNPM = 'command -v node >/dev/null && exec node {script} "$@"'
 # Each wrapper has a folder of its own, which it takes off PATH before going on. Version managers
 # search PATH again, and would otherwise come back to it for ever.
 _WRAPPER = """#!/bin/sh
@@ -52,6 +53,7 @@ def install(
     bodies = dict.fromkeys(("python", "python3", "pytest"), restore)
     preload = "--require " + json.dumps(str(package / "preload.cjs"), ensure_ascii=False)
     bodies["node"] = _NODE.format(option=shlex.quote(preload))
+    bodies["pnpm"] = _PNPM.format(script=shlex.quote(str(package / "pnpm.cjs")))
     interpreter = shlex.quote(os.path.realpath(sys.executable))
     for name in ("go", "cargo"):
         bodies[name] = _WRAPPED.format(
@@ -70,6 +72,7 @@ def install(
     wrappers = {f"bin-{n}/{n}": _wrapper(f"{scratch}/bin-{n}", n, bodies[n]) for n in found}
     own = {
         "reports": None,
+        "packages": None,
         "added.json": json.dumps(added).encode(),
         "chosen.json": json.dumps(_names_by_file(only if fallback else {})).encode(),
     }

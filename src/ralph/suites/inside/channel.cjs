@@ -19,8 +19,12 @@ function withdraw() {
   }
 }
 
-function open(scope = "") {
-  withdraw();
+// `keepHooks` is for a process that leaves the tests to others, which report them.
+function open(scope = "", { keepHooks = false } = {}) {
+  if (!keepHooks) withdraw();
+  const { RALPH_PACKAGE: owner, RALPH_SCRIPTS: scripts } = process.env;
+  // Several packages of a workspace may run one shared file.
+  const sharedBy = (file) => owner && !`${file}`.startsWith(`${owner}/`) && owner;
   const name = `${Date.now()}000000-${process.pid}-${process.hrtime()[1]}`;
   const descriptor = openSync(path.join(scratch, "reports", name), "a");
   let count = 0;
@@ -32,13 +36,13 @@ function open(scope = "") {
       // The report then shows a run that never ended.
     }
   };
-  send({ scope });
+  send({ scope, scripts });
   return {
     test: (file, names, status, message) =>
       send({
         key: String(count++),
         file,
-        name: names.filter(Boolean).join(" > "),
+        name: [sharedBy(file), ...names].filter(Boolean).join(" > "),
         status,
         message: clipped(message),
       }),
@@ -47,4 +51,4 @@ function open(scope = "") {
   };
 }
 
-module.exports = { open };
+module.exports = { added, open, scratch };

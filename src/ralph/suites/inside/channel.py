@@ -1,12 +1,13 @@
 """The side channel: one file of JSON lines for each start of a test runner.
 
-    {"scope": PATH}                                 what is in doubt if the run never ends
+    {"scope": PATH, "scripts"}                      what is in doubt if the run never ends
     {"key", "file", "name", "status", "message"}    a test; a later line with its key replaces it
     {"uncollected": PATH, "message"}
     {"end": true}
 
 A test that is known but has no result yet has the status "planned". Where names are unique in a
-package, its path is given as "group" and stands in the id for the file. See also channel.cjs.
+package, its path is given as "group" and stands in the id for the file. "scripts" names the
+package scripts that the runner is in, for for_workspaces.cjs. See also channel.cjs.
 """
 
 from __future__ import annotations
@@ -48,7 +49,7 @@ class Channel:
         # Tests replace such functions with fakes, and fork.
         self._write, self._encode, self._getpid = os.write, json.JSONEncoder().encode, os.getpid
         self._pid = os.getpid()
-        self.send(scope=scope)
+        self.send(scope=scope, scripts=os.environ.get("RALPH_SCRIPTS", ""))
 
     def send(self, **record: object) -> None:
         if self._getpid() == self._pid:
