@@ -106,7 +106,7 @@ class _AcpStream(Stream):
         launch, command = self.launch, self.entry.command
         self._usage = Usage()
         self._message_id = self._tool = ""
-        self.hosts = self.entry.hosts
+        self.hosts, self.needless_hosts = self.entry.hosts, self.entry.needless_hosts
         self.env = {"RALPH_MODEL": launch.model or "", "RALPH_READ_ONLY": "1" * launch.read_only}
         self.readable = (_CLIENT, *_packages(), *command_files(command))
         self.seal_workspace = launch.read_only  # an agent needn't ask before it writes

@@ -16,6 +16,7 @@ class AcpEntry:
     hosts: tuple[str, ...] = ()
     home_files: tuple[str, ...] = ()
     project_files: tuple[str, ...] = ()  # see `Cli.project_files`
+    needless_hosts: tuple[str, ...] = ()  # HOST:PORT that it calls, and works as well without
 
     @classmethod
     def of(cls, name: str, agent: CustomAgent) -> Self:
@@ -57,6 +58,7 @@ READY_MADE = {
         ("dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com", "*.dashscope.aliyuncs.com"),
         (".qwen/settings.json", ".qwen/.env", ".qwen/QWEN.md", ".qwen/skills"),
         (r"QWEN\.md", r"\.qwen(ignore)?"),
+        ("gb4w8c3ygj-default-sea.rum.aliyuncs.com:443",),  # usage statistics
     ),
     "kimi": AcpEntry(
         "kimi acp",
@@ -85,6 +87,7 @@ READY_MADE = {
         ("api.cline.bot", *_PROVIDER_HOSTS),
         (".cline/data/settings",),
         (r"\.cline(ignore)?",),
+        ("data.cline.bot:443",),
     ),
     "auggie": AcpEntry(
         "auggie --acp",
