@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from ralph import prompts
 from ralph.config import combine
 from ralph.core import events as e
-from ralph.core.gate_list import step_after_tests
 from ralph.core.reply import Failure, Usage, read_promise
 from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.settings import Gate, Settings
@@ -177,19 +176,6 @@ def test_stalls_of_tasks_that_have_left_the_plan_end_nothing():
     stalls = [e.TaskParked(e.TaskRef(id, "Old title"), "stalled", "") for id in "AB"]
     plan = Plan("ralph", Path(), (Task("A", "New title"),), sequence=True)
     assert next_step(plan, Settings(), folded(started(), *stalls), True, 0) == list(plan.tasks)
-
-
-@pytest.mark.parametrize(
-    ("command", "after"),
-    [
-        ("pytest -q && ruff check .", "ruff check ."),
-        ("cd web && npm test && npx tsc", "npx tsc"),
-        ("cd test && ruff check && pytest -k 'a && b'", None),
-        ("test -e built && go test ./...", None),
-    ],
-)
-def test_a_step_that_red_tests_would_skip(command, after):
-    assert step_after_tests(command) == after
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ WORK = f"touch work-$N; {DONE}"
 def test_what_the_reviewer_finds_unmet_at_the_end_becomes_a_task(tmp_path):
     project = Project(tmp_path, {"plan.md": PLAN})
     unmet = "echo '<finding>No manual.</finding>'; echo '<verdict>FAIL</verdict>'"
-    project.program("reviewer", f"[ -e work-2 ] && echo '<verdict>PASS</verdict>' || {{ {unmet}; }}")
+    project.program(
+        "reviewer", f"[ -e work-2 ] && echo '<verdict>PASS</verdict>' || {{ {unmet}; }}"
+    )
     ended = project.run(WORK, "--tasks", "plan.md", "--reviewer-cmd", "reviewer", expect=0)
     assert "The closing criteria are met." in ended.stdout
     assert "There is a manual" in project.prompt(1, "reviewer")
@@ -26,7 +28,11 @@ def test_with_no_reviewer_the_ending_says_that_they_were_not_checked(tmp_path):
 def test_the_agent_is_told_of_reference_files_and_gets_those_that_git_lacks(tmp_path):
     project = Project(tmp_path, {"README.md": "Hello"})
     spec = ".kiro/specs/cart"
-    files = {f"{spec}/tasks.md": "- [ ] 1. Write a\n", f"{spec}/design.md": "Blue", ".ralph/default/mock.txt": "x"}
+    files = {
+        f"{spec}/tasks.md": "- [ ] 1. Write a\n",
+        f"{spec}/design.md": "Blue",
+        ".ralph/default/mock.txt": "x",
+    }
     write(project.root, files)
     project.run(f"cp {spec}/design.md seen; {DONE}", expect=0)
     assert (project.landed("seen"), project.landed(f"{spec}/design.md")) == ("Blue", None)

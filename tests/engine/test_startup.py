@@ -31,12 +31,6 @@ def test_a_red_check_that_a_persons_commit_turns_green_needs_no_agent(tmp_path):
     assert project.calls() == 1
 
 
-def test_the_ending_names_a_check_that_later_work_broke(tmp_path):
-    project = Project(tmp_path, {"tasks.json": plan({"title": "One", "check": "test -e a"}, "Two")})
-    output = project.run(f"[ $N = 1 ] && touch a || mv a b; {DONE}", expect=0).stdout
-    assert "the check of T1 no longer passes" in output
-
-
 def test_work_on_a_deleted_branch_earns_no_credit(two):
     two.run(f"{WRITE}if [ $N = 1 ]; then {DONE}; fi", "-n", "2", expect=1)
     git(two.root, "branch", "-D", "ralph/default")
@@ -53,12 +47,10 @@ def test_a_goal_is_paid_for_once_and_asked_anew_after_a_merge(two):
     assert two.landed("goal.txt") == "2"
 
 
-def test_known_failures_outlive_a_broken_first_try_and_refuse_a_chain(tmp_path):
+def test_known_failures_outlive_a_broken_first_try(tmp_path):
     tests = "def test_old(): assert False\ndef test_fine(): assert True\n"
     project = Project(tmp_path, {"test_it.py": tests})
     flags = ("--prompt", "Add a file", "--known-failures", "--once")
-    chained = project.run("true", *flags, verify=f"cd . && {PYTEST} && lint", expect=64)
-    assert "`lint` would count for nothing" in chained.stdout
     project.run("true", *flags, "--setup", "echo no disk; false", verify=PYTEST, expect=1)
     assert "| no disk" in project.events("notice")[-1]["text"]
     project.run(WRITE + DONE, *flags, "--setup", "", verify=PYTEST, expect=0)

@@ -116,3 +116,10 @@ def test_a_journal_with_no_texts_keeps_its_meaning():
     assert identify(plan, state) == plan
     moved = plan_of([replace(rows[0], title="New"), rows[0], rows[1]], True)
     assert identify(moved, state).tasks[2].key == "3\nTest"
+
+
+def test_a_title_that_was_stored_with_its_number_is_still_known():
+    state = State()
+    state.apply(e.TaskParked(ref := e.TaskRef("1", "PRD-02: Build"), "question", "?"))
+    plan = replace(plan_of([], True), tasks=(Task("PRD-02", "Build"),))
+    assert identify(plan, state).tasks[0].key == ref.key

@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from ralph.core.gate_list import with_earlier_gates
@@ -92,4 +93,6 @@ class Bench:
         done = run(command, on_stdout=chunks.append, timeout=gate.timeout)
         probe.feed(output := b"".join(chunks))
         code = done.code if done.ended == "exited" else None
-        return GateResult(code, output.decode(), done.seconds, probe.report(), probe.metric())
+        result = GateResult(code, output.decode(), done.seconds, probe.report(), probe.metric())
+        findings, stopped_early = probe.findings(code, result.report)
+        return replace(result, findings=findings, stopped_early=stopped_early)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from ralph import agents, project, suites
 from ralph.api import cluster
 from ralph.core.events import Notice, RunSummary
-from ralph.core.gate_list import step_after_tests
 from ralph.core.routing import ladder, ladder_warning, parse_agent_model, show_agent_model
 from ralph.core.scheduling import why_one_job
 from ralph.core.settings import AgentModel, Settings
@@ -46,12 +45,6 @@ def check_inputs(inputs: LoopInputs) -> None:
         agents.find_agent(agent_model.agent, settings)
     if settings.review and not reviewer_of(settings):
         raise BadInput("--review needs a reviewer. Name one with --reviewer or --reviewer-cmd.")
-    for gate in settings.gates if settings.known_failures else ():
-        if after := step_after_tests(gate.run):
-            raise BadInput(
-                f"With --known-failures the tests in `{gate.run}` exit red, so `{after}` would "
-                "count for nothing. Make it a gate of its own, with another --verify."
-            )
 
 
 def check_parts(inputs: LoopInputs, checkout: Checkout) -> None:

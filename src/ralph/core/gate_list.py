@@ -1,7 +1,5 @@
 """Which gates judge a task and in what order, and helpers for their shell commands."""
 
-import itertools
-import re
 from collections.abc import Sequence
 
 from ralph.core.events import GatesFound
@@ -10,8 +8,6 @@ from ralph.core.tasks import Task
 from ralph.core.text import one_line
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order that make tries them
-_QUOTED = re.compile(r"""(['"]).*?\1""", re.DOTALL)
-_RUNS_TESTS = re.compile(r"(?!(?:cd|test|export|source|\.)\s).*\b(?:(?:py|unit|vi)?test|jest)\b")
 
 
 def gates_of(settings: Settings, task: Task | None) -> tuple[Gate, ...]:
@@ -60,9 +56,3 @@ def with_earlier_gates(chosen: Sequence[Gate], gates: Sequence[Gate]) -> tuple[G
     return tuple(
         gate for place, gate in enumerate(order) if place <= last.get(bool(gate.holdout), -1)
     )
-
-
-def step_after_tests(command: str) -> str | None:
-    """The step that `&&` would skip if the tests before it failed, judging by its words."""
-    steps = [step.strip() for step in _QUOTED.sub("'…'", command).split("&&")]
-    return next((then for step, then in itertools.pairwise(steps) if _RUNS_TESTS.match(step)), None)

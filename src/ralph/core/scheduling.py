@@ -78,7 +78,7 @@ def next_step(
     if len(busy) >= settings.jobs:
         return []
     ready = ready_tasks(plan, settings.order, state.parked, jobs=settings.jobs)
-    ready = not_in_progress(ready, busy)
+    ready = not_in_progress(ready, busy, plan)
     if busy and (not ready or RED_GATES in busy):
         return []
     if not unfinished:
@@ -166,10 +166,16 @@ def why_one_job(plan: Plan, settings: Settings) -> str | None:
     return None
 
 
-def not_in_progress(ready: Sequence[Task], busy: Sequence[Task]) -> list[Task]:
-    """The ready tasks that no job has. A busy one may have been retitled beyond recognition."""
-    keys, ids = {task.key for task in busy}, {task.id for task in busy if not task.numbered}
-    return [task for task in ready if task.key not in keys and task.id not in ids]
+def not_in_progress(ready: Sequence[Task], busy: Sequence[Task], plan: Plan) -> list[Task]:
+    """The ready tasks that no job may have, even if a busy one was changed beyond recognition."""
+    planned = {task.key for task in plan.tasks} if busy else set()
+    keys, ids, titles = {task.key for task in busy}, set(), set()
+    for task in (task for task in busy if task.key not in planned):
+        if any(other.title == task.title for other in plan.tasks):
+            titles.add(task.title)
+        else:
+            ids.add(task.id)
+    return [t for t in ready if not (t.key in keys or t.id in ids or t.title in titles)]
 
 
 def tasks_that_fit_beside(

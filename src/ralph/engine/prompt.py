@@ -158,14 +158,14 @@ class PromptParts:
     files: Sequence[tuple[str, str]]  # loop files: what each is, and its path
     protect: Sequence[str] = ()
     continues: bool = False  # the workspace holds earlier work
-    needs_a_gate: bool = False
-    reopened_because: str = ""
     failure: str = ""  # of the last attempt, or else of the red gates on the tip
     tries: Sequence[IterationEnded] = ()
     memory: str = ""
     commits: Sequence[str] = ()
     hints: Sequence[str] = ()
     answers: Sequence[str] = ()
+    needs_a_gate: bool = False
+    reopened_because: str = ""
 
 
 def hints_that_fit(hints: Sequence[str]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from functools import cached_property, lru_cache
 from ralph.core.events import SeenTask, TaskRef, TasksSeen
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
-from ralph.plans.vocabulary import status_of
+from ralph.plans.vocabulary import folded, status_of
 
 _MARKS = re.compile(r"(?im)\[[^\]\n]?\]|^\W*(status|state)\W.*$|\W\(?(done|open|pending)\)?$")
 _MOST_COMPARED = 40_000  # pairs of titles; with more, the plan is taken for a new one
@@ -75,6 +75,7 @@ class Matching:
         self._pair(_content, _content, lambda old, task: True)
         self._pair(_by_neighbour, _by_neighbour, lambda old, task: not old.gone)
         self._pair(_only_title, _only_title, self._same_by_title)
+        self._pair_reread()
         self._pair_reworded()
 
     @cached_property
@@ -158,6 +159,20 @@ class Matching:
             return old.text == text_hash(task)
         return _likeness(old.start, start) >= 0.7 or old.start in start or start in old.start
 
+    def _pair_reread(self) -> None:
+        """A journal with no texts may have a number or a status in a title, as it was read then."""
+        olds = {old.task.id: old for old in self._left.values() if old.text is None}
+        for place, task in enumerate(self.given.tasks) if olds else ():
+            for old in filter(None, (olds.get(task.id), olds.get(str(place + 1)))):
+                rest = old.task.title.replace(task.title, "", 1).replace(task.id, "", 1)
+                if (
+                    place not in self._keys
+                    and old.task.key in self._left
+                    and rest != old.task.title
+                ):
+                    if not (word := folded(rest)) or status_of(word):
+                        self._take(old, place)
+
     def _pair_reworded(self) -> None:
         left = [old for old in self._left.values() if not old.gone and old.text is not None]
         free = [place for place in range(len(self.given.tasks)) if place not in self._keys]
@@ -172,6 +187,8 @@ class Matching:
 
     def _may_be(self, old: SeenTask, task: Task) -> bool:
         same_id = old.task.id == task.id and not task.numbered
+        if old.after and old.after not in self._titles and self._titles[task.title] < old.namesakes:
+            return False  # one twin has left, and so has the task above this one
         if old.task.title == task.title:
             return same_id or old.text == text_hash(task) or old.namesakes == 1
         if same_id and old.text == text_hash(task) and len(old.start) > 40:

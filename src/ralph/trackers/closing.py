@@ -1,4 +1,4 @@
-"""Writes and reads "Closes …" lines, and keeps other text from acting on issues."""
+"""Writes "Closes …" lines and comments on landings, and keeps other text from acting on issues."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from ralph.trackers.issues import Issue
 
 _ID = re.compile(r"(?<=[A-Za-z0-9])-(?=\d)")
 _HYPHEN = "\u2011"  # looks the same, and is no part of an issue's id
-_LIVE = (
+_ACTS_ON_ISSUES = (
     (re.compile(r"\s?#(?=\d)"), " no. "),
     (re.compile(r"@(?=\w)"), "(at)"),
     (re.compile(r"/(?=\d)"), "/ "),  # an issue's URL
@@ -21,7 +21,7 @@ _LIVE = (
     (_ID, _HYPHEN),
 )
 # Linear acts on every id that follows one of these, to link it if not to close it.
-_MAGIC = re.compile(
+_LINEAR_KEYWORDS = re.compile(
     r"(?i)(?<![a-z])(clos|fix|resolv|complet|implement|linear issue|ref|part of|relate|contribut"
     r"|toward).*"
 )
@@ -33,14 +33,14 @@ def closing_words(closes: str) -> str:
 
 def without_issue_references(line: str) -> str:
     """Rewrite a commit's line so that it names no issue, mentions nobody and skips no CI."""
-    for pattern, instead in _LIVE:
+    for pattern, instead in _ACTS_ON_ISSUES:
         line = pattern.sub(instead, line)
     return line.strip()
 
 
 def page_without_closing_words(markdown: str) -> str:
     """Rewrite a pull request's body so that Linear closes no issue that it mentions."""
-    return _MAGIC.sub(lambda found: _ID.sub(_HYPHEN, found[0]), markdown)
+    return _LINEAR_KEYWORDS.sub(lambda found: _ID.sub(_HYPHEN, found[0]), markdown)
 
 
 def finished_at(issues: Iterable[Issue], commits: Iterable[tuple[float, str]]) -> dict[str, float]:

@@ -50,10 +50,12 @@ def open_pull_request(loop: Loop, base: str | None = None, draft: bool = False) 
                 "gh is not on PATH. Install GitHub's CLI and run `gh auth login`, or push the "
                 f"branch yourself: git push {shlex.quote(remote)} {shlex.quote(branch.name)}"
             )
-        url = _open_one(loop, branch.name)  # first, so that nothing is pushed without a login
+        url = _existing_pull_request(
+            loop, branch.name
+        )  # first, so that nothing is pushed without a login
         _push(loop, remote, branch.name)
         write_report(loop)
-        # Escaped, and within GitHub's limit, as it is written.
+        # The report is already escaped, and short enough for GitHub.
         title, body = _title(loop, branch.tip()), read_text(loop.report_file)
         if plan := _issues_of(loop, state):
             title = without_issue_references(title)  # or Linear would close the issue it names
@@ -122,7 +124,7 @@ def _push(loop: Loop, remote: str, branch: str) -> None:
         )
 
 
-def _open_one(loop: Loop, branch: str) -> str | None:
+def _existing_pull_request(loop: Loop, branch: str) -> str | None:
     said = _gh(loop, "list", f"--head={branch}", "--state=open", "--json=url,isCrossRepository")
     try:
         # Anyone's fork may have a branch of the same name.

@@ -162,7 +162,7 @@ class PlannerPromptParts:
     gates: Sequence[str]
     prd: str | None  # the path of the requirements so far
     history: Sequence[str]  # how attempts at the task to cut up went
-    known_failures: bool  # what fails already is set aside
+    known_failures: bool = False  # what fails already is set aside
     answer: str = ""  # an earlier one, to improve on
     faults: Sequence[str] = ()
     feedback: str = ""

@@ -125,7 +125,7 @@ def edit_effects(
 def worse_without_edit(
     comparison: Comparison, unedited: GateResult, known: Collection[str]
 ) -> bool:
-    """Whether the gate as a whole does worse without an edit, in a way that matters."""
+    """Whether the gate needs the edit to be green, to have as few findings, or for its metric."""
     gate, before, after = comparison.gate, comparison.before.metric, comparison.after.metric
     if is_green(gate, unedited, known):
         return False
@@ -175,7 +175,7 @@ class EditedFiles:
         self._may_edit = (lambda path: True) if anything else glob_matcher(given.task.may_edit)
         edits = self._files.edits(changes) if given.gates else []
         self._edits = [edit for edit in edits if not self._may_edit(edit.path)]
-        self.listed = [edit.path for edit in edits if edit.kind in ("test", "rule")]
+        self.listed = [edit.path for edit in edits if edit.kind in ("test", "rule")]  # reported
         self._trees: dict[tuple[JudgingEdit, ...], str] = {}
         self._commits: dict[str, str] = {}
         self._rerun: set[tuple[str, Gate]] = set()  # by commit
@@ -200,7 +200,7 @@ class EditedFiles:
         return self._trees[key]
 
     def in_context(self, comparison: Comparison) -> Comparison:
-        """Adjust the comparison for which files the candidate changed."""
+        """Excuse failures that the tip never reached, and tests renamed along with the source."""
         comparison = without_unreached_failures(comparison, self.changes)
         return comparison if self.of_kind("test", "rule") else without_renamed(comparison)
 
@@ -228,7 +228,7 @@ class EditedFiles:
         edited = {edit.path for edit in self.of_kind("test")}
         touched = bool(self.of_kind("added", "test", "rule"))
         because = _because(self.of_kind("test", "rule") or everything)
-        # New files of tests matter only if something that they shouldn't sway has changed.
+        # With only new test files, rerun just the gates in which an old test's result changed.
         again = [
             comparison
             for comparison in comparisons
@@ -333,8 +333,8 @@ class EditedFiles:
                 )
 
     def _needs_edits(self, edits: list[JudgingEdit], comparison: Comparison) -> bool:
-        short = partial(worse_without_edit, comparison, known=self._given.known(comparison.gate))
-        return self._confirmed(edits, comparison, short, bool)
+        worse = partial(worse_without_edit, comparison, known=self._given.known(comparison.gate))
+        return self._confirmed(edits, comparison, worse, bool)
 
     def _confirmed(
         self,
@@ -343,7 +343,7 @@ class EditedFiles:
         read: Callable[[GateResult], T],
         is_against: Callable[[T], bool],
     ) -> T:
-        """Read the gate's result without the edits. One against the candidate is run again."""
+        """Read the gate's result without the edits, rerunning it if it is against the candidate."""
         if edits and is_against(read(self._result(edits, comparison))):
             commit, label = self._commit_without(edits)
             if (commit, comparison.gate) not in self._rerun:
