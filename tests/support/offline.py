@@ -64,7 +64,7 @@ def run(argv, scripts, *, home, cwd, env=None, timeout=240):
     }
     own = {}
     for agent in scripts:
-        variables, files = _set_up(agent)
+        variables, files = set_up(agent)
         own |= variables
         write(home, {name: text for name, text in files.items() if not (home / name).exists()})
     environment |= own | (env or {}) | {"HOME": str(home)}
@@ -85,7 +85,7 @@ def run(argv, scripts, *, home, cwd, env=None, timeout=240):
         return Ran(process, {agent: _requests(Path(folder, agent)) for agent in scripts})
 
 
-def _set_up(agent):
+def set_up(agent):
     """The variables and the files under HOME that point the agent at its server."""
     url, model = f"http://127.0.0.1:{PORTS[agent]}", MODELS[agent]
     if agent == "claude":

@@ -1,5 +1,6 @@
 """The protocols that every agent implements."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,12 @@ class Launch:
     budget_usd: float | None = None
     keep: bool = False  # the session will be asked for its conversation
     resume: Conversation | None = None
+    checkout: Path | None = None  # the user's own, where their settings for the project are
+    ignored_files: tuple[str, ...] = ()  # its ignored instructions, which the workspace was given
+    mcp: tuple[str, ...] = ()  # the MCP servers and plugins that the user chose
+    plugins: tuple[str, ...] = ()
+    trial: bool = False  # it is only looked at, so it takes no turn to refresh a login
+    should_stop: Callable[[], bool] = lambda: False
 
 
 class AgentSession(Protocol):

@@ -12,6 +12,7 @@ from ralph.agents.meter import Prices, own_price
 from ralph.agents.sandbox_needs import hosts_of
 from ralph.core.reply import Failure
 
+_HOSTS = ("ampcode.com", "*.ampcode.com", "production.ampworkers.com")
 _READ_ONLY = {
     "amp.permissions": [
         *({"tool": tool, "action": "allow"} for tool in ("Read", "Grep", "glob")),
@@ -22,7 +23,7 @@ _READ_ONLY = {
 
 class _Amp(Stream):
     def prepare(self) -> list[str]:
-        self.hosts = hosts_of(os.environ.get("AMP_URL")) or ("ampcode.com", "*.ampcode.com")
+        self.hosts = hosts_of(os.environ.get("AMP_URL")) or _HOSTS
         permissions = ["--dangerously-allow-all"]
         if self.launch.read_only:
             settings = self.launch.scratch / "read-only.json"
@@ -66,6 +67,7 @@ CLI = Cli(
     home_files=HomeFiles(
         owns=(".config/amp", ".local/share/amp"),
         settings=(".config/amp/settings.json", ".config/amp/AGENTS.md"),
+        servers={".config/amp/settings.json": "amp.mcpServers"},
         logins=(".local/share/amp/secrets.json",),
         moved={".config": ("XDG_CONFIG_HOME", ""), ".local/share": ("XDG_DATA_HOME", "")},
     ),

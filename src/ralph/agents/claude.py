@@ -8,24 +8,63 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.agents.agent import Conversation
-from ralph.agents.builtin import NEVER, Cli, Stream, ask, option
+from ralph.agents import clouds
+from ralph.agents.agent import Conversation, Launch
+from ralph.agents.builtin import NEVER, Cli, Payer, Stream, ask, option
 from ralph.agents.failures import classify
 from ralph.agents.home_files import HomeFiles
-from ralph.agents.loose_data import LooseData, parse_json
+from ralph.agents.keychain import Keychain
+from ralph.agents.loose_data import LooseData, parse_json, read_settings_file
 from ralph.agents.meter import Meter, Tokens, fuller, own_price
-from ralph.agents.sandbox_needs import hosts_of, variables
+from ralph.agents.sandbox_needs import Needs, hosts_of
+from ralph.agents.user_setup import rewrite
 from ralph.core.reply import Failure, Spend, Usage
 from ralph.core.text import one_line
-from ralph.system.files import read_text, remove, write_inside
+from ralph.system.files import remove, write_inside
+from ralph.system.git import try_git
+
+_SETTINGS, _LOCAL_SETTINGS = ".claude/settings.json", ".claude/settings.local.json"
+
+
+def _state() -> LooseData:
+    return read_settings_file(_FILES.real(".claude.json"))
+
+
+def _project_state(checkout: Path | None) -> LooseData:
+    return _state().named("projects").get(str(checkout), LooseData())
+
+
+def _servers(checkout: Path | None) -> dict[str, LooseData]:
+    """Those of the user's scope, of an uncommitted .mcp.json, and of the local scope."""
+    found = _state().named("mcpServers")
+    listed = checkout and read_settings_file(checkout / ".mcp.json").named("mcpServers")
+    if checkout and listed and not try_git(checkout, "ls-files", ".mcp.json").stdout:
+        found |= listed
+    return found | _project_state(checkout).named("mcpServers")
+
+
+def _plugins() -> dict[str, Path]:
+    installed = read_settings_file(_FILES.real(".claude/plugins/installed_plugins.json"))
+    return {
+        name: Path(folder)
+        for name, installs in installed.named("plugins").items()
+        for install in installs.each() or [installs]
+        if os.path.isdir(folder := install.text("installPath"))
+    }
+
 
 _FILES = HomeFiles(
-    owns=(".claude", ".claude.json"),
-    settings=tuple(
-        f".claude/{name}"
-        for name in ("settings.json", "CLAUDE.md", "agents", "commands", "hooks", "rules", "skills")
+    owns=(".claude", ".claude.json", ".aws"),
+    settings=(
+        *(_SETTINGS, ".claude/CLAUDE.md", ".claude/output-styles"),
+        *(f".claude/{name}" for name in ("agents", "commands", "hooks", "rules", "skills")),
     ),
     logins=(".claude/.credentials.json",),
+    single_use={"claudeAiOauth.refreshToken": None},
+    project=(_SETTINGS, _LOCAL_SETTINGS, "CLAUDE.md", ".claude/CLAUDE.md"),
+    other_servers=_servers,
+    plugins=_plugins,
+    copies_plugins=False,
     # The rest of this file is about the user's other projects.
     excerpts={".claude.json": ("oauthAccount", "primaryApiKey", "hasCompletedOnboarding")},
     moved={
@@ -33,7 +72,11 @@ _FILES = HomeFiles(
         ".claude.json": ("CLAUDE_CONFIG_DIR", ".claude.json"),
     },
 )
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")  # in the order that it prefers them
+_SUBSCRIPTION_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+_CLOUDS = {"BEDROCK": "Bedrock", "MANTLE": "Bedrock", "VERTEX": "Vertex AI", "FOUNDRY": "Foundry"}
+# What the user answered for the checkout holds for its workspaces.
+_ANSWERS = re.compile(r"hasTrustDialogAccepted|hasClaudeMdExternal\w+|(en|dis)abledMcpjsonServers")
 # The workspace's own settings could name hooks and servers, which run whatever they like.
 _READ_ONLY = ["--tools=Read,Grep,Glob", "--strict-mcp-config", "--setting-sources=user"]
 _COUNTS = (
@@ -53,6 +96,18 @@ def message_tokens(usage: LooseData) -> Tokens:
     return Tokens(*map(usage.count, _COUNTS))
 
 
+def _environment(checkout: Path | None) -> dict[str, str]:
+    """The variables, with those of the user's own settings. Committed settings open no host."""
+    files = [_FILES.real(_SETTINGS), *([checkout / _LOCAL_SETTINGS] if checkout else [])]
+    tables = (read_settings_file(file).named("env") for file in files)
+    return {**os.environ, **{name: str(x.value) for env in tables for name, x in env.items()}}
+
+
+def _cloud(env: dict[str, str]) -> str | None:
+    chosen = (x for x in _CLOUDS if env.get(f"CLAUDE_CODE_USE_{x}", "").lower() in ("1", "true"))
+    return next(map(_CLOUDS.get, chosen), None)
+
+
 class _Claude(Stream):
     interrupt_first = True
     refresh_hosts = ("platform.claude.com",)
@@ -68,11 +123,15 @@ class _Claude(Stream):
         # It refuses to skip permissions as root without the first, and to nest with the second.
         self.env = {"IS_SANDBOX": "1", "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
         self.env["_RALPH_AGENT"] = "1"  # `ralph hook stop` then stands aside, for a planner too
-        settings = parse_json(read_text(_FILES.real(".claude/settings.json")))
-        if self.launch.home:  # the sandbox would refuse and report these hosts
-            self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
-            self._hand_over_proxy(settings, self.launch.home)
-        self._choose_service(settings)
+        self._results: dict[str, str] = {}  # of tool calls that failed
+        if home := self.launch.home:
+            self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = (
+                "1"  # the sandbox would refuse it
+            )
+            self.env["CLAUDE_CODE_TMPDIR"] = str(self.launch.scratch)  # on macOS it ignores TMPDIR
+            self._adapt_settings(home)
+            self._carry_answers_over(home)
+        self._choose_service()
         budget = self.launch.budget_usd
         if own_price(self.model, self.prices):  # it would count by other rates
             budget = None
@@ -80,6 +139,7 @@ class _Claude(Stream):
             *("-p", "--output-format", "stream-json", "--verbose", *self._history()),
             "--include-partial-messages",  # only these have true output counts
             *(_READ_ONLY if self.launch.read_only else ["--dangerously-skip-permissions"]),
+            *self._extensions(),
             *option("--model", self.model),
             *([] if budget is None else ["--max-budget-usd", f"{max(budget, 0.0001):.4f}"]),
             *self.launch.args,
@@ -105,27 +165,55 @@ class _Claude(Stream):
                     remove(path)
         return Conversation(self._id, files) if len(files) == 1 else None
 
-    def _hand_over_proxy(self, settings: LooseData, home: Path) -> None:
-        """Move a proxy in Claude's settings behind the sandbox's, which is the only way out."""
+    def _extensions(self) -> list[str]:
+        plugins = self.setup.plugins.values() if self.launch.home else ()
+        flags = [f"--plugin-dir={folder}" for folder in plugins]
+        if servers := {name: server.value for name, server in self.setup.servers.items()}:
+            write_inside(
+                self.launch.scratch, "mcp.json", json.dumps({"mcpServers": servers}).encode()
+            )
+            flags.append(f"--mcp-config={self.launch.scratch / 'mcp.json'}")
+        return flags
+
+    def _adapt_settings(self, home: Path) -> None:
+        """Move a proxy behind the sandbox's, which is the only way out, and fetch no plugin."""
+        settings = read_settings_file(home / _SETTINGS)
         env = settings.named("env")
         self.upstream = {name.lower(): env[name].text() for name in filter(_PROXY.fullmatch, env)}
-        if self.upstream and isinstance(settings.value, dict):
-            rest = {name: x.value for name, x in env.items() if not _PROXY.fullmatch(name)}
-            copy = json.dumps({**settings.value, "env": rest})
-            write_inside(home, ".claude/settings.json", copy.encode())
-        if os.path.isfile(authorities := settings.text("env.NODE_EXTRA_CA_CERTS")):
-            self.readable += (Path(authorities),)
+        dropped = ("enabledPlugins", "extraKnownMarketplaces")
+        kept = {name: x.value for name, x in settings.named().items() if name not in dropped}
+        if env:
+            kept["env"] = {name: x.value for name, x in env.items() if not _PROXY.fullmatch(name)}
+        if kept != (settings.value or {}):
+            rewrite(home, _SETTINGS, kept)
 
-    def _choose_service(self, settings: LooseData) -> None:
-        env = {**os.environ, **{name: x.text() for name, x in settings.named("env").items()}}
+    def _carry_answers_over(self, home: Path) -> None:
+        project = _project_state(self.launch.checkout).named()
+        if answers := {name: project[name].value for name in filter(_ANSWERS.fullmatch, project)}:
+            state = {
+                x: it.value for x, it in read_settings_file(home / ".claude.json").named().items()
+            }
+            rewrite(
+                home, ".claude.json", state | {"projects": {str(self.launch.workspace): answers}}
+            )
+
+    def _choose_service(self) -> None:
+        env = _environment(self.launch.checkout)
         urls = (env[name] for name in env if name.startswith("ANTHROPIC_") and "BASE_URL" in name)
-        if env.get("CLAUDE_CODE_USE_BEDROCK") in ("1", "true"):
-            region = env.get("AWS_REGION", "us-east-1")
-            usual = tuple(f"{api}.{region}.amazonaws.com" for api in ("bedrock-runtime", "bedrock"))
-            self.pass_env += variables(["AWS_*"])
-        else:
-            usual = ("api.anthropic.com", *self.refresh_hosts)
-        self.hosts = hosts_of(*urls) or usual
+        self.hosts = hosts_of(*urls)
+        match _cloud(env):
+            case "Bedrock":
+                needs = clouds.aws(env, self.launch.home)
+            case "Vertex AI":
+                regions = (env[name] for name in env if name.startswith("VERTEX_REGION_"))
+                needs = clouds.google(env, env.get("CLOUD_ML_REGION", "us-east5"), *regions)
+            case "Foundry":
+                needs = clouds.azure(env, env.get("ANTHROPIC_FOUNDRY_RESOURCE"))
+            case _:
+                needs = Needs(
+                    hosts=[] if self.hosts else ["api.anthropic.com", *self.refresh_hosts]
+                )
+        self.require(needs)
 
     def read(self, event: LooseData) -> None:
         match event.text("type"), event.text("subtype"):
@@ -135,6 +223,8 @@ class _Claude(Stream):
                 self._error = event.text("error")
             case "assistant", _:
                 self._assistant(event.at("message"))
+            case "user", _:
+                self._tool_results(event.each("message.content"))
             case "system", "init":
                 self.model = event.text("model") or self.model
                 self._ended = False
@@ -171,6 +261,17 @@ class _Claude(Stream):
         self.requests.record(message.text("id")[:200] or object(), message.text("model"), tokens)
         self.say_content(message)
 
+    def _tool_results(self, blocks: list[LooseData]) -> None:
+        for block in blocks:
+            if block.text("type") != "tool_result":
+                continue
+            if block.get("is_error") and len(self._results) < 1000:
+                self._results[block.text("tool_use_id")[:200]] = one_line(
+                    block.text("content"), 300
+                )
+            else:
+                self.tool_ended()
+
     def _retry(self, event: LooseData) -> None:
         status, wait = event.count("error_status"), event.count("retry_delay_ms") / 1000
         reason = f"API error {status} ({event.text('error')})" if status else "Connection failed"
@@ -180,6 +281,11 @@ class _Claude(Stream):
         self.fail(failure, patience=0 if refused or wait > _LONG_WAIT_SECONDS else NEVER)
 
     def _result(self, event: LooseData) -> None:
+        denied = {call.text("tool_use_id") for call in event.each("permission_denials")}
+        for call, said in self._results.items():
+            blocked = call in denied or re.match(r"PreToolUse:\S* hook", said)
+            self.tool_ended((said or "permission was denied") if blocked else "")
+        self._results.clear()
         subtype = event.text("subtype")
         reason = event.text("result") or " ".join(x.text() for x in event.each("errors"))
         if subtype.startswith("error_max_"):
@@ -222,13 +328,52 @@ class _Claude(Stream):
         return since if self._settled == Usage() else spend.usage
 
 
-def _logged_out() -> bool:
-    if variables(_KEYS) or _FILES.real(_FILES.logins[0]).exists():
-        return False
-    # A keychain, a key helper or a cloud provider may hold one: only claude knows them all.
-    status = ask("claude", "auth", "status", env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"})
-    return parse_json(status).get("loggedIn") is False
+def _own_payer(checkout: Path | None = None) -> Payer | None:
+    """The login that it prefers, among those that can be lent as they are."""
+    env = _environment(checkout)
+    stored = _FILES.real(_FILES.logins[0])
+    if cloud := _cloud(env):
+        return Payer(f"your {cloud} account")
+    if key := next(filter(env.get, _KEYS), None):
+        unused = stored.exists() or _state().get("oauthAccount") or env.get(_SUBSCRIPTION_TOKEN)
+        return Payer(key + (", and not your subscription (unset it for that)" if unused else ""))
+    if read_settings_file(_FILES.real(_SETTINGS)).get("apiKeyHelper"):
+        return Payer("the key from your apiKeyHelper")
+    if env.get(_SUBSCRIPTION_TOKEN):
+        return Payer(f"your subscription ({_SUBSCRIPTION_TOKEN})", subscription=True)
+    if read_settings_file(stored).get("claudeAiOauth"):
+        return Payer("your subscription", subscription=True, stored=True)
+    return Payer("your Console key") if _state().get("primaryApiKey") else None
 
+
+def _payer(launch: Launch) -> Payer | None:
+    if payer := _own_payer(launch.checkout):
+        return payer
+    subscribed = _KEYCHAIN.saved() or "subscription" in _state().text("oauthAccount.billingType")
+    return Payer("your subscription", subscription=True) if subscribed else None
+
+
+def _status() -> LooseData:
+    """What claude says of a login that isn't in a file or variable: only it knows them all."""
+    if _own_payer(Path.cwd()) or _KEYCHAIN.saved():
+        return LooseData()
+    quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    return parse_json(ask("claude", "auth", "status", env=quiet))
+
+
+def _in_keychain() -> bool:
+    status = _status()
+    from_login = status.text("authMethod") == "claude.ai" or "/login" in status.text("apiKeySource")
+    return status.get("loggedIn") is True and (from_login or not status.get("authMethod"))
+
+
+_KEYCHAIN: Keychain = Keychain(
+    has_only_login=_in_keychain,
+    command="claude setup-token",
+    variable=_SUBSCRIPTION_TOKEN,
+    file=lambda: _FILES.real(".claude/ralph-token"),
+    outranked=lambda: bool(_own_payer()),
+)
 
 CLI = Cli(
     name="claude",
@@ -242,12 +387,19 @@ CLI = Cli(
         *("ANTHROPIC_*", "API_TIMEOUT_MS", "BASH_*_TIMEOUT_MS", "MAX_THINKING_TOKENS"),
         # Not all of CLAUDE_CODE_*: the others tie a process to the session that started ralph.
         *(f"CLAUDE_CODE_{x}*" for x in ("OAUTH_TOKEN", "USE_", "SKIP_", "MAX_", "DISABLE_")),
-        *("CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_CODE_SUBAGENT_MODEL"),
+        *(
+            "CLAUDE_CODE_EFFORT_LEVEL",
+            "CLAUDE_CODE_SUBAGENT_MODEL",
+            "VERTEX_REGION_*",
+            "MCP_*TIMEOUT",
+        ),
     ),
     home_files=_FILES,
     project_files=(r"CLAUDE(\.\w+)?\.md", r"\.claude"),
     stream=_Claude,
     metering=lambda model, prices: None,  # it knows its prices, and stops at the budget it is given
-    logged_out=_logged_out,
+    logged_out=lambda: _status().get("loggedIn") is False,
+    payer=_payer,
+    keychain=_KEYCHAIN,
     resumes=True,
 )

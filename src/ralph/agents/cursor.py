@@ -4,6 +4,9 @@ from ralph.agents.builtin import Cli, Stream, option
 from ralph.agents.failures import classify
 from ralph.agents.home_files import HomeFiles
 from ralph.agents.loose_data import LooseData
+from ralph.agents.meter import Tokens, unpriced
+
+_COUNTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
 
 
 class _Cursor(Stream):
@@ -19,6 +22,9 @@ class _Cursor(Stream):
         ]
 
     def read(self, event: LooseData) -> None:
+        if event.text("type") == "result" and event.get("usage"):
+            tokens = Tokens(*map(event.at("usage").count, _COUNTS))
+            self.totals.record("result", self.model, tokens, total=True)
         match event.text("type"):
             case "assistant":  # not `result.result`, which joins everything that it said
                 self.message = "".join(x.text("text") for x in event.each("message.content"))
@@ -41,14 +47,15 @@ CLI = Cli(
     variables=("CURSOR_API_KEY",),
     home_files=HomeFiles(
         owns=(".cursor", ".config/cursor"),
-        settings=(".cursor/cli-config.json", ".config/cursor/cli-config.json"),
+        settings=(".cursor/cli-config.json", ".config/cursor/cli-config.json", ".cursor/mcp.json"),
+        servers={".cursor/mcp.json": "mcpServers"},
         logins=(".config/cursor/auth.json",),
         moved={".config": ("XDG_CONFIG_HOME", "")},
     ),
     project_files=(r"\.cursor(rules|ignore)?",),
     stream=_Cursor,
     metering=lambda model, prices: (
-        "cursor reports no usage, so its cost will be unknown and only the ceilings on time and "
-        "iterations can stop it."
+        unpriced("cursor", model, prices)
+        or ("cursor reports usage only when an attempt ends, so it can pass the cost ceiling.")
     ),
 )

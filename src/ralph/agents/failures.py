@@ -33,6 +33,18 @@ _WORDS: dict[FailureKind, str] = {
 # These go first: a login that couldn't be checked isn't lost. In a sandbox, a network that is
 # down looks like a proxy that fails.
 _NO_NETWORK = r"error sending request|routing discovery failed|proxy.tunnel|bad gateway"
+_UNTRUSTED = re.compile(
+    r"unknown.?issuer|invalid peer certificate|self.?signed.cert|unable.to.(verify|get).{0,20}"
+    r"(certificate|issuer|signature)|certificate.(verif\w+ failed|has.expired|is not trusted)"
+    r"|cert_(has_expired|untrusted|altname)|unknown (certificate )?authority|tls_untrusted"
+    r"|osstatus -26276",
+    re.I,
+)
+_NOT_CONNECTED = re.compile(
+    r"connect|fetch failed|proxy|network|sending request|discovery failed|enotfound"
+    r"|forbidden|\b403\b|ralph's sandbox",
+    re.I,
+)
 _STATUS = re.compile(r"status:? ([45]\d\d)\b")
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|d|h|m|s)", re.I | re.ASCII)
 _WAIT = re.compile(
@@ -56,10 +68,19 @@ def classify(message: str, status: int = 0, code: str = "", resets_at: float = 0
     patterns: list[tuple[FailureKind, str]] = [("overload", _NO_NETWORK), *_WORDS.items()]
     worded = (kind for kind, pattern in patterns if re.search(pattern, words, re.I))
     kind = _STATUSES.get(status) or ("overload" if status >= 500 else next(worded, "crash"))
+    if not status and _UNTRUSTED.search(words):
+        kind = "unreachable"
     resets = (resets_at or reset_time(message, time.time())) if kind == "limit" else None
     if resets and resets > time.time() + _FARTHEST_RESET_SECONDS:
         resets = None
     return Failure(kind, message or one_line(code) or "It gave no reason.", resets)
+
+
+def may_be_a_refused_host(failure: Failure) -> bool:
+    """Whether a CLI could fail so because of the sandbox, whose proxy says 502 in an outage."""
+    outage = re.search(r"(?i)\b50\d\b|bad gateway", failure.message)
+    possible = failure.kind in ("overload", "crash", "login") and not outage
+    return possible and bool(_NOT_CONNECTED.search(failure.message))
 
 
 def reset_time(message: str, now: float) -> float | None:

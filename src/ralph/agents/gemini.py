@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ralph.agents.agent import MESSAGE_BYTES, Conversation
-from ralph.agents.builtin import NEVER, Cli, Stream, option
+from ralph.agents import clouds
+from ralph.agents.agent import MESSAGE_BYTES, Conversation, Launch
+from ralph.agents.builtin import NEVER, Cli, Payer, Stream, option
 from ralph.agents.failures import classify
 from ralph.agents.home_files import HomeFiles
 from ralph.agents.loose_data import LooseData, parse_jsonc
@@ -17,13 +18,23 @@ from ralph.core.reply import Failure
 from ralph.core.text import one_line
 from ralph.system.files import read_text
 
+
+def _extensions() -> dict[str, Path]:
+    manifests = _FILES.real(".gemini/extensions").glob("*/gemini-extension.json")
+    return {manifest.parent.name: manifest.parent for manifest in manifests}
+
+
 _FILES = HomeFiles(
-    owns=(".gemini",),
+    owns=(".gemini", ".agents"),
     settings=(
         *(f".gemini/{name}" for name in ("settings.json", ".env", "GEMINI.md", "policies")),
         *(".gemini/skills", ".gemini/google_accounts.json", ".gemini/gemini-credentials.json"),
+        *(".gemini/agents", ".gemini/commands", ".gemini/hooks", ".agents/skills"),
     ),
     logins=(".gemini/oauth_creds.json",),
+    project=(".gemini/settings.json", "GEMINI.md"),
+    servers={".gemini/settings.json": "mcpServers"},
+    plugins=_extensions,
     moved={".gemini": ("GEMINI_CLI_HOME", ".gemini")},
 )
 _HOSTS = ("generativelanguage", "cloudcode-pa", "oauth2")
@@ -35,6 +46,7 @@ priority = 999
 """
 _PROJECTS = ".gemini/tmp"
 _MAX_CHATS = 200
+_BLOCKED = re.compile(r"execution (blocked|denied)|denied by policy")
 
 
 def _settings() -> LooseData:
@@ -80,16 +92,11 @@ class _Gemini(Stream):
 
     def _choose_service(self) -> None:
         env = os.environ
-        apis = list(_HOSTS)
+        configured = hosts_of(env.get("GOOGLE_GEMINI_BASE_URL"), env.get("GOOGLE_VERTEX_BASE_URL"))
+        self.hosts = configured or tuple(f"{api}.googleapis.com" for api in _HOSTS)
         vertex = _settings().text("security.auth.selectedType") == "vertex-ai"
         if vertex or env.get("GOOGLE_GENAI_USE_VERTEXAI"):
-            region = env.get("GOOGLE_CLOUD_LOCATION", "us-central1")
-            apis += ["aiplatform", f"{region}-aiplatform"]
-            if os.path.isfile(key := env.get("GOOGLE_APPLICATION_CREDENTIALS", "")):
-                self.env["GOOGLE_APPLICATION_CREDENTIALS"] = os.path.abspath(key)
-                self.readable += (Path(key).absolute(),)
-        configured = hosts_of(env.get("GOOGLE_GEMINI_BASE_URL"), env.get("GOOGLE_VERTEX_BASE_URL"))
-        self.hosts = configured or tuple(f"{api}.googleapis.com" for api in apis)
+            self.require(clouds.google(env, env.get("GOOGLE_CLOUD_LOCATION", "us-central1")))
 
     def read(self, event: LooseData) -> None:
         match event.text("type"):
@@ -105,6 +112,12 @@ class _Gemini(Stream):
                 self.say(self.message)
                 self.say_tool(event.text("tool_name"), event.at("parameters"))
                 self.message = ""
+            case "tool_result":
+                said = event.text("error.message")
+                denied = event.text("error.type") == "policy_violation" or _BLOCKED.search(
+                    said[:200]
+                )
+                self.tool_ended(said if denied else "")
             case "error":
                 self.fail(classify(event.text("message")), patience=NEVER)
             case "result":
@@ -144,6 +157,13 @@ class _Gemini(Stream):
                 self.requests.record(entry.text("id")[:200], entry.text("model"), tokens)
 
 
+def _payer(launch: Launch) -> Payer | None:
+    signed_in = _settings().text("security.auth.selectedType") == "oauth-personal"
+    return (
+        Payer("your Google account's plan", subscription=True, stored=True) if signed_in else None
+    )
+
+
 def _metering(model: str | None, prices: Prices) -> str | None:
     model = model or os.environ.get("GEMINI_MODEL") or _settings().text("model.name")
     return unpriced("gemini", model, prices)
@@ -153,7 +173,7 @@ CLI = Cli(
     name="gemini",
     program="gemini",
     install="npm install -g @google/gemini-cli",
-    login="run `gemini` and sign in, or set GEMINI_API_KEY",
+    login="run `gemini` and sign in with an enterprise licence, or set GEMINI_API_KEY",
     variables=(
         *("GEMINI_API_KEY*", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_*_BASE_URL"),
         *("GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION"),
@@ -162,5 +182,6 @@ CLI = Cli(
     project_files=(r"GEMINI(\.\w+)?\.md", r"\.gemini(ignore)?"),
     stream=_Gemini,
     metering=_metering,
+    payer=_payer,
     resumes=True,
 )

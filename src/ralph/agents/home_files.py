@@ -1,24 +1,18 @@
-"""Copies an agent's login and settings into a private home, and a refreshed login back."""
+"""Copies an agent's login and settings into a private home."""
 
 import json
 import os
-import re
 import shutil
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralph.agents.agent import CONVERSATION_BYTES
-from ralph.agents.loose_data import parse_json
+from ralph.agents.logins import LentLogin, SingleUse
+from ralph.agents.loose_data import LooseData, parse_json, read_settings_file
 from ralph.errors import CannotWork
-from ralph.system.files import read_inside, read_text, remove, write_atomically, write_inside
-
-_LOGIN_BYTES = 1 << 20
-_RETURN_SECONDS = 0.5
-_REFRESHABLE = re.compile(r"token|refresh|access|expir", re.I)
-_returning = threading.Lock()
+from ralph.system.files import read_inside, read_text, remove, write_inside
 
 
 @dataclass(frozen=True)
@@ -26,11 +20,33 @@ class HomeFiles:
     """What a CLI keeps in a home folder. All paths are relative to that."""
 
     owns: tuple[str, ...]  # everything but caches
-    settings: tuple[str, ...] = ()  # files and folders to copy
+    settings: tuple[str, ...] = ()  # files and folders to copy; a name may have a * in it
     logins: tuple[str, ...] = ()  # JSON files to copy, whose tokens it may refresh
+    single_use: SingleUse = field(default_factory=dict)  # refresh tokens in those
     excerpts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # keys of JSON files
     # A path that a variable can move elsewhere -> the variable, and the path under its value.
     moved: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    project: tuple[str, ...] = ()  # its files in a repository, which may name files in a home
+    servers: Mapping[str, str] = field(default_factory=dict)  # settings -> key of the MCP servers
+    other_servers: Callable[[Path | None], dict[str, LooseData]] = lambda checkout: {}
+    plugins: Callable[[], dict[str, Path]] = dict  # those that are installed, by name
+    copies_plugins: bool = True  # or the CLI is told where they are
+
+    def present(self, names: Iterable[str]) -> Iterator[str]:
+        """Those of the names that the user's home has, with each * filled in."""
+        for name in names:
+            real = self.real(name)
+            for path in sorted(real.parent.glob(real.name)) if "*" in name else [real]:
+                if os.path.exists(path):
+                    yield str(Path(name).with_name(path.name))
+
+    def mcp_servers(self, checkout: Path | None) -> dict[str, LooseData]:
+        """The user's own MCP servers, by name."""
+        found: dict[str, LooseData] = {}
+        for glob, key in self.servers.items():
+            for name in self.present([glob]):
+                found |= read_settings_file(self.real(name)).named().get(key, LooseData()).named()
+        return found | self.other_servers(checkout)
 
     def real(self, name: str) -> Path:
         """The file's path in the user's own home."""
@@ -69,29 +85,32 @@ class HomeFiles:
 
 @contextmanager
 def home_files_copied(
-    home: Path | None, own: HomeFiles, all_home_paths: Iterable[str]
-) -> Iterator[Callable[[], bool]]:
-    """Give `home` this agent's files, and no other agent's, for the length of the block.
-
-    Yields a function that says whether the user's login has since been renewed elsewhere.
-    """
-    if home is None:
-        yield lambda: False
-        return
-    try:
+    home: Path | None,
+    own: HomeFiles,
+    all_home_paths: Iterable[str],
+    may_refresh: bool = True,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Iterator[LentLogin]:
+    """Give `home` this agent's files, and no other agent's, for the length of the block."""
+    login = LentLogin({name: own.real(name) for name in own.logins}, own.single_use, home)
+    with ExitStack() as stack:
         try:
-            home.mkdir(parents=True, exist_ok=True)
-            _clear(home, all_home_paths)
-            logins = _seed(home, own)
+            if home:
+                stack.callback(_clear_if_possible, home, own.owns)
+                home.mkdir(parents=True, exist_ok=True)
+                _clear(home, all_home_paths)
+                _seed(home, own)
+            stack.enter_context(login.lent(may_refresh, should_stop))
         except OSError as problem:
             raise CannotWork(
                 f"Can't copy the agent's login and settings to {home}: {problem}"
             ) from None
-        with _syncing_logins_back(home, own, logins):
-            yield lambda: _renewed(own, logins)
-    finally:
-        with suppress(OSError):  # the next start tries again, and says what is wrong
-            _clear(home, own.owns)
+        yield login
+
+
+def _clear_if_possible(home: Path, names: Iterable[str]) -> None:
+    with suppress(OSError):  # the next start tries again, and says what is wrong
+        _clear(home, names)
 
 
 def _clear(home: Path, names: Iterable[str]) -> None:
@@ -106,90 +125,27 @@ def _clear(home: Path, names: Iterable[str]) -> None:
         remove(path)
 
 
-def _seed(home: Path, own: HomeFiles) -> dict[str, bytes]:
-    logins = {}
-    for name in (*own.settings, *own.logins):
-        source = own.real(name)
-        if source.is_dir():
-            with suppress(shutil.Error):  # raised last, for the entries that couldn't be read
-                ignored = shutil.ignore_patterns(".git", "node_modules")
-                shutil.copytree(source, home / name, ignore=ignored)
-        elif source.is_file():
-            data = source.read_bytes()
-            _write_private(home, name, data)
-            if name in own.logins:
-                logins[name] = data
+def _seed(home: Path, own: HomeFiles) -> None:
+    for name in own.present(own.settings):
+        copy_into(home, name, own.real(name))
     for name, keys in own.excerpts.items():
         if found := parse_json(read_text(own.real(name))).named():
             excerpt = {key: found[key].value for key in keys if key in found}
-            _write_private(home, name, json.dumps(excerpt).encode())
-    return logins
+            write_private(home, name, json.dumps(excerpt).encode())
 
 
-def _write_private(home: Path, name: str, data: bytes) -> None:
+def copy_into(home: Path, name: str, source: Path, whole: bool = False) -> None:
+    """Copy a file or a folder. Unless `whole`, a folder's packages are left out."""
+    if source.is_dir():
+        with suppress(shutil.Error):  # raised last, for the entries that couldn't be read
+            ignored = shutil.ignore_patterns(".git", *([] if whole else ["node_modules"]))
+            shutil.copytree(source, home / name, ignore=ignored, dirs_exist_ok=True)
+    elif source.is_file():
+        write_private(home, name, source.read_bytes())
+        if os.access(source, os.X_OK):
+            (home / name).chmod(0o700)
+
+
+def write_private(home: Path, name: str, data: bytes) -> None:
     write_inside(home, name, data)
     (home / name).chmod(0o600)
-
-
-@contextmanager
-def _syncing_logins_back(home: Path, own: HomeFiles, logins: dict[str, bytes]) -> Iterator[None]:
-    """Copy a refreshed login back at once, since the refresh makes the user's copy invalid."""
-    leaving = threading.Event()
-
-    def give_back() -> None:
-        for name, known in logins.items():
-            with _returning, suppress(OSError):
-                logins[name] = _return_login(own.real(name), known, home, name)
-
-    def watch() -> None:
-        while not leaving.wait(_RETURN_SECONDS):
-            give_back()
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        leaving.set()
-        watcher.join()
-        give_back()
-
-
-def _return_login(real: Path, known: bytes, home: Path, name: str) -> bytes:
-    """Update the user's login with what was refreshed since `known`, and return the new one."""
-    before = parse_json(known).value
-    after = _refreshed(before, parse_json(read_inside(home, name, _LOGIN_BYTES)).value)
-    if after == before:
-        return known
-    users = parse_json(real.read_bytes()).value
-    if (merged := _merged(before, after, users)) != users:
-        write_atomically(real, json.dumps(merged, indent=2).encode())
-    return json.dumps(after).encode()
-
-
-def _merged(before: object, agents: object, users: object) -> object:
-    """Merge a file of several logins. For each, the user's own change wins over the agent's."""
-    if users == before:
-        return agents
-    if not (isinstance(before, dict) and isinstance(agents, dict) and isinstance(users, dict)):
-        return users
-    return {
-        name: agents[name] if isinstance(login, dict) and login == before.get(name) else login
-        for name, login in users.items()
-    }
-
-
-def _renewed(own: HomeFiles, logins: Mapping[str, bytes]) -> bool:
-    with _returning:
-        return any(
-            parse_json(read_text(own.real(name))).value not in (None, parse_json(known).value)
-            for name, known in logins.items()
-        )
-
-
-def _refreshed(old: object, new: object, key: str = "") -> object:
-    """`old` with the tokens and expiry times that `new` has in the same places, and no more."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {name: _refreshed(value, new.get(name), name) for name, value in old.items()}
-    alike = type(new) is type(old) and isinstance(new, str | int | float)
-    return new if alike and new and _REFRESHABLE.search(key) else old

@@ -1,10 +1,13 @@
 """Reading documents whose shape isn't ours: whatever is missing or malformed reads as empty."""
 
 import json
+import os
 import tomllib
 from dataclasses import dataclass
+from pathlib import Path
 
 from ralph.core.text import without_json_comments
+from ralph.system.files import read_text
 
 _LARGEST = 1e13  # beyond any real count, price or time
 
@@ -57,6 +60,16 @@ def parse_json(data: bytes | str | None) -> LooseData:
 
 def parse_jsonc(text: str) -> LooseData:
     return parse_json(without_json_comments(text))
+
+
+def read_settings_file(path: Path) -> LooseData:
+    """Read a JSON or TOML file. Any other file reads as empty."""
+    if path.suffix not in (".json", ".jsonc", ".toml") or not os.path.isfile(path):
+        return LooseData()
+    text = read_text(path)
+    if path.suffix == ".toml":
+        return parse_toml(text)
+    return found if (found := parse_json(text)).value is not None else parse_jsonc(text)
 
 
 def parse_toml(text: str) -> LooseData:

@@ -5,13 +5,15 @@ import os
 import re
 import time
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 
-from ralph.agents.agent import CONVERSATION_BYTES, MESSAGE_BYTES, Conversation
-from ralph.agents.builtin import NEVER, Cli, Stream, option
+from ralph.agents import clouds
+from ralph.agents.agent import CONVERSATION_BYTES, MESSAGE_BYTES, Conversation, Launch
+from ralph.agents.builtin import NEVER, Cli, Payer, Stream, option
 from ralph.agents.failures import classify
 from ralph.agents.home_files import HomeFiles
-from ralph.agents.loose_data import LooseData, parse_json, parse_jsonc
+from ralph.agents.loose_data import LooseData, parse_json, parse_jsonc, read_settings_file
 from ralph.agents.meter import Tokens
 from ralph.agents.sandbox_needs import hosts_of, variables
 from ralph.system.files import read_inside, read_text, write_inside
@@ -19,15 +21,26 @@ from ralph.system.files import read_inside, read_text, write_inside
 _CONFIGS = tuple(
     f".config/opencode/{x}" for x in ("config.json", "opencode.json", "opencode.jsonc")
 )
+
+
+def _plugins() -> dict[str, Path]:
+    return {file.stem: file for file in _FILES.real(".config/opencode").glob("plugin*/*.[jt]s")}
+
+
 _FILES = HomeFiles(
-    owns=(".config/opencode", ".local/share/opencode", ".local/state/opencode"),
+    owns=(".config/opencode", ".local/share/opencode", ".local/state/opencode", ".agents", ".aws"),
     settings=(
         *_CONFIGS,
         *(f".config/opencode/{name}" for name in ("AGENTS.md", "agent", "agents", "skills")),
-        ".local/state/opencode/model.json",
+        *(".config/opencode/command*", ".agents/skills", ".local/state/opencode/model.json"),
     ),
     logins=(".local/share/opencode/auth.json",),
+    single_use={"openai.refresh": "", "anthropic.refresh": ""},
+    project=("opencode.json", "opencode.jsonc", "AGENTS.md"),
+    servers=dict.fromkeys(_CONFIGS, "mcp"),
+    plugins=_plugins,
     moved={
+        ".cache": ("XDG_CACHE_HOME", ""),
         ".config": ("XDG_CONFIG_HOME", ""),
         ".local/share": ("XDG_DATA_HOME", ""),
         ".local/state": ("XDG_STATE_HOME", ""),
@@ -42,9 +55,17 @@ _PROVIDERS = {  # the variable with its key, then its hosts
     "mistral": ("MISTRAL_API_KEY", "api.mistral.ai"),
     "openai": ("OPENAI_API_KEY", "api.openai.com", "chatgpt.com", "auth.openai.com"),
     "opencode": ("OPENCODE_API_KEY", "opencode.ai"),
+    "opencode-go": ("OPENCODE_API_KEY", "opencode.ai"),
     "openrouter": ("OPENROUTER_API_KEY", "openrouter.ai"),
     "xai": ("XAI_API_KEY", "api.x.ai"),
+    "zai": ("ZHIPU_API_KEY", "api.z.ai"),
+    "zai-coding-plan": ("ZHIPU_API_KEY", "api.z.ai"),
+    "cerebras": ("CEREBRAS_API_KEY", "api.cerebras.ai"),
+    "togetherai": ("TOGETHER_API_KEY", "api.together.xyz"),
+    "deepinfra": ("DEEPINFRA_API_KEY", "api.deepinfra.com"),
+    "vercel": ("AI_GATEWAY_API_KEY", "ai-gateway.vercel.sh"),
 }
+_DENIED = re.compile(r"rule which prevents|rejected permission|tried to call unavailable tool")
 _VARIABLE = re.compile(r"\{env:(\w+)\}")
 _LOGGED = re.compile(r'"stream error".* small=false .*mode=primary .*?error="(?:\w+Error: )?(.*)"')
 _COUNTS = ("input", "cache.read", "cache.write", "output")
@@ -63,8 +84,8 @@ class _Opencode(Stream):
         self.env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
         if self.launch.read_only:
             self.env["OPENCODE_PERMISSION"] = json.dumps({"bash": "deny", "edit": "deny"})
-        if home := self.launch.home:
-            # Plugins aren't copied, so it needn't fetch their library at every start.
+        if (home := self.launch.home) and not self.setup.plugins:
+            # With no plugin, it needn't fetch their library at every start.
             lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
             write_inside(home, ".config/opencode/package-lock.json", json.dumps(lock).encode())
             write_inside(home, ".config/opencode/node_modules/.keep", b"")
@@ -105,19 +126,50 @@ class _Opencode(Stream):
             self.env["OPENCODE_CONFIG"] = str(paths[-1])
             self.readable += (paths[-1],)
         texts = [*map(read_text, paths), os.environ.get("OPENCODE_CONFIG_CONTENT", "")]
-        urls = {}
+        urls: dict[str, str] = {}
+        options: dict[str, LooseData] = {}
         for config in map(parse_jsonc, texts):
             self.model = self.launch.model or config.text("model") or self.model
             for name, provider in config.named("provider").items():
+                options[name] = provider.at("options")
                 if url := provider.text("options.baseURL"):
                     urls[name] = _VARIABLE.sub(lambda found: os.environ.get(found[1], ""), url)
         keys = _VARIABLE.findall("".join(texts))
         for name in [self.model.partition("/")[0]] if self.model else [*urls, *_logins()]:
-            key, *hosts = _PROVIDERS.get(name, ("",))
+            key, *hosts = _PROVIDERS.get(name) or self._listed_provider(name)
             keys.append(key or f"{name.upper().replace('-', '_')}_API_KEY")
             self.hosts += hosts_of(urls.get(name)) or tuple(hosts)
+            self._reach_cloud(name, options.get(name, LooseData()))
         self.hosts += ("models.opencode.ai",)  # its table of models and prices
         self.pass_env += variables(keys)
+
+    def _listed_provider(self, name: str) -> tuple[str, ...]:
+        """The key and host that opencode's own table gives for a provider."""
+        if name not in self._provider_table:
+            return ("",)
+        provider = self._provider_table[name]
+        self.pass_env += variables(key.text() for key in provider.each("env"))
+        return ("", *hosts_of(os.path.expandvars(provider.text("api"))))
+
+    @cached_property
+    def _provider_table(self) -> dict[str, LooseData]:
+        return read_settings_file(_FILES.real(".cache/opencode/models.json")).named()
+
+    def _reach_cloud(self, name: str, options: LooseData) -> None:
+        env, login = dict(os.environ), _stored().get(name, LooseData())
+        if name == "amazon-bedrock":
+            stated = {f"AWS_{key.upper()}": options.text(key) for key in ("region", "profile")}
+            self.require(clouds.aws(env | {k: v for k, v in stated.items() if v}, self.launch.home))
+        elif name.startswith("azure"):
+            variable = f"{name.upper().replace('-', '_')}_RESOURCE_NAME"
+            stated_name = options.text("resourceName") or login.text("metadata.resourceName")
+            self.require(clouds.azure(env, stated_name or env.get(variable)))
+        elif name.startswith("google-vertex"):
+            self.pass_env += variables(["VERTEX_LOCATION", "GOOGLE_VERTEX_*"])
+            regions = (env[key] for key in env if re.search("(CLOUD|VERTEX)_LOCATION$", key))
+            self.require(clouds.google(env, "us-central1", options.text("location"), *regions))
+        elif domain := login.text("enterpriseUrl").removeprefix("https://").strip("/"):
+            self.hosts += hosts_of(*(f"https://{x}{domain}" for x in ("", "api.", "copilot-api.")))
 
     def read(self, event: LooseData) -> None:
         part = event.at("part")
@@ -135,6 +187,8 @@ class _Opencode(Stream):
             case "tool_use":
                 self._used_tools = True
                 self.say_tool(part.text("tool"), part.at("state.input"))
+                said = part.text("state.error") or part.text("state.input.error")
+                self.tool_ended(said if _DENIED.search(said[:300]) else "")
             case "step_finish":
                 self._step(part)
             case "error":
@@ -198,11 +252,23 @@ def _move_sessions(database: Path, workspace: Path) -> bool:
     return False
 
 
+def _stored() -> dict[str, LooseData]:
+    return read_settings_file(_FILES.real(_FILES.logins[0])).named()
+
+
+def _payer(launch: Launch) -> Payer | None:
+    named = (read_settings_file(_FILES.real(name)).text("model") for name in reversed(_CONFIGS))
+    if not (provider := (launch.model or next(filter(None, named), "")).partition("/")[0]):
+        return None
+    if _stored().get(provider, LooseData()).text("type") == "oauth":
+        return Payer(f"your {provider} subscription", subscription=True, stored=True)
+    return Payer(f"the provider {provider}")
+
+
 def _logins() -> list[str]:
     """The providers that it may choose from when no model is named. With none it uses its own."""
-    stored = parse_json(read_text(_FILES.real(_FILES.logins[0]))).named()
     keyed = [name for name, (key, *_) in _PROVIDERS.items() if os.environ.get(key)]
-    return [*stored, *keyed] or ["opencode"]
+    return [*_stored(), *keyed] or ["opencode"]
 
 
 CLI = Cli(
@@ -218,5 +284,6 @@ CLI = Cli(
         "opencode reports cost only after each step's tools have finished, and none for sub-agents "
         "or for a model that it has no price for, so it can pass the cost ceiling."
     ),
+    payer=_payer,
     resumes=True,
 )

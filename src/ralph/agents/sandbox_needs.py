@@ -1,11 +1,21 @@
 """What an agent needs from outside its sandbox: its own files, variables and hosts."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import urlsplit
+
+
+@dataclass
+class Needs:
+    hosts: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)  # names of the runner's
+    env: dict[str, str] = field(default_factory=dict)
+    readable: list[Path] = field(default_factory=list)
 
 
 def installation(program: str) -> tuple[Path, ...]:
@@ -58,7 +68,7 @@ def hosts_of(*urls: str | None) -> tuple[str, ...]:
             port = parts.port or (80 if parts.scheme == "http" else 443)
         except ValueError:
             continue
-        if host := parts.hostname:
+        if (host := parts.hostname) and re.fullmatch(r"\w[\w.-]*|[\da-f]*:[\da-f:]+", host, re.A):
             local = host in ("localhost", "::1") or host.startswith("127.")
             host = f"[{host}]" if ":" in host else host
             hosts.append(host if port == 443 and not local else f"{host}:{port}")

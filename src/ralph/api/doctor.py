@@ -1,5 +1,6 @@
 """`ralph doctor`: checks whether a run could start, and what would spoil it."""
 
+import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
@@ -8,7 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from ralph import agents
+from ralph.agents.named_paths import words_of
 from ralph.api import cluster, preflight
+from ralph.api.agent_setup import setup_notices, trial_of
 from ralph.api.find_loop import loop_to_run, repository_root
 from ralph.api.sandbox_shell import branch_read_only, inputs_so_far, temporary_cache_folder
 from ralph.api.session import sandbox_for, without_secrets
@@ -16,7 +19,7 @@ from ralph.cluster.ledger import ActivityLedger
 from ralph.config import Layer
 from ralph.core.event_lines import gate_state, show_limits
 from ralph.core.routing import ladder, parse_agent_model, show_agent_model
-from ralph.core.settings import AgentModel, Limits, Settings
+from ralph.core.settings import AgentModel, CustomAgent, Limits, Settings
 from ralph.core.text import count, join_some, one_line, show_duration
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.prompt import TASK_BYTES, task_text
@@ -82,9 +85,13 @@ def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[Diagnosis
                 sandbox_for(_loop_for_sandbox_check(loop, checkout, spare), settings)
             )
             yield from _confinement(sandbox, spare)
-            topic = "gates"
             if checkout:
                 executor = LocalExecutor(checkout, spare / "benches", sandbox)
+                topic = "agent"
+                if sandbox.private_home:
+                    tip = branch_read_only(inputs, checkout, spare).tip()
+                    yield from _agents_in_sandbox(inputs, executor, tip)
+                topic = "gates"
                 yield from _gates(inputs, checkout, executor, spare)
         except RalphError as problem:
             yield Diagnosis(topic, "problem", str(problem))
@@ -145,6 +152,7 @@ def _controls(
 def _tasks(inputs: LoopInputs) -> Iterator[Diagnosis]:
     tasks = [task for task in inputs.plan.tasks if task.status == "open" and not task.for_person]
     yield Diagnosis("tasks", "ok", f"{len(tasks):,} open of {len(inputs.plan.tasks):,}")
+    yield from (Diagnosis("tasks", "warning", doubt) for doubt in inputs.plan.doubts)
     # An issue (`closes`) can have neither.
     if vague := [task.id for task in tasks if not (task.criteria or task.check or task.closes)]:
         text = f"No acceptance criteria: {join_some(vague, 8)}. Add some, or a `check` command."
@@ -182,6 +190,45 @@ def _agents(inputs: LoopInputs) -> Iterator[Diagnosis]:
         yield _agent(agent, [one for one in agent_models if one.agent == name], settings)
         warnings = (agent.metering(one.model) for one in workers if one.agent == name)
         yield from (Diagnosis("agent", "warning", x) for x in dict.fromkeys(warnings) if x)
+    try:
+        yield from (Diagnosis("agent", "ok", notice.text) for notice in setup_notices(inputs))
+    except RalphError as problem:
+        yield Diagnosis("agent", "problem", str(problem))
+
+
+def _agents_in_sandbox(
+    inputs: LoopInputs, executor: LocalExecutor, tip: str
+) -> Iterator[Diagnosis]:
+    """Start each agent as an attempt would, but only to ask for its version. Try its hooks."""
+    settings = inputs.settings
+    for model in {one.agent: one for one in preflight.agent_models_in_use(inputs)}.values():
+        try:
+            (agent := agents.find_agent(model.agent, settings)).check()
+        except RalphError:
+            continue  # reported already
+        built_in = isinstance(agent, agents.BuiltIn)
+        if not (program := _program(agent)):
+            continue
+        with trial_of(model, settings, executor, tip, Callbacks()) as trial:
+            fault, hooks = trial.start_fault(program, built_in), list(trial.broken_hooks())
+        if fault:
+            fix = "Install it in a folder on PATH, and try it in `ralph sandbox shell`."
+            text = f"{one_line(program)} can't start in the sandbox: {fault}\n{fix}"
+            yield Diagnosis("agent", "problem", text)
+        else:
+            how = "starts" if built_in else "is there"
+            yield Diagnosis("agent", "ok", f"{one_line(program)} {how} in the sandbox")
+        for hook in hooks:
+            yield Diagnosis("agent", "problem" if hook.blocks else "warning", hook.text)
+
+
+def _program(agent: agents.Agent) -> str | None:
+    """The agent's program, unless only a shell could work out which it is."""
+    if isinstance(agent, agents.BuiltIn):
+        return agent.cli.program
+    command = getattr(agent, "command", None)
+    words = words_of(command.run or command.acp) if isinstance(command, CustomAgent) else []
+    return next((word for word in words[:1] if re.fullmatch(r"[\w./ +-]+", word)), None)
 
 
 def _agent(agent: agents.Agent, agent_models: list[AgentModel], settings: Settings) -> Diagnosis:
@@ -241,6 +288,8 @@ def _gates(
         preflight.check_parts(inputs, checkout)
     except RalphError as problem:
         yield Diagnosis("gates", "problem", str(problem))
+    for line in preflight.judging_script_lines(inputs, checkout):
+        yield Diagnosis("gates", "ok", line)
     tip, known = branch.tip(), Journal(inputs.loop).state.known_failures
     request = GateRequest(settings, tip, settings.gates, spare, "tip", inputs.holdouts)
     measured = executor.run_gates(request, Callbacks())

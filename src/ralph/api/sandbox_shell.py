@@ -17,7 +17,7 @@ from ralph.store.loops import Loop
 from ralph.store.places import cache_folder
 from ralph.system import process
 from ralph.system.files import temporary_folder, write_inside
-from ralph.work.agent_process import agent_session
+from ralph.work.agent_process import agent_session, ignored_files_placed
 from ralph.work.executor import AttemptRequest, Callbacks
 from ralph.work.workspace import Workspace
 
@@ -69,7 +69,8 @@ def open_shell(loop: Loop, flags: Layer, say: Callable[[str, Tone], object]) -> 
         request = AttemptRequest(settings, tip, "", agent_model, spare, "shell", 0)
         request = replace(request, agent_args=settings.agent_args, env={"PS1": "sandbox$ "})
         with (
-            agent_session(workspace, request) as (_, access),
+            ignored_files_placed(workspace, request),
+            agent_session(workspace, request, trial=True) as (_, access),
             sandbox.confine(process.shell(_SHELL), access) as confined,
         ):
             say(f"What {agent_model.agent} sees at {tip[:7]} (sandbox: {sandbox.name}).", "heading")

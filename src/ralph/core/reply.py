@@ -13,10 +13,12 @@ FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 5, 900
 FailureKind = Literal[
     "limit",  # a rate or usage limit
     "overload",  # the service is overloaded, failing or out of reach
+    "unreachable",  # the sandbox refuses its host, or its certificate isn't trusted
     "login",
     "model",  # unknown model
     "context",  # context overflow
     "budget",  # the CLI stopped at the budget or turn limit that it was given
+    "denied",  # every tool call was refused
     "crash",
 ]
 _OPENING = re.compile("<promise>", re.IGNORECASE)
@@ -29,7 +31,7 @@ _CLAIM = re.compile(r"(?:(\S[^:]*?)\s*:\s*)?(?:DONE|COMPLETE)", re.IGNORECASE)
 class Failure:
     kind: FailureKind
     message: str  # for a person; for "login" it holds the command that fixes it
-    resets_at: float | None = None  # epoch seconds
+    resets_at: float | None = None  # epoch seconds; for a login, when it is worth one more try
 
     def retry_at(self, now: float, setbacks: int) -> float:
         """When to retry after a limit or an overload that follows `setbacks` others in a row."""

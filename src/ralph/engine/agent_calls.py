@@ -73,6 +73,7 @@ class AgentCaller:
         choices = [first, *map(parse_agent_model, request.settings.fallback)]
         files: dict[str, bytes] = {}
         limits_met: Counter[AgentModel] = Counter()  # in a row, with no work in between
+        login_rechecked = False
         while not budget.why_stop() and (agent := budget.available(choices)):
             if agent != first:
                 budget.record(e.Notice(f"{agent} takes over from {first}."))
@@ -82,7 +83,12 @@ class AgentCaller:
             files |= result.files
             failure = result.reply.failure
             limited = failure and failure.kind in ("limit", "overload")
-            if not limited and (result.ended != "stopped" or budget.why_stop()):
+            recheck = (
+                failure.resets_at
+                if failure and failure.kind == "login" and not login_rechecked
+                else None
+            )
+            if not (limited or recheck) and (result.ended != "stopped" or budget.why_stop()):
                 return replace(result, files=files)
             if result.tree and budget.keep_partial_work(result.tree, request.commit):
                 if result.tree != request.tree:
@@ -94,6 +100,11 @@ class AgentCaller:
                 until = failure.retry_at(time.time(), limits_met[agent])
                 budget.record(e.Limited(str(agent), until, one_line(failure.message)))
                 limits_met[agent] += 1
+            if recheck:
+                login_rechecked = True
+                budget.record(e.Notice(f"The login of {agent.agent} was refused. Trying it again."))
+                while time.time() < recheck and not budget.why_stop():
+                    time.sleep(0.05)
             request = replace(
                 request, tree=result.tree or request.tree, files=request.files | files
             )
@@ -120,9 +131,8 @@ class AgentCaller:
                 paused = paused or not budget.has_room(call)
                 return paused or bool(budget.why_stop())
 
-        # Arguments after `--` are written for one CLI, and may grant what a reviewer mustn't have.
-        own = request.agent_model.agent == default_agent_model(settings).agent
-        args = settings.agent_args if own and not request.read_only else ()
+        # They may grant what a reviewer mustn't have.
+        args = () if request.read_only else args_for(request.agent_model, settings)
         request = replace(request, agent_args=args, budget_usd=budget.dollars_left())
         callbacks = Callbacks(
             should_stop=should_stop,
@@ -209,9 +219,14 @@ def call_agent(
     return caller.call(replace(request, env=env), role)
 
 
+def args_for(agent_model: AgentModel, settings: Settings) -> tuple[str, ...]:
+    """The arguments after `--`, which are written for one CLI."""
+    return settings.agent_args if agent_model.agent == default_agent_model(settings).agent else ()
+
+
 def raise_if_fatal(failure: Failure | None) -> None:
     """End the run on a failure that no retry can fix."""
-    if failure and failure.kind == "login":
+    if failure and failure.kind in ("login", "unreachable"):
         raise CannotWork(failure.message)
     if failure and failure.kind == "model":
         raise CannotWork(f"{failure.message}\nChoose another model with --model.")

@@ -15,9 +15,13 @@ _SECRET_WORDS = re.compile(
     r"(key|token|secret|passw(or)?d|passphrase|credential)s?(?![a-z])|authorization"
     r"|^(access|refresh)$"
 )
-_PUBLIC_WORDS = re.compile(r"public|publishable|(?<![a-z])(url|uri|type|name|file|path|pub)$")
+_PUBLIC_WORDS = re.compile(
+    r"public|publishable|(?<![a-z])(url|uri|type|name|file|path|dir|pub|helper|prefix|header)$"
+)
 # A path, a reference to a variable or a variable's name, and a number.
-_NO_SECRET = re.compile(r"(~|\.\.?)/.*|/[a-z.]+/.*|.*(\$\{|\{env:|\{file:).*|\$\w+|[A-Z_]+|[\d.]+")
+_NO_SECRET = re.compile(
+    r"(~|\.\.?|/Users|/[a-z.]+)/.*|.*(\$\{|\{env:|\{file:).*|\$\w+|[A-Z]+_[A-Z_]+|[\d.]+"
+)
 _ASSIGNMENT = re.compile(
     r"""([\w.-]{1,80})["']?[ \t]*[=:][ \t]*(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s,{\[]+))"""
 )
@@ -28,6 +32,12 @@ _KEY_LINE = re.compile(r"(?m)^[ \t]*([\w+/=.~-]+)[ \t]*\r?$")
 def names_a_secret(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     return bool(_SECRET_WORDS.search(words) and not _PUBLIC_WORDS.search(words))
+
+
+def may_hold_settings(file: Path) -> bool:
+    """Whether secrets are looked for in it. Those in documents and scripts are mostly examples."""
+    settings = file.suffix in (".json", ".jsonc", ".toml", ".yaml", ".yml", ".ini", ".env")
+    return settings or file.name.startswith(".env") or names_a_secret(file.name)
 
 
 def secrets_among(settings: Iterable[tuple[str, str]]) -> Iterator[str]:

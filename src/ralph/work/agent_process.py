@@ -1,5 +1,6 @@
 """Runs one agent process in a workspace, and takes a snapshot of what it left."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,15 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph import agents
+from ralph.agents.builtin import Stream
 from ralph.core.reply import Reply, Spend, Usage
 from ralph.core.text import fenced, one_line, tail
 from ralph.sandbox import Access
 from ralph.store import versioned
 from ralph.system import process
 from ralph.system.capped_log import CappedLog
-from ralph.system.files import read_inside, remove, write_inside
+from ralph.system.files import make_executable, read_inside, remove, walk, write_inside
+from ralph.system.masking import may_hold_settings
 from ralph.work.conversations import ConversationStore, SavedConversation
 from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks
+from ralph.work.refused_api import RefusedApi
+from ralph.work.secret_removal import snapshot_without_secrets
 from ralph.work.workspace import Workspace
 
 LINGER_SECONDS = 5.0  # that an agent may live on after its result
@@ -30,6 +35,7 @@ _MOVED = " It is now {new}. Leave {old} alone: that belongs to other work."
 
 RunAgent = Callable[[Workspace, AttemptRequest, str, Callbacks], tuple[Reply, process.Finished]]
 _OWNER = "owner"
+_CACHES = (".cache", ".npm", ".cargo", "go", "node_modules", "skills")
 
 
 def run_attempt(
@@ -50,22 +56,24 @@ def run_attempt(
         write_inside(workspace.path, name, data)
     request.folder.mkdir(parents=True, exist_ok=True)
     (request.folder / f"{request.label}-prompt.md").write_text(prompt, "utf-8", "replace")
-    if request.read_only:
+    with ignored_files_placed(workspace, request) as ignored:
+        if request.read_only:
+            reply, finished = run_agent(workspace, request, prompt, callbacks)
+            return AttemptResult(
+                reply, finished.ended, finished.seconds, refused=tuple(workspace.refused)
+            )
+        frozen, skip = [*request.frozen, *request.files, *ignored], workspace.dependencies.placed
+        note = {"folder": request.folder.name, "frozen": frozen, "skip": skip}
+        versioned.write(marker, _MARKER_VERSION, note | {"commit": request.commit})
         reply, finished = run_agent(workspace, request, prompt, callbacks)
-        return AttemptResult(
-            reply, finished.ended, finished.seconds, refused=tuple(workspace.refused)
-        )
-
-    frozen, skip = [*request.frozen, *request.files], workspace.dependencies.placed
-    note = {"folder": request.folder.name, "frozen": frozen, "skip": skip}
-    versioned.write(marker, _MARKER_VERSION, note)
-    reply, finished = run_agent(workspace, request, prompt, callbacks)
-    snapshot = workspace.files.snapshot(frozen, skip)
+    snapshot = snapshot_without_secrets(workspace, request.commit, frozen, skip)
     changed = {}
     for name, given in request.files.items():
         left = read_inside(workspace.path, name, 2 * len(given) + _GROWTH_BYTES)
         if left is not None and left != given:
-            changed[name] = left
+            changed[name] = workspace.secrets.mask(
+                left, [x for x in workspace.secrets.values if x not in given]
+            )
     return AttemptResult(
         reply,
         finished.ended,
@@ -75,6 +83,27 @@ def run_attempt(
         tuple(workspace.refused),
         tuple(snapshot.warnings),
     )
+
+
+@contextmanager
+def ignored_files_placed(workspace: Workspace, request: AttemptRequest) -> Iterator[list[str]]:
+    """Give the workspace the checkout's ignored instructions and settings; yield their names."""
+    files = workspace.ignored_setup(agents.find_agent(request.agent_model.agent, request.settings))
+    names = sorted(files.keys() - request.files.keys() - set(workspace.dependencies.placed))
+    for name in names:
+        write_inside(workspace.path, name, files[name])
+        if os.access(workspace.checkout.root / name, os.X_OK):
+            make_executable(workspace.path / name)
+    workspace.ignored_files = tuple(names)
+    workspace.secrets.learn({}, filter(may_hold_settings, (workspace.path / x for x in names)))
+    try:
+        yield names
+    finally:
+        workspace.ignored_files = ()
+        for path in (workspace.path / name for name in names):
+            if os.path.realpath(path.parent) == str(path.parent):  # never through an agent's link
+                with suppress(OSError):
+                    remove(path)
 
 
 def salvage(workspaces: Iterable[Workspace], folder: Path) -> str | None:
@@ -88,12 +117,20 @@ def salvage(workspaces: Iterable[Workspace], folder: Path) -> str | None:
     if not found:
         return None
     _, workspace, note = max(found, key=lambda entry: entry[0])
-    return workspace.files.snapshot(note["frozen"], note["skip"]).tree
+    given = [workspace.checkout.root / name for name in (*note["frozen"], *note["skip"])]
+    given += walk(workspace.folder / "agent-home", lambda folder: folder.name in _CACHES)
+    workspace.secrets.learn(os.environ, filter(may_hold_settings, given))
+    commit = note.get("commit", "HEAD")
+    return snapshot_without_secrets(workspace, commit, note["frozen"], note["skip"]).tree
 
 
 @contextmanager
 def agent_session(
-    workspace: Workspace, request: AttemptRequest, resume: agents.Conversation | None = None
+    workspace: Workspace,
+    request: AttemptRequest,
+    resume: agents.Conversation | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+    trial: bool = False,
 ) -> Iterator[tuple[agents.AgentSession, Access]]:
     """Prepare the agent's command, with a copy of its login, and say what it may reach."""
     agent = agents.find_agent(request.agent_model.agent, request.settings)
@@ -111,6 +148,12 @@ def agent_session(
             budget_usd=request.budget_usd,
             keep=_keeps_conversation(request),
             resume=resume,
+            checkout=workspace.checkout.root,
+            ignored_files=workspace.ignored_files,
+            mcp=request.settings.mcp,
+            plugins=request.settings.plugins,
+            trial=trial,
+            should_stop=should_stop,
         )
         with agent.start(launch) as session:
             access = workspace.access(
@@ -126,7 +169,15 @@ def agent_session(
                 pass_env=(*access.pass_env, *session.pass_env),
                 sealed=session.seal_workspace,
             )
+            _learn_secrets(workspace, session)
             yield session, access
+
+
+def _learn_secrets(
+    workspace: Workspace, session: agents.AgentSession, logins_only: bool = False
+) -> None:
+    files = session.secret_files(logins_only) if isinstance(session, Stream) else []
+    workspace.secrets.learn(session.env, files)
 
 
 def _keeps_conversation(request: AttemptRequest) -> bool:
@@ -188,9 +239,10 @@ def _run_process(
 ) -> tuple[Reply, process.Finished]:
     with (
         CappedLog(request.folder / f"{request.label}.log") as log,
-        agent_session(workspace, request, resume) as (session, access),
+        agent_session(workspace, request, resume, callbacks.should_stop) as (session, access),
     ):
-        monitor = _Monitor(session, log, callbacks)
+        api = RefusedApi(workspace, session)
+        monitor = _Monitor(session, log, callbacks, api, workspace)
         finished = workspace.run(
             session.argv,
             access,
@@ -202,6 +254,10 @@ def _run_process(
             interrupt_first=session.interrupt_first,
         )
         reply = session.reply(finished.code, finished.ended != "exited")
+        _learn_secrets(workspace, session, logins_only=True)  # its login may have been refreshed
+        reply = _masked(
+            replace(reply, failure=api.explain(reply, access, callbacks.should_stop)), workspace
+        )
         monitor.meter(reply.usage)  # now, since a snapshot can take long or fail
         if (
             _keeps_conversation(request)
@@ -213,13 +269,28 @@ def _run_process(
     return reply, replace(finished, ended="exited") if monitor.lingered else finished
 
 
+def _masked(reply: Reply, workspace: Workspace) -> Reply:
+    """The output was masked already, but a CLI may send a message in pieces."""
+    mask, failure = workspace.secrets.mask_text, reply.failure
+    failure = failure and replace(failure, message=mask(failure.message))
+    return replace(reply, message=mask(reply.message), failure=failure)
+
+
 class _Monitor:
     """Reads a running agent: logs it, meters it, and says when it has to end."""
 
     BURST, LINES_A_SECOND = 300, 2  # of activity; the log has the rest
 
-    def __init__(self, session: agents.AgentSession, log: CappedLog, callbacks: Callbacks) -> None:
+    def __init__(
+        self,
+        session: agents.AgentSession,
+        log: CappedLog,
+        callbacks: Callbacks,
+        api: RefusedApi,
+        workspace: Workspace,
+    ) -> None:
         self.lingered = False
+        self._api, self._workspace = api, workspace
         self._session, self._log, self._callbacks = session, log, callbacks
         self._usage = Usage()
         self._began = self._last_busy = time.monotonic()
@@ -235,6 +306,7 @@ class _Monitor:
 
     def meter(self, usage: Usage) -> None:
         if usage != self._usage:
+            _learn_secrets(self._workspace, self._session, logins_only=True)
             self._usage = usage
             self._callbacks.spent(usage)
 
@@ -243,12 +315,16 @@ class _Monitor:
         if not self._session.over:
             self._last_busy = time.monotonic()
         self.lingered = time.monotonic() - self._last_busy > LINGER_SECONDS
+        self.lingered = self.lingered or bool(self._api.hosts)
         return self.lingered or self._callbacks.should_stop()
 
     def _show(self, lines: Iterable[str]) -> None:
+        self._api.look()
         allowed = self.BURST + (time.monotonic() - self._began) * self.LINES_A_SECOND
         for line in lines:
-            if self._lines < allowed and (shown := one_line(line)):
+            if self._lines < allowed and (
+                shown := one_line(self._workspace.secrets.mask_text(line))
+            ):
                 self._lines += 1
                 self._callbacks.activity(shown)
 

@@ -1,25 +1,29 @@
 """A workspace: a working copy with its dependencies, and the sandbox that commands run in."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from ralph import project
-from ralph.agents import sbx_template
+from ralph.agents import Agent, BuiltIn, instructs_agents, sbx_template
+from ralph.agents.ignored_files import ignored_paths, ignored_setup
 from ralph.core.settings import Settings
 from ralph.core.text import one_line, plain, show_duration
 from ralph.errors import Stopped
 from ralph.repo import Checkout, WorkingCopy
 from ralph.sandbox import Access, Sandbox, open_sandbox
 from ralph.store.places import cache_folder, data_folder
-from ralph.system import process
+from ralph.system import git, process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import remove
+from ralph.system.masking import MaskedOutput, Secrets
 from ralph.work.executor import Callbacks
 
 OUTPUT_BYTES = 16_000  # of a command's end, kept in its result
+_LISTING_SECONDS = 60  # for which the list of a checkout's ignored files is reused
 
 
 class Workspace:
@@ -30,6 +34,11 @@ class Workspace:
         self.files = WorkingCopy(checkout, folder / "workspace")
         self.path = self.files.path
         self.refused: set[str] = set()
+        self.refused_last: set[str] = set()  # during the latest command
+        self._refusing: set[str] = set()  # the running command's proxy adds to it
+        self.secrets = Secrets()
+        self.ignored_files: tuple[str, ...] = ()  # the checkout's, while an agent has copies
+        self._ignored: tuple[float, list[str]] | None = None
         self._home = folder / "home"  # of set-up and gates, which never see an agent's login
         self.commit: str | None = None  # as last laid out
         self._state = folder / "furnishing"
@@ -82,6 +91,39 @@ class Workspace:
             copied=settings.copied,
         )
         self._placed = self.dependencies.placed
+        copies = (self.checkout.root / name for name in self._placed if settings.copied)
+        self.secrets.learn({}, copies)
+
+    def ignored_setup(self, agent: Agent) -> dict[str, bytes]:
+        """The agent's instructions and settings that the checkout has and git ignores."""
+        root = self.checkout.root
+        if not self._ignored or time.monotonic() - self._ignored[0] > _LISTING_SECONDS:
+            self._ignored = time.monotonic(), ignored_paths(root)
+
+        def is_read(name: str) -> bool:
+            return instructs_agents(name) and (not isinstance(agent, BuiltIn) or agent.reads(name))
+
+        found = ignored_setup(root, self._ignored[1], is_read)
+        if found and self.commit:  # the loop's branch may have its own
+            listed = git.git(
+                root,
+                "--literal-pathspecs",
+                "ls-tree",
+                "-rz",
+                "--name-only",
+                self.commit,
+                "--",
+                *found,
+            )
+            return {name: found[name] for name in found.keys() - listed.split("\0")}
+        return found
+
+    def newly_refused(self) -> set[str]:
+        """The hosts that the running command was refused since this was last asked."""
+        hosts = set(self._refusing)
+        self._refusing -= hosts
+        self.refused_last |= hosts
+        return hosts
 
     def sweep(self) -> None:
         """Remove the ignored files that gates left, other than dependencies and build caches."""
@@ -144,17 +186,25 @@ class Workspace:
         stdin: bytes = b"",
         interrupt_first: bool = False,
     ) -> process.Finished:
+        """Run a command in the sandbox. The secrets that it was given are masked in its output."""
+        self.secrets.learn(access.passed() if self.sandbox.private_home else os.environ)
+        out = MaskedOutput(self.secrets, on_stdout)
+        err = on_stderr and MaskedOutput(self.secrets, on_stderr)
         with self.sandbox.confine(argv, access) as confined:
+            self._refusing, self.refused_last = confined.refused, set()
             finished = process.run(
                 confined.command,
-                on_stdout=on_stdout,
-                on_stderr=on_stderr,
+                on_stdout=out.write,
+                on_stderr=err.write if err else None,
                 stdin=stdin,
                 timeout=timeout,
                 should_stop=should_stop,
                 interrupt_first=interrupt_first,
             )
-        self.refused |= confined.refused
+        for output in filter(None, (out, err)):
+            output.flush()
+        self.newly_refused()
+        self.refused |= set(map(self.secrets.mask_text, self.refused_last))
         return finished
 
 
