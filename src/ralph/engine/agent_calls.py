@@ -238,7 +238,9 @@ def reviewer_of(settings: Settings) -> AgentModel | None:
     if settings.reviewer:
         return parse_agent_model(settings.reviewer)
     strongest = ladder(settings)[-1]
-    return strongest if strongest.agent in AGENT_NAMES else None
+    if strongest.agent in AGENT_NAMES or agents.speaks_acp(strongest.agent, settings):
+        return strongest
+    return None
 
 
 def ask_read_only(
