@@ -60,7 +60,9 @@ def test_fewer_findings_are_progress_unless_they_were_only_silenced(project):
 def test_merge_refuses_new_findings_behind_an_old_one(project):
     project.run(f"touch a; {DONE}", "--known-failures", verify=LINT, expect=0)
     git(project.root, "switch", "-q", "ralph/default")
-    commit(project.root, {"n.py": "import re\n"})
+    write(project.root, {"n.py": "import re\n"})
+    git(project.root, "add", "n.py")
+    git(project.root, "commit", "-qm", "Mine")
     git(project.root, "switch", "-q", "-")
     assert "1 new finding: n.py:1" in project.ralph("merge", expect=5).stdout
 

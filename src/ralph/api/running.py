@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 
 from ralph.api import preflight
+from ralph.api.agent_setup import check_agents
 from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
 from ralph.api.red_start import Ask, ask_at_start
@@ -82,6 +83,7 @@ def run_loop(
         try:
             run.record(*preflight.start_notices(inputs, checkout))
             recover(run)
+            run.record(*check_agents(run))
             verify_landed(run)
             check_goal(run)
             drop_vanished_gates(run)

@@ -41,7 +41,7 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--confirm", "Hold each candidate that passes for `ralph approve`.", {"is_flag": True}),
     ],
     "The agent": [
-        ("-a --agent", f"{AGENT_NAMES[0]} (default), {', '.join(AGENT_NAMES[1:])}, or your own.", {"metavar": "NAME"}),
+        ("-a --agent", f"{AGENT_NAMES[0]} (default), {', '.join(AGENT_NAMES[1:])}, an ACP agent such as goose, or your own.", {"metavar": "NAME"}),
         ("--agent-cmd", "A shell command as the agent; the prompt is its stdin.", {"metavar": "CMD"}),
         ("--model", "The agent's model. Default: its own.", {"metavar": "MODEL"}),
         ("--mode", "Route each task along a ladder of models.", {"type": _choice("free", "cheap", "good", "genius")}),

@@ -191,6 +191,7 @@ def task_text(task: Task) -> str:
 
 
 def render_prompt(parts: PromptParts) -> str:
+    files = head("\n".join(f"- `{path}`: {what}" for what, path in parts.files), 1200)
     texts = {
         "Your task": _task_section(parts),
         "From the person who runs this loop (it outranks the notes)": "\n\n".join(
@@ -204,10 +205,10 @@ def render_prompt(parts: PromptParts) -> str:
         ),
         "The gates": _gates_section(parts),
         "Earlier attempts at this task": _tries_section(parts),
-        "What is failing": head(parts.failure.strip(), 5000),
+        "What is failing": head(parts.failure.strip(), 5600 - max(len(files.encode()), 600)),
         "Notes from earlier iterations": _notes_section(parts.memory.strip()),
         "Recent commits": "\n".join(f"- {one_line(line, 80)}" for line in parts.commits)[:500],
-        "Files": head("\n".join(f"- `{path}`: {what}" for what, path in parts.files), 1200),
+        "Files": files,
         "How to finish": parts.closing,
     }
     body = sections({title: text.strip() for title, text in texts.items()})

@@ -73,12 +73,15 @@ def run(
     from ralph.api.preview import preview
     from ralph.api.status import status_of
     from ralph.cli import lessons, screens
+    from ralph.cli.sandbox_login import offer_login
     from ralph.core.events import EXIT_CODES
 
     flags = layer(given | {"agent_args": ctx.meta["agent_args"]})
     loop = loop_to_run(name, Path.cwd())
     if interactive() and not as_json:
         flags |= _offer_gates(loop, flags)
+        if not dry_run:
+            offer_login(loop, flags)
     if dry_run:
         (print_json if as_json else screens.show_preview)(preview(loop, flags))
         return 0
