@@ -254,3 +254,15 @@ def test_a_job_gets_no_login_of_a_workers_by_naming_an_agent(turn):
     assert (agent.home_files.settings, agent.entry.env, agent.entry.hosts) == ((), (), ())
     assert "home_files" in "".join(policy.refusals(job))
     assert turn(agent.entry.command)[0].message == "usual got 2 characters"
+
+
+def test_doctor_finds_it_and_a_run_names_the_host_that_it_lacks(tmp_path):
+    need("bwrap", "curl")
+    error = {"code": -32603, "message": "Internal error: Connection error."}
+    steps = [["tool", "fetch", "curl -s https://api.invalid"]]
+    loop = f"[agents.mine]\nacp = {json.dumps(scripted(steps=steps, answer={'error': error}))}"
+    project = Project(tmp_path, {"tasks.json": plan("Greet"), ".ralph/default/loop.toml": loop})
+    project.env["RALPH_HOME"] = str(tmp_path / "ralph")
+    job = ("--agent", "mine", "--tasks", "tasks.json", "--verify", "true", "--max-time", "30s")
+    assert "in the sandbox" in project.ralph("doctor", *job, expect=0).stdout
+    assert "Give --allow api.invalid" in project.ralph("run", *job, expect=5).stdout

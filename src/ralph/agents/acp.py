@@ -89,8 +89,10 @@ class AcpAgent:
             metering=lambda model, prices: self.metering(model),
             project_files=self.entry.project_files,
         )
-        with home_files_copied(launch.home, self.home_files, self.all_home_paths) as renewed:
-            yield Session(cli, launch, self.settings.prices, renewed)
+        with home_files_copied(
+            launch.home, self.home_files, self.all_home_paths, not launch.trial, launch.should_stop
+        ) as lent:
+            yield Session(cli, launch, self.settings.prices, lent)
 
 
 def _packages() -> list[Path]:

@@ -63,7 +63,9 @@ class Custom:
 
     @contextmanager
     def start(self, launch: Launch) -> Iterator[AgentSession]:
-        with home_files_copied(launch.home, self.home_files, self.all_home_paths):
+        with home_files_copied(
+            launch.home, self.home_files, self.all_home_paths, not launch.trial, launch.should_stop
+        ):
             yield _Session(self.command, launch, self.prices)
 
 

@@ -168,7 +168,7 @@ class Proxy:
             declined = _Declined(HTTPStatus.BAD_REQUEST, str(problem))
         except OSError as problem:
             # Some agents pass on only this text, whose words have to read as an outage.
-            declined = _Declined(HTTPStatus.BAD_GATEWAY, f"unable to connect: {problem}")
+            declined = _Declined(HTTPStatus.BAD_GATEWAY, f"bad gateway: {problem}")
         body = f"ralph's sandbox: {declined.reason}\n".encode()
         headers = [("Content-Length", str(len(body))), ("Content-Type", "text/plain")]
         if declined.status is HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
