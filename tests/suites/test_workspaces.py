@@ -2,14 +2,16 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from support.loops import DONE, Project, plan
 from support.node_tools import node_modules
-from support.parts import repository, write
+from support.parts import need, repository, write
 
 PROGRAMS = {
     "npm": {},
@@ -137,3 +139,33 @@ def test_a_script_that_a_package_calls_still_fails(monorepo, workspace):
     ran = monorepo("pnpm 12", {"a": (scripts, "")})("pnpm -r test")
     assert (ran.code, list(ran.report.uncollected)) == (3, ["packages/a"])
     assert not (workspace / "packages/a/went-on").exists()
+
+
+def test_the_projects_own_script_shell_stays(monorepo):
+    need("bash")
+    files = {".npmrc": "script-shell=bash"}
+    ran = monorepo("npm", {"a": (f"[[ a ]] && {RUN}", PASSES)}, files=files)("npm test -w a")
+    assert (ran.code, ran.statuses) == (0, results(a="passed"))
+
+
+def test_a_known_failure_does_not_let_a_later_package_break(tmp_path):
+    need("bwrap")
+    files = {
+        "tasks.json": plan("Change b"),
+        ".gitignore": "node_modules",
+        "package.json": '{"private": true}',
+        "pnpm-workspace.yaml": "packages: ['*']\nverifyDepsBeforeRun: false",
+        "b/code.js": "",
+    }
+    for name, source in {"a": FAILS, "b": PASSES.replace("{}", "require('./code')")}.items():
+        files[f"{name}/package.json"] = json.dumps({"name": name, "scripts": {"test": RUN}})
+        files[f"{name}/a.test.js"] = source
+    project = Project(tmp_path, files)
+    shutil.copy(next(node_modules("runners").glob(PROGRAMS["pnpm 12"]["pnpm"])), project.bin)
+    project.env |= QUIET
+    gate = "pnpm -r --workspace-concurrency=1 test"
+    agent = f"echo 'throw 1' > b/code.js; {DONE}"
+    ran = project.ralph("run", "--agent-cmd", agent, "--verify", gate, "--known-failures", "-n", 1)
+    assert ran.returncode != 0
+    assert "b/a.test.js::works" in ran.stdout
+    assert project.landed("b/code.js") == ""
