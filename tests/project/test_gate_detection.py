@@ -10,17 +10,22 @@ from hypothesis import strategies as st
 
 from ralph.project import detect_coverage, detect_error_count, detect_gates, detect_setup
 from ralph.project.package_managers import node_install, python_install
-from support.node_tools import install_node_modules
+from support.node_tools import install_node_modules, node_modules
 from support.parts import need, write
 
 GO = {"go.mod": "module m\ngo 1.20\n"}
 RUST = {"Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n'}
+WHOLE = "--max-diagnostics=none"
 PYTHON = {"requirements-dev.txt": "\ufeffpytest\r\nRuff\r\nmypy>=1\r\n"}
 
 
 def package(scripts, *tools):
     content = {"scripts": scripts, "devDependencies": dict.fromkeys(tools, "*")}
     return {"package.json": json.dumps(content)}
+
+
+def biome(scripts):
+    return {**package(scripts, "@biomejs/biome"), "biome.jsonc": "{}\n"}
 
 
 def run(root, gate):
@@ -48,6 +53,18 @@ def metric(root, gate):
         ({**package({}), "a.test.js": "require('node:test')"}, ["node --test"]),
         ({"web/package.json": '{"scripts": {"test": "jest"}}'}, ["cd ./web && npm test"]),
         ({"Makefile": "all test: x\r\n\ttrue\r\n"}, ["make test"]),
+        (package({}, "@biomejs/biome"), []),
+        (biome({"lint": "biome check --apply ."}), [f"npx --no-install biome check {WHOLE} ."]),
+        (biome({"lint": "biome ci ."}), [f"npm run lint -- {WHOLE}"]),
+        (biome({"lint": "biome ci . && tsc"}), ["npm run lint"]),
+        (
+            biome({"lint": "eslint .", "format": "biome format"}),
+            [
+                "npm run lint",
+                f"npm run format -- {WHOLE}",
+                f"npx --no-install biome lint {WHOLE} .",
+            ],
+        ),
         ({"Makefile": "test := 1\n"}, []),
         ({"manage.py": "import django"}, ["python manage.py test"]),
     ],
@@ -55,6 +72,15 @@ def metric(root, gate):
 def test_only_commands_that_end_and_judge_become_gates(tmp_path, files, commands):
     write(tmp_path, files)
     assert [gate.run for gate in detect_gates(tmp_path)] == commands
+
+
+@pytest.mark.parametrize("scripts", [{}, {"lint": "biome lint"}])
+def test_a_biome_gate_lists_every_finding(tmp_path, scripts):
+    write(tmp_path, {**biome(scripts), "a.js": "debugger;\n" * 30})
+    (tmp_path / "node_modules").symlink_to(node_modules("linters"))
+    [gate] = detect_gates(tmp_path)
+    done = run(tmp_path, gate)
+    assert (done.returncode, done.stderr.count("noDebugger")) == (1, 30)
 
 
 def test_python_gates_and_metrics_work(tmp_path):

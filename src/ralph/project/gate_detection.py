@@ -13,6 +13,8 @@ from ralph.project.manifests import survey, text_of, value_at
 from ralph.project.tools import NodeTools, PythonTools
 
 _Found = Iterator[tuple[str, str | None]]  # a gate's name, and its command if the project has it
+_LINT = ("lint", "lint:check")
+_WHOLE_LIST = "--max-diagnostics=none"  # Biome would stop at 20 findings
 _ISTANBUL = r"Lines\s*:\s*([\d.]+)%"
 
 
@@ -71,12 +73,18 @@ def _node(root: Path) -> _Found:
     yield "types", tools.script("typecheck", "type-check", "check-types", "types") or tools.tsc()
     eslint = tools.configured(r"eslint\.config\.|\.eslintrc") or "eslintConfig" in tools.package
     direct = tools.launch("eslint .") if eslint and tools.has("eslint") else None
-    yield "lint", tools.script("lint", "lint:check") or direct
+    lint = _node_script(tools, *_LINT) or direct
+    yield "lint", lint
     prettier = tools.configured(r"prettier\.config\.|\.prettierrc") or "prettier" in tools.package
     prettier = tools.has("prettier") and (prettier or "prettier" in tools.body("format"))
     checks = ("format:check", "check-format", "prettier:check", "format", "prettier")
     direct = tools.launch("prettier --check .") if prettier else None
-    yield "format", tools.script(*checks, running=r"check|--list-different") or direct
+    style = _node_script(tools, *checks, running=r"check|--list-different|biome format") or direct
+    yield "format", style
+    linted = any(tools.script(name, running=r"\bbiome (lint|check|ci)\b") for name in _LINT)
+    if tools.has("@biomejs/biome") and tools.configured(r"\.?biome\.jsonc?$") and not linted:
+        command = f"biome {'lint' if style else 'check'} {_WHOLE_LIST} ."
+        yield "biome" if lint else "lint", tools.launch(command)
     if (
         tools.has("@playwright/test")
         and tools.configured(r"playwright\.config\.")
@@ -84,6 +92,17 @@ def _node(root: Path) -> _Found:
     ):
         script = tools.script("test:e2e", "e2e", running="playwright test")
         yield "e2e", script or tools.launch("playwright test")
+
+
+def _node_script(tools: NodeTools, *names: str, running: str = r"\S") -> str | None:
+    """The command for the first fit script. If that is just Biome, it lists every finding."""
+    for name in names:
+        if script := tools.script(name, running=running):
+            body = tools.body(name)
+            if re.fullmatch(r"biome (?!.*--max-diagnostics)[^&|;]*", body):
+                return f"{script} {'-- ' if tools.manager == 'npm' else ''}{_WHOLE_LIST}"
+            return script
+    return None
 
 
 def _node_tests(tools: NodeTools) -> str | None:

@@ -19,7 +19,8 @@ from ralph.system.files import entries
 
 # A script that never ends, waits for a person or rewrites the code can't judge it.
 _UNFIT = re.compile(
-    r"--(watch(All)?|write|fix|ui|open|headed|update-?[sS]napshots?|update)(?![\w-]|=false)"
+    r"--(watch(All)?|write|fix|apply(-unsafe)?|ui|open|headed|update-?[sS]napshots?|update)"
+    r"(?![\w-]|=false)"
     r"|\b(prettier|tsc|mocha|vitest)\b[^&|;]* -w\b|\b(jest|vitest)\b[^&|;]* -u\b"
     r"|\bvitest (watch|dev)\b|\bnodemon\b|\bcypress open\b|no test specified"
 )
