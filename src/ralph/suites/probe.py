@@ -47,7 +47,8 @@ class Probe:
             self.env, self.readable = install(scratch, env, fallback=self._automatic, only=only)
             self.argv, variables = watch_steps(gate, workspace, scratch, env)
             self.env |= variables
-            self.readable = tuple({*self.readable, Path(sys.base_prefix)})
+            if sys.base_prefix not in ("/usr", "/usr/local"):  # a VM must keep its own of these
+                self.readable = tuple(dict.fromkeys((*self.readable, Path(sys.base_prefix))))
         self._linters = Reader(gate.run)
         self._started = _next_file_time(scratch)
         if gate.junit:

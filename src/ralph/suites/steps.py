@@ -24,11 +24,11 @@ from ralph.system.process import shell
 _SHELL_VARIABLES = ("npm_config_script_shell", "pnpm_config_script_shell")
 _SCRIPT_SHELL = """#!/bin/sh
 for command; do :; done
-[ "$1" = -c ] && [ -x {python} ] && exec {watch} "$command" script
+[ "$1" = -c ] && {usable} && exec {watch} "$command" script
 exec /bin/sh "$@"
 """
-# A container may lack our Python. The command then runs as it is.
-_EITHER = "[ -x {python} ] || exec /bin/sh -c {command}\n{rewritten}"
+# A container may lack our Python, or be unable to run it. The command then runs as it is.
+_EITHER = "{usable} || exec /bin/sh -c {command}\n{rewritten}"
 
 
 @dataclass
@@ -67,6 +67,7 @@ def watch_steps(
 ) -> tuple[list[str], dict[str, str]]:
     """Add to the hooks in `scratch`. Returns the command to run, and the variables to set."""
     python = shlex.quote(os.path.realpath(sys.executable))
+    usable = f"{python} -I -S -c pass 2>/dev/null"
     package = shlex.quote(str(scratch / "python/_ralph_inside"))
     watch = f'{python} -I -S {package} step "${{LC_CTYPE-}}"'
     junit = f"{escape(str(workspace))}/{gate.junit}"
@@ -78,7 +79,7 @@ def watch_steps(
     }
     write_inside(scratch, "steps.json", json.dumps(settings).encode())
     (scratch / "steps").mkdir()
-    write_inside(scratch, "sh", os.fsencode(_SCRIPT_SHELL.format(python=python, watch=watch)))
+    write_inside(scratch, "sh", os.fsencode(_SCRIPT_SHELL.format(usable=usable, watch=watch)))
     make_executable(scratch / "sh")
     chosen = any(name.lower() in _SHELL_VARIABLES for name in env)
     variables = {} if chosen else dict.fromkeys(_SHELL_VARIABLES, str(scratch / "sh"))
@@ -91,7 +92,7 @@ def watch_steps(
     if rewritten := chains.rewrite(gate.run, watch):
         original = shlex.quote(gate.run)
         return shell(
-            _EITHER.format(python=python, command=original, rewritten=rewritten)
+            _EITHER.format(usable=usable, command=original, rewritten=rewritten)
         ), variables
     return shell(gate.run), variables
 

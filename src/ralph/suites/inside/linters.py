@@ -95,6 +95,12 @@ _TROUBLE = {
     ),
 }
 _TROUBLES = {reason: re.compile(pattern) for reason, pattern in _TROUBLE.items()}
+# Most lines of a long log have none of this, and the patterns above are slow.
+_MAY_BE_TROUBLE = re.compile(
+    r"rror|ERROR|━|syntax|E9|\.(go|ini|cfg|toml):"
+    r"|^(vet|go|mypy|ruff|Oops|Config|Diag)|out of memory"
+)
+_MAY_BE_COMPLAINT = re.compile(r":\d|\(\d|━|\[warn\]|reformat|Diff in")
 _EXCERPT = re.compile(r"[\s>\d]*[|│]|\s*\d+ +[-+ ] ")
 _CRASH = re.compile(r"Traceback \(most recent call last\)|Node\.js v\d|panic: |Segmentation fault")
 # Lines that say how the tools were run, or where they gave up.
@@ -194,12 +200,14 @@ class Reader:
             self._lists_files |= bool(_LISTS_FILES.search(line))
         if _CRASH.match(line):
             self.crash = f"{_BROKEN}: {line}"
-        if not self.trouble and not _EXCERPT.match(line):
+        if not self.trouble and _MAY_BE_TROUBLE.search(line) and not _EXCERPT.match(line):
             reason = next((why for why, sign in _TROUBLES.items() if sign.search(line)), None)
             self.trouble = f"{reason}: {line.strip(' ━')}" if reason else ""
 
     def _start(self, line: str, stream: _Stream) -> bool:
         """Add the complaint that starts on this line, if one does."""
+        if not (self._lists_files or _MAY_BE_COMPLAINT.search(line)) or _EXCERPT.match(line):
+            return False
         for shape, pattern in _PATTERNS.items():
             if (shape != "listed" or self._lists_files) and (match := pattern.fullmatch(line)):
                 break
