@@ -21,6 +21,7 @@ def fault(folder: Path, label: dict) -> str | None:
     tasks = {task["id"]: task for task in plan["tasks"]}
     read = {
         "format": plan["format"],
+        "doubts": plan.get("doubts", []),
         "total": len(tasks),
         "done": sum(task["status"] == "done" for task in tasks.values()),
     }
@@ -28,6 +29,7 @@ def fault(folder: Path, label: dict) -> str | None:
         read["next_title"] = tasks.get(plan["next"], {}).get("title")
     else:
         read["next_id"] = plan["next"]
+    label = {"format": plan["format"], "doubts": []} | label
     wrong = [
         f"{key} is {read[key]!r}, not {label[key]!r}" for key in read if read[key] != label[key]
     ]

@@ -57,7 +57,7 @@ def check_marks(plan, copies):
     for index, task in enumerate(tasks):
         done = task.status != "done"
         try:
-            writes = before.mark(index, done)
+            writes = before.mark(index, "done" if done else "open")
         except BadInput:
             continue
         after = reading(copies | writes).plan.tasks

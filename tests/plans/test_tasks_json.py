@@ -7,7 +7,8 @@ from ralph.plans import load, new_plan
 
 def test_every_field_of_a_new_plan_is_read_back(put):
     full = Task(
-        "b", "Été", "Two\nlines", ("x", "y"), "blocked", 1.5, ("a",), "Make it", ("t/**",),
+        "b", "Été", "Two\nlines", ("x", "y"), "blocked", 1.5, ("a",),
+        check="Make it", may_edit=("t/**",),
         complexity="hard", agent="codex", model="m", max_cost_usd=2.5,
     )  # fmt: skip
     tasks = (Task("a", "A", status="done", for_person=True), full)

@@ -97,10 +97,16 @@ class Plan:
     memory_file: Path | None = None  # where this format keeps notes; it need not exist yet
     steering_file: Path | None = None
     root: Path | None = None  # the folder that all of these stay in
+    part: str | None = None  # the heading, tag or list that was read, if not the whole file
     # What may have been misread: whole messages, each with the file, the lines and the fix.
     doubts: tuple[str, ...] = ()
     criteria: tuple[str, ...] = ()  # what has to hold for the whole, once every task is done
     references: tuple[Path, ...] = ()  # the requirement and design files beside the plan
+
+    @property
+    def address(self) -> Path:
+        """The path that reads this plan again: FILE, or FILE#PART."""
+        return Path(f"{self.path}#{self.part}") if self.part else self.path
 
     def task(self, id: str) -> Task | None:
         return next((task for task in self.tasks if task.id == id), None)

@@ -14,7 +14,9 @@ from ralph.core.tasks import Plan
 from ralph.core.text import join_some
 from ralph.errors import BadInput
 from ralph.plans.documents import read_user_text
+from ralph.plans.reading import split_part
 from ralph.plans.source import FileSource, GoalSource, PlanSource
+from ralph.store.journal import Journal
 from ralph.store.loops import LOOPS, Loop
 from ralph.system.files import walk
 from ralph.trackers.address import is_address
@@ -130,8 +132,16 @@ def plan_source(loop: Loop, settings: Settings) -> PlanSource:
         return GoalSource(loop, settings.goal)
     if settings.tasks and is_address(settings.tasks):
         return IssueSource(loop, settings.tasks)
-    path = loop.resolve(settings.tasks) if settings.tasks else find_plan(loop)
+    path = plan_path(loop, settings.tasks) if settings.tasks else find_plan(loop)
     return FileSource(loop, path, may_be_empty=bool(settings.watch or settings.every))
+
+
+def plan_path(loop: Loop, tasks: str) -> Path:
+    """Resolve the `tasks` setting, which may be FILE#PART."""
+    file, sign, part = tasks.partition("#")
+    if sign and not loop.resolve(tasks).exists() and loop.resolve(file).is_file():
+        return Path(f"{loop.resolve(file)}#{part}")
+    return loop.resolve(tasks)
 
 
 def find_plan(loop: Loop) -> Path:
@@ -146,8 +156,34 @@ def find_plan(loop: Loop) -> Path:
                 'or start with `ralph init` or `ralph plan "IDEA"`.'
             )
         case several:
+            unfinished = [path for path in several if _has_work(loop, path)]
+            if (
+                chosen := _found_before(loop, several, unfinished)
+                or unfinished[: len(unfinished) == 1]
+            ):
+                return chosen[0]
+            several = unfinished or several
             names = join_some([loop.inside(path) or str(path) for path in several], 6)
             raise BadInput(f"There are several plans: {names}. Choose one with --tasks.")
+
+
+def _has_work(loop: Loop, path: Path) -> bool:
+    try:
+        plan = plans.load(path, loop.root)
+    except BadInput:
+        return True
+    return bool(plan.doubts) or any(task.status in ("open", "blocked") for task in plan.tasks)
+
+
+def _found_before(loop: Loop, several: list[Path], unfinished: list[Path]) -> list[Path]:
+    """The plan that the last run found for itself, until that is finished and another isn't."""
+    state = Journal(loop).state
+    start = state.run.start
+    if not start or "tasks" in start.flags:
+        return []
+    last = split_part(loop.root / str(start.job.plan))[0]
+    stays = last in unfinished or not unfinished or not state.run.ending
+    return [last] if last in several and stays else []
 
 
 def _holdout(loop: Loop, name: str) -> dict[str, bytes]:

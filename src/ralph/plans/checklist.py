@@ -1,67 +1,170 @@
-"""Reads Markdown checklists. A task is a top-level box, and its nested boxes are its criteria."""
+"""Reads Markdown lists. A task is a top-level box or bullet, and its nested boxes are its steps."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from ralph.core.tasks import Task
-from ralph.plans import markdown_tasks
-from ralph.plans.documents import NoTasks, ParsedPlan, PlanFiles, Writes
-from ralph.plans.markdown import MarkdownLine, Page, after, bare, prose
-from ralph.plans.vocabulary import names_a_person
+from ralph.core.tasks import Task, TaskStatus
+from ralph.core.text import head
+from ralph.plans import markdown_tasks, outline, status_tags
+from ralph.plans.documents import ParsedPlan, PlanFiles, Writes
+from ralph.plans.markdown import MarkdownLine, Page, after, prose
+from ralph.plans.markdown_items import Item, ItemEditor, in_place_of, text_and_criteria
+from ralph.plans.outline import Label
+from ralph.plans.vocabulary import folded, names_a_person
 
-_LISTS_WORK = re.compile(r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps)\b")
-
-
-@dataclass(frozen=True, slots=True)
-class Item:
-    line: MarkdownLine
-    body: list[MarkdownLine]
-
-    @property
-    def last(self) -> MarkdownLine:
-        return self.body[-1] if self.body else self.line
+_LEAD = re.compile(r"[*_]*([^\W\d_]{2,12})[*_]*[:：][*_]* ")
+_DETAILS_BYTES = 4000
 
 
-def items_of(page: Page, is_task: Callable[[MarkdownLine], object]) -> list[Item]:
-    items, at = [], 0
-    while at < len(page.lines):
-        if is_task(page.lines[at]):
-            items.append(Item(page.lines[at], page.body(at)))
-            at += len(items[-1].body)
-        at += 1
-    return items
+def task_lead(text: str) -> str:
+    """The `**Task:** ` that a bullet starts with, if it has one."""
+    found = _LEAD.match(text)
+    return found[0] if found and folded(found[1]) in outline.TASK_WORDS else ""
 
 
-def read(source: PlanFiles, page: Page) -> ParsedPlan:
-    # A plan of numbered prose gains a box as each task is done, and has to read the same after.
-    numbered = all(line.bullet[:1].isdigit() for line in page.boxes if line.indent < 2)
-    items = items_of(page, lambda line: line.box or (numbered and _is_numbered_task(line)))
-    if not items:
-        hint = "A plan is JSON, or Markdown with boxes such as `- [ ] Add a login page`."
-        raise NoTasks(page.document.path, hint)
-    ranks = _ranks([markdown_tasks.heading_context(page, item.line).rank for item in items])
-    tasks = [
-        task_of(page, item, "", item.line.content, rank)
-        for item, rank in zip(items, ranks, strict=True)
+def text_of(line: MarkdownLine) -> str:
+    """The line without its status. Beside a box, only `[SKIPPED]` and the like are one."""
+    text = line.content
+    if line.box and not line.bullet[:1].isdigit() and not _is_skipped(text):
+        return text
+    return status_tags.untagged(text)
+
+
+def _is_skipped(text: str) -> bool:
+    tag = status_tags.tag_in(text)
+    return bool(tag and tag.status == "skipped")
+
+
+def read(source: PlanFiles, page: Page, items: list[Item], format: str) -> ParsedPlan:
+    texts = [text_of(item.line) for item in items]
+    if format == "bullets":
+        texts = [text.removeprefix(task_lead(text)).removesuffix(".") for text in texts]
+    labels = [outline.label_in(text) for text in texts]
+    if labelled := outline.are_labelled(labels):
+        labels = [one if one and one.kind != "group" and one.title else None for one in labels]
+    else:
+        labels = [None] * len(items)
+    names = [
+        (label.id, _title(text, label)) if label else ("", text)
+        for text, label in zip(texts, labels, strict=True)
     ]
-    format = "checklist" if all(item.line.box for item in items) else "numbered"
-    return ParsedPlan(
-        markdown_tasks.plan_of(source, page, format, tasks),
-        mark=lambda index, done: page.document.edited(page.tick([items[index].line], done)),
-        add=lambda task: append(page, items[-1], task, ranks[-1] == max(ranks, key=_or_zero)),
-        split=lambda index, parts: split(page, items[index], parts),
+    _find_details(page, items, names)
+    ranks = _ranks([markdown_tasks.heading_context(page, item.line).rank for item in items])
+    around = section_texts(page, items)
+    tasks = [
+        task_of(page, item, id, title, around, rank)
+        for item, (id, title), rank in zip(items, names, ranks, strict=True)
+    ]
+    model = next(filter(None, reversed(labels)), None)
+
+    def titled(task: Task) -> Task:
+        lead = task_lead(items[-1].line.content) if format == "bullets" else ""
+        if model and task.id:
+            stop = (
+                ""
+                if model.kind == "number" and "." in task.id
+                else ":"
+                if model.kind != "number"
+                else "."
+            )
+            lead += f"{model.word}{task.id}{stop} "
+        return replace(task, title=lead + task.title)
+
+    last_in_rank = ranks[-1] == max(ranks, key=lambda rank: rank or 0)
+    boxed = format != "bullets"
+    return parsed_list(
+        source,
+        page,
+        format,
+        items,
+        tasks,
+        add=lambda task: append(page, items[-1], titled(task), last_in_rank, boxed),
+        split=lambda index, parts: split(page, items[index], [*map(titled, parts)], boxed),
+        id_shape=rf"\D*{outline.NUMBER}",
+        new_id=_after(model.id, names) if labelled and model else None,
     )
 
 
-def _or_zero(rank: float | None) -> float:
-    return rank or 0
+def parsed_list(
+    source: PlanFiles,
+    page: Page,
+    format: str,
+    items: list[Item],
+    tasks: Sequence[Task],
+    **more: Any,
+) -> ParsedPlan:
+    def mark(index: int, status: TaskStatus) -> Writes:
+        line = items[index].line
+        tag = status_tags.tag_of(line)
+        if status == "skipped" and line.box:
+            return page.document.edited([status_tags.new_tag(line, "SKIPPED")])
+        if line.box or (format in ("numbered", "spec-kit") and not tag and status != "skipped"):
+            unskip = status_tags.without_tag(line) if tag and tag.status == "skipped" else []
+            return page.document.edited(page.tick([line], status == "done") + unskip)
+        in_use = status_tags.words_in_use([item.line for item in items])
+        return page.document.edited(status_tags.with_tag(line, status, in_use))
+
+    plan = markdown_tasks.plan_of(source, page, format, tasks)
+    return ParsedPlan(plan, mark, editor=ItemEditor(page, items, tasks), **more)
 
 
-def _is_numbered_task(line: MarkdownLine) -> bool:
-    if not (line.bullet[:1].isdigit() and line.under and line.content):
-        return False
-    return bool(_LISTS_WORK.search(bare(line.under[-1].content)))
+def _title(text: str, label: Label) -> str:
+    """The title, without the end of emphasis that began before the id."""
+    unclosed = text.startswith("**") and label.title.count("**") % 2
+    return label.title.replace("**", "", 1) if unclosed else label.title
+
+
+def _after(last: str, names: Sequence[tuple[str, str]]) -> str | None:
+    """The id that follows one such as 2.3. Other ids follow the usual rule."""
+    group, _, number = last.rpartition(".")
+    id = f"{group}.{int(number) + 1}" if group and number.isdecimal() else None
+    return None if any(id == taken for taken, _ in names) else id
+
+
+def _find_details(page: Page, items: list[Item], names: Sequence[tuple[str, str]]) -> None:
+    """Give each task the section elsewhere in the file that has its id or its title."""
+    holders = {above.start for item in items for above in (item.line, *item.line.under)}
+    sections: dict[str, int] = {}
+    for at in page.headings:
+        if (line := page.lines[at]).start not in holders:
+            for name in names_of(line):
+                sections.setdefault(name, at)
+    for item, (id, title) in zip(items, names, strict=True) if sections else ():
+        found = sections.get(folded(title), sections.get(id))
+        if found is not None:
+            item.details = Item(page.lines[found], page.body(found))
+
+
+def names_of(line: MarkdownLine) -> list[str]:
+    """What another line may know this one by: its title, and an id that is more than a number."""
+    if not (label := outline.label_of(line)):
+        return [name] if (name := folded(status_tags.untagged(line.content))) else []
+    sure = label.kind == "task" or not label.id[0].isdigit()
+    return list(filter(None, (folded(label.title), label.id if sure else "")))
+
+
+def section_texts(page: Page, items: Sequence[Item]) -> dict[int, str]:
+    """By the start of each heading that lists tasks: its name, and its text that isn't a task's."""
+    owned = {line.start for item in items for line in (item.line, *item.body)}
+    texts: dict[int, list[MarkdownLine]] = {}
+    names = {}
+    for item in items:
+        if item.line.under and (heading := item.line.under[-1]) is not page.title:
+            if heading.start not in texts:
+                texts[heading.start], names[heading.start] = [], heading.content
+    for line in page.lines if texts else ():
+        if line.under and not line.level and line.start not in owned and line.text != "---":
+            texts.get(line.under[-1].start, []).append(line)
+    return {
+        start: f"Listed under: {names[start]}\n\n{head(_compact(lines), _DETAILS_BYTES)}".strip()
+        for start, lines in texts.items()
+    }
+
+
+def _compact(lines: Sequence[MarkdownLine]) -> str:
+    return re.sub(r"\n{3,}", "\n\n", prose(lines))
 
 
 def _ranks(stated: Sequence[float | None]) -> list[float | None]:
@@ -77,20 +180,25 @@ def _ranks(stated: Sequence[float | None]) -> list[float | None]:
     return ranks
 
 
-def task_of(page: Page, item: Item, id: str, title: str, rank: float | None = None) -> Task:
+def task_of(
+    page: Page, item: Item, id: str, title: str, around: dict[int, str], rank: float | None = None
+) -> Task:
     line, place = item.line, markdown_tasks.heading_context(page, item.line)
+    tag = status_tags.tag_of(line)
+    status: TaskStatus
     if line.box:
-        status = line.box.status
+        skipped = line.box.optional or (tag and tag.status == "skipped")
+        status = "skipped" if skipped and line.box.status != "done" else line.box.status
     else:
-        status = "done" if place.finished or title.startswith(("~~", "✅")) else "open"
-    about = [prose([inner for inner in item.body if not inner.box])] if item.body else []
-    if line.under and line.under[-1] is not page.title:
-        about.append(f"Listed under: {line.under[-1].content}")
+        status = tag.status if tag else "done" if place.finished else "open"
+    text, criteria = text_and_criteria(item)
+    about = [text, prose(item.details.body) if item.details else ""]
+    about.append(around.get(line.under[-1].start, "") if line.under else "")
     task = Task(
         id=id,
         title=title or id or "(untitled)",
         description="\n\n".join(filter(None, about)),
-        criteria=tuple(inner.content for inner in item.body if inner.box),
+        criteria=criteria,
         status="skipped" if place.optional and status != "done" else status,
         priority=rank,
         for_person=place.for_person or names_a_person(title),
@@ -98,33 +206,30 @@ def task_of(page: Page, item: Item, id: str, title: str, rank: float | None = No
     return markdown_tasks.with_labels(task, markdown_tasks.labels(item.body))
 
 
-def append(page: Page, last: Item, task: Task, last_in_rank: bool = True) -> Writes:
+def append(
+    page: Page, last: Item, task: Task, last_in_rank: bool = True, boxed: bool = True
+) -> Writes:
     """Add the task after the last, or under a new heading if that section would change it."""
     model, anchor, lines = last.line, last.last, []
-    if not (last_in_rank and markdown_tasks.heading_context(page, model).takes_new_tasks):
+    if last.details and last.details.last.start > anchor.start:
+        anchor, lines = page.last_line(), markdown_tasks.fresh_heading(page, last.details.last)
+    elif not (last_in_rank and markdown_tasks.heading_context(page, model).takes_new_tasks):
         anchor, lines = page.last_line(), markdown_tasks.fresh_heading(page, model)
-    lines += [""] * bool(lines or model.level) + _lines(task, model, 1)
+    lines += [""] * bool(lines or model.level) + lines_for(task, model, 1, boxed)
     return page.document.edited([after(anchor, lines)])
 
 
-def split(page: Page, item: Item, parts: Sequence[Task]) -> Writes:
-    return in_place_of(page, item, [_lines(part, item.line, 0) for part in parts])
+def split(page: Page, item: Item, parts: Sequence[Task], boxed: bool = True) -> Writes:
+    return in_place_of(page, item, [lines_for(part, item.line, 0, boxed) for part in parts])
 
 
-def in_place_of(page: Page, item: Item, blocks: Sequence[list[str]]) -> Writes:
-    text = ("\n\n" if item.line.level else "\n").join(map("\n".join, blocks))
-    return page.document.edited([(item.line.start, item.last.end, text)])
-
-
-def _lines(task: Task, model: MarkdownLine, step: int) -> list[str]:
+def lines_for(task: Task, model: MarkdownLine, step: int, boxed: bool = True) -> list[str]:
     body = [*markdown_tasks.escaped(task.description), *markdown_tasks.boxed(task.criteria)]
     body += markdown_tasks.setting_lines(task)
+    title = "[ ] " * boxed + markdown_tasks.inline(task.title)
     if model.level:
-        return [f"{'#' * model.level} [ ] {markdown_tasks.inline(task.title)}", *body]
+        return [f"{'#' * model.level} {title}", *body]
     bullet = re.sub(r"\d+", lambda number: str(int(number[0]) + step), model.bullet)
     lead = f"{model.margin}{bullet} " if bullet else model.margin
     margin = model.margin + " " * max(len(bullet) + 1, 2)
-    return [
-        f"{lead}[ ] {markdown_tasks.inline(task.title)}",
-        *(text and margin + text for text in body),
-    ]
+    return [lead + title, *(text and margin + text for text in body)]

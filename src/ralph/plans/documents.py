@@ -6,20 +6,23 @@ This is the only place that detects an encoding, since the manual promises UTF-1
 import codecs
 import os
 import re
+import shlex
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from ralph.core.tasks import Plan, Task
+from ralph.core.tasks import Plan, Task, TaskStatus
 from ralph.core.text import TextEdit
 from ralph.errors import BadInput
+from ralph.system.files import walk
 
 MAX_BYTES = 20_000_000
 
-Writes = dict[Path, bytes]
+Writes = Mapping[Path, bytes | None]  # None removes the file
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF16_LE, "utf-16-le"),
@@ -28,8 +31,31 @@ _BOMS = (
 
 
 class NoTasks(BadInput):
-    def __init__(self, path: Path, hint: str) -> None:
+    """An empty plan. `add` writes its first task, and `has_prose` says that it could be planned."""
+
+    def __init__(
+        self,
+        path: Path,
+        hint: str,
+        add: Callable[[Task], Writes] | None = None,
+        has_prose: bool = False,
+    ) -> None:
+        if has_prose:
+            hint += f" `ralph plan {shlex.quote(str(path))}` has an agent turn it into tasks."
         super().__init__(f"{path} holds no tasks. {hint}")
+        self.add = add
+        self.plan = Plan("empty", path, (), sequence=True)
+
+
+class TaskEditor(Protocol):
+    """Changes one task, which is given by its position in the plan."""
+
+    def edit(self, index: int, name: str, value: Any) -> Writes:
+        """Set one field of `Task`: title, description, criteria, check, depends_on or priority."""
+
+    def move(self, index: int, target: int, behind: bool) -> Writes: ...
+
+    def remove(self, index: int) -> Writes: ...
 
 
 @dataclass(frozen=True)
@@ -37,10 +63,14 @@ class ParsedPlan:
     """A plan as a format read it, with functions that edit it. Ids may be empty or repeated."""
 
     plan: Plan
-    mark: Callable[[int, bool], Writes]  # by position in plan.tasks
+    mark: Callable[[int, TaskStatus], Writes]  # by position in plan.tasks
     add: Callable[[Task], Writes]
     split: Callable[[int, Sequence[Task]], Writes]  # puts these in the place of that one
+    editor: TaskEditor
     id_shape: str = r"\w[\w.-]{0,63}"  # what the id of a task's part has to look like
+    new_id: str | None = None  # for the next task, if it isn't the highest number plus one
+    # Passes a change of one task, from what to what, on to the tool that owns the file.
+    tell_owner: Callable[[Task | None, Task | None], None] | None = None
 
 
 class Document(NamedTuple):
@@ -64,7 +94,7 @@ class Document(NamedTuple):
         """The text with plain newlines, and a replacement character for each invalid byte."""
         return re.sub("[\ud800-\udfff]", "\ufffd", re.sub(r"\r\n?", "\n", self.text))
 
-    def edited(self, edits: Iterable[TextEdit]) -> Writes:
+    def edited(self, edits: Iterable[TextEdit]) -> dict[Path, bytes]:
         ending = re.search(r"\r\n|\r|\n", self.text)
         text = self.text
         for start, end, new in sorted(edits, reverse=True):
@@ -98,10 +128,14 @@ class PlanFiles:
     """The files under a root, some of them perhaps replaced by copies held in memory."""
 
     root: Path
-    copies: Mapping[Path, bytes] = field(default_factory=dict)
+    copies: Writes = field(default_factory=dict)
+    part: str | None = None  # the heading, tag or list to read
     _bytes_read: int = 0
     _folders: dict[str, bool] = field(default_factory=dict)
     _files: set[str] = field(default_factory=set)  # seen in a listing to be files, and no links
+
+    def with_copies(self, copies: Writes) -> "PlanFiles":
+        return PlanFiles(self.root, copies, self.part)
 
     def holds(self, path: Path) -> bool:
         """Whether the path stays under the root once links are followed."""
@@ -121,14 +155,28 @@ class PlanFiles:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
     def exists(self, path: Path) -> bool:
-        return str(path) in self._files or path in self.copies or os.path.isfile(path)
+        if self.copies and path in self.copies:
+            return self.copies[path] is not None
+        return str(path) in self._files or os.path.isfile(path)
 
     def names(self, folder: Path) -> list[str]:
         try:
             names = set(os.listdir(folder))
         except OSError:
             names = set()
-        return sorted(names | {path.name for path in self.copies if path.parent == folder})
+        copied = {path.name: data for path, data in self.copies.items() if path.parent == folder}
+        return sorted(name for name in names | set(copied) if copied.get(name, b"") is not None)
+
+    def documents(self, folder: Path, *names: str) -> tuple[Path, ...]:
+        """Those of these files that the folder has. A subfolder stands for the files in it."""
+        found: list[Path | None] = []
+        for name in names:
+            if os.path.isdir(folder / name) and self.holds(folder / name):
+                files = sorted(islice(walk(folder / name), 200))
+                found += [file for file in files if self.holds(file) and self.exists(file)]
+            else:
+                found.append(self.beside(folder, name))
+        return tuple(filter(None, found))
 
     def beside(self, folder: Path, *wanted: str) -> Path | None:
         """The first of these files that the folder has, in any letter case."""
@@ -143,7 +191,8 @@ class PlanFiles:
     def read(self, path: Path) -> Document:
         if not self.holds(path):
             raise BadInput(f"{path} leads outside {self.root}. Keep a plan's files inside it.")
-        data = self.copies[path] if self.copies and path in self.copies else _read_bytes(path)
+        if (data := self.copies.get(path) if self.copies else None) is None:
+            data = _read_bytes(path)
         self._bytes_read += len(data)
         if self._bytes_read > MAX_BYTES:
             raise BadInput(f"{path}: a plan may be at most {MAX_BYTES // 10**6} MB. Split it up.")

@@ -18,6 +18,7 @@ FLAG = ("passes", "complete", "completed", "done", "passed", "passing", "isdone"
 STATUS = ("status", "state")
 DEPENDS = ("dependson", "dependencies", "prerequisites", "blockedby", "deps")
 CRITERIA = ("acceptancecriteria", "acceptance", "criteria", "steps", "tests", "verification")
+PARENT = ("parenttaskid", "parentid", "parent")
 PERSON = ("forperson", "human", "manual", "humanonly", "requireshuman", "needshuman")
 OWNER = ("assignee", "owner", "agent", "executor")
 COMPLEXITY = ("complexity", "estimatedcomplexity")
@@ -26,7 +27,17 @@ COMMANDS = ("validation", "commands", "checks", "verify", "verifycommand", "test
 _SPECIAL = ("kind", "check", "gates", "for_person", "complexity", "agent", "model")
 _PLAIN_SETTINGS = {folded(name): name for name in TASK_SETTINGS if name not in _SPECIAL}
 SETTINGS = ("priority", "model", *_PLAIN_SETTINGS, "skipped", "blocked", "optional")
-_BOOKKEEPING = ("specfilepath", "routing", "execution", "parallel", "inprogress", "branch", "pr")
+_BOOKKEEPING = (
+    "specfilepath",
+    "routing",
+    "execution",
+    "parallel",
+    "inprogress",
+    "branch",
+    "pr",
+    "parallelgroup",
+    "order",
+)
 KNOWN = frozenset(
     (*ID, *FLAG, *STATUS, *DEPENDS, *PERSON, *OWNER, *COMPLEXITY, *SETTINGS, *_BOOKKEEPING)
 )
@@ -222,6 +233,18 @@ def _criterion(value: Any) -> str:
     return text_of(value)
 
 
+def _step(value: Any) -> str:
+    """An item of a list. A sub-task shows its mark, its title and its details."""
+    known = fold_keys(value) if isinstance(value, dict) else {}
+    if not (first(known, TITLE) and (flag_key(known) or first(known, STATUS))):
+        title = text_of(value_of(known, ("title", "name"))) if "description" in known else ""
+        return ": ".join(filter(None, (title, _criterion(value))))
+    step = task_from(value)
+    mark = {"done": "[x]", "open": "[ ]"}.get(step.status, f"[{step.status}]")
+    lines = "\n".join(filter(None, (step.description, *step.criteria))).splitlines()
+    return "\n  ".join([f"{mark} {step.title}", *filter(None, lines)])
+
+
 def _description(record: Mapping[str, Any], used: tuple[object, ...]) -> str:
     """The description, then every field that we have no place for but the agent may need."""
     parts: list[str] = []
@@ -232,7 +255,7 @@ def _description(record: Mapping[str, Any], used: tuple[object, ...]) -> str:
         if key == "description":
             parts.insert(0, text_of(value))
         elif isinstance(value, list):
-            if items := "".join(f"\n- {item}" for item in map(_criterion, value) if item):
+            if items := "".join(f"\n- {item}" for item in map(_step, value) if item):
                 parts.append(f"{clean(written)}:{items}")
         elif text := text_of(value):
             parts.append(f"{clean(written)}: {text}")

@@ -1,42 +1,34 @@
-"""Plans whose tasks are headings: ralphex's `### Task 1:` and Relentless's `### US-001:`."""
+"""Plans whose tasks are headings, such as `### Task 1:`, `### US-001:` or `## Phase 1:`."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ralph.core.tasks import Task, TaskStatus
-from ralph.plans import markdown_tasks, vocabulary
-from ralph.plans.checklist import Item, in_place_of, items_of
+from ralph.plans import markdown_tasks, status_tags, vocabulary
 from ralph.plans.documents import ParsedPlan, PlanFiles, Writes
-from ralph.plans.markdown import MarkdownLine, Page, after, prose
+from ralph.plans.markdown import MarkdownLine, Page, after
+from ralph.plans.markdown_items import Item, ItemEditor, in_place_of, text_and_criteria
+from ralph.plans.outline import NUMBER, Label
 
-_NUMBER = r"\d+(?:\.\d+)*[a-z]?"
-_STORY = rf"US-{_NUMBER}"
-_HEADING = re.compile(
-    rf"\W*(?:(?P<word>(?:Task|Iteration) )(?P<number>{_NUMBER})|(?P<story>{_STORY}))"
-    r"\**(?: ?[:.]\**| [-–—]|$) ?(?P<title>.*)",
-    re.IGNORECASE,
-)
+_STORY = rf"US-{NUMBER}"
 _STORIES = re.compile(rf"({_STORY})(?: (?:to|through|[-–]) ({_STORY}))?", re.IGNORECASE)
+_TOOLS = {"us": "relentless", "task": "ralphex", "iteration": "ralphex"}
 
 
-def _heading(line: MarkdownLine) -> re.Match[str] | None:
-    return _HEADING.match(line.content) if line.level and not line.box else None
-
-
-def read(source: PlanFiles, page: Page) -> ParsedPlan | None:
-    items = items_of(page, _heading)
-    headings = [heading for item in items if (heading := _heading(item.line))]
+def read(
+    source: PlanFiles, page: Page, items: list[Item], labels: Mapping[int, Label], format: str
+) -> ParsedPlan:
+    headings = [labels[item.line.start] for item in items]
     found = [markdown_tasks.labels(item.body) for item in items]
-    marked = any(_boxes(item) for item in items) or any("status" in said for said in found)
-    if not items or (page.boxes and not marked):
-        return None
-    stories = bool(headings[-1]["story"])
-    ids = [heading["number"] or heading["story"] for heading in headings]
+    format = _TOOLS.get(headings[-1].family, format)
+    stories = format == "relentless"
+    ids = [heading.id for heading in headings]
     tasks = [
-        _task(page, item, id, heading["title"], said)
-        for item, id, heading, said in zip(items, ids, headings, found, strict=True)
+        _task(page, item, heading, said)
+        for item, heading, said in zip(items, headings, found, strict=True)
     ]
-    plan = markdown_tasks.plan_of(source, page, "relentless" if stories else "ralphex", tasks)
+    plan = markdown_tasks.plan_of(source, page, format, tasks)
     if stories:
         plan = replace(
             plan,
@@ -46,28 +38,33 @@ def read(source: PlanFiles, page: Page) -> ParsedPlan | None:
         )
     in_use = [said["status"].word.text for said in found if "status" in said]
 
-    def mark(index: int, done: bool) -> Writes:
-        item, status = items[index], _status_label(found[index])
-        if status:
-            return page.document.edited(
-                [status.becomes(vocabulary.word_for(done, status.text, in_use))]
-            )
-        if boxes := _boxes(item):
-            return page.document.edited(page.tick(boxes, done))
-        return page.document.edited([page.mark_after(item.last, "- [x] Done")] if done else [])
+    def mark(index: int, status: TaskStatus) -> Writes:
+        item, label = items[index], _status_label(found[index])
+        tag = status_tags.tag_of(item.line)
+        edits = []
+        if label:
+            edits = [label.becomes(vocabulary.word_for(status, label.text, in_use))]
+        elif item.boxes and status != "skipped" and (not tag or tag.status == "skipped"):
+            ticks = page.tick(item.boxes, status == "done") if status == "done" or not tag else []
+            return page.document.edited(ticks + status_tags.without_tag(item.line))
+        if tag or not label:
+            words = status_tags.words_in_use([other.line for other in items])
+            edits += status_tags.with_tag(item.line, status, words)
+        return page.document.edited(edits)
 
     def section(task: Task, like: int, ranked_as: int | None) -> list[str]:
-        name = f"{headings[like]['word'] or ''}{task.id}: {markdown_tasks.inline(task.title)}"
+        stop = "." if headings[like].kind == "number" else ":"
+        name = f"{headings[like].word}{task.id}{stop} {markdown_tasks.inline(task.title)}"
         lines, labelled = [f"{'#' * items[like].line.level} {name}"], []
         if not plan.sequence:
             labelled.append(f"**Dependencies:** {', '.join(task.depends_on) or 'None'}")
         if ranked_as is not None and "priority" in found[ranked_as]:
             labelled.append(f"**Priority:** {found[ranked_as]['priority'].text}")
         if in_use:
-            labelled.append(f"**Status:** {vocabulary.word_for(False, in_use[-1], in_use)}")
+            labelled.append(f"**Status:** {vocabulary.word_for('open', in_use[-1], in_use)}")
         for block in (
             markdown_tasks.escaped(task.description),
-            markdown_tasks.boxed(task.criteria or [task.title])
+            markdown_tasks.boxed(task.criteria or [task.title] * bool(items[like].boxes))
             + markdown_tasks.setting_lines(task),
             list(map(vocabulary.clean_line, labelled)),
         ):
@@ -87,12 +84,9 @@ def read(source: PlanFiles, page: Page) -> ParsedPlan | None:
         mark,
         add,
         split=lambda at, parts: in_place_of(page, items[at], [section(p, at, at) for p in parts]),
-        id_shape=_STORY if stories else _NUMBER,
+        editor=ItemEditor(page, items, plan.tasks),
+        id_shape=_STORY if stories else rf"\D*{NUMBER}",
     )
-
-
-def _boxes(item: Item) -> list[MarkdownLine]:
-    return [line for line in item.body if line.box]
 
 
 def _status_label(said: dict[str, markdown_tasks.Value]) -> markdown_tasks.Value | None:
@@ -100,27 +94,32 @@ def _status_label(said: dict[str, markdown_tasks.Value]) -> markdown_tasks.Value
 
 
 def status_of_boxes(lines: list[MarkdownLine]) -> TaskStatus:
-    statuses = {line.box.status for line in lines if line.box}
+    statuses = {line.box.status for line in lines if line.box and not line.box.optional}
     return "done" if statuses == {"done"} else "blocked" if "blocked" in statuses else "open"
 
 
-def _task(
-    page: Page, item: Item, id: str, title: str, said: dict[str, markdown_tasks.Value]
-) -> Task:
-    boxes, label = _boxes(item), _status_label(said)
+def _task(page: Page, item: Item, heading: Label, said: dict[str, markdown_tasks.Value]) -> Task:
+    boxes, label, tag = item.boxes, _status_label(said), status_tags.tag_of(item.line)
     place = markdown_tasks.heading_context(page, item.line)
-    status = (label and vocabulary.status_of(label.text)) or status_of_boxes(boxes)
-    criteria = tuple(line.content for line in boxes)
-    ticked = (line.box and line.box.status == "done" for line in boxes)
-    left = [text for text, done in zip(criteria, ticked, strict=True) if not done]
-    only_manual_steps = bool(left) and all(map(vocabulary.names_a_person, left))
+    status = (label and vocabulary.status_of(label.text)) or (tag.status if tag else None)
+    status = status or ("done" if place.finished and not boxes else status_of_boxes(boxes))
+    text, criteria = text_and_criteria(item)
+    unticked = any(line.box and line.box.status != "done" for line in boxes)
+    only_manual_steps = (
+        unticked and bool(criteria) and all(map(vocabulary.names_a_person, criteria))
+    )
+    optional = place.optional or (
+        heading.title.lower().rstrip("*").endswith("(optional)") and heading.kind == "group"
+    )
     task = Task(
-        id=id,
-        title=title or item.line.content,
-        description=prose([line for line in item.body if not line.box]),
+        id=heading.id,
+        title=heading.title or status_tags.untagged(item.line.content),
+        description=text,
         criteria=criteria,
-        status="skipped" if place.optional and status != "done" else status,
-        for_person=place.for_person or vocabulary.names_a_person(title) or only_manual_steps,
+        status="skipped" if optional and status != "done" else status,
+        for_person=place.for_person
+        or vocabulary.names_a_person(heading.title)
+        or only_manual_steps,
     )
     return markdown_tasks.with_labels(task, said)
 

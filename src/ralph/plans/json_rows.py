@@ -1,11 +1,12 @@
 """Finds the tasks in a JSON plan, marks one, and adds one that looks like the others."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ralph.core.tasks import Plan, Task
+from ralph.core.tasks import Plan, Task, TaskStatus
 from ralph.core.text import TextEdit, one_line
 from ralph.errors import BadInput
 from ralph.plans import fields, vocabulary
@@ -14,7 +15,13 @@ from ralph.plans.fields import first, fold_keys, spelled
 from ralph.plans.json_text import JsonText, Route
 from ralph.plans.vocabulary import folded
 
+if TYPE_CHECKING:
+    from ralph.plans.yaml_text import YamlText
+
+_BLANK = {"id": "1", "title": "", "status": "pending"}
+_BLANK_STORY = {"id": "US-001", "title": "", "acceptanceCriteria": [], "passes": False}
 _LISTS = {"userstories", "stories", "tasks", "features", "items", "todos", "tickets", "bugs"}
+_NOT_TASKS = {"risks", "questions", "openquestions", "decisions", "history", "agents", "future"}
 _GROUPS = {"milestones", "phases", "epics", "sprints"}
 
 
@@ -29,18 +36,71 @@ class TaskRecordRow:
         return vocabulary.clean_line(step) if isinstance(step := self.route[-1], str) else ""
 
 
-def rows_of(text: JsonText) -> list[TaskRecordRow]:
-    data = text.data
-    if isinstance(data, list) or (data and all(map(_has_mark, data.values()))):
-        rows = list(_in_list(text, data, (), grouped=False))
+def rows_of(
+    text: "JsonText | YamlText", at: Route | None = None, blank: Mapping[str, Any] = _BLANK
+) -> list[TaskRecordRow]:
+    """The tasks, or those in the member `at`. A first task would get the fields of `blank`."""
+    data, route = text.data, at or ()
+    for step in route:
+        if not isinstance(data, dict) or step not in data:
+            raise BadInput(f'{text.document.path} has no list called "{one_line(str(step), 60)}".')
+        data = data[step]
+    if not isinstance(data, dict) or (data and all(map(_has_mark, data.values()))):
+        rows = list(_in_list(text, data, route, grouped=False))
     else:
-        rows = _in_object(text, data, ())
+        rows = _in_object(text, data, route)
         wrappers = [key for key, value in data.items() if isinstance(value, dict)]
         if not rows and len(wrappers) == 1:
-            rows = _in_object(text, data[wrappers[0]], (wrappers[0],))
+            rows = _in_object(text, data[wrappers[0]], (*route, wrappers[0]))
+        # Whatever they are called, lists whose members have titles and marks are tasks.
+        rows = rows or [row for key in _task_lists(data) for row in rows_of(text, (*route, key))]
     if not rows:
-        raise NoTasks(text.document.path, 'Add some, as in {"tasks": [{"title": "..."}]}.')
+        hint = 'Add some, as in {"tasks": [{"title": "..."}]}.'
+        raise NoTasks(text.document.path, hint, lambda task: _first(text, data, route, task, blank))
     return rows
+
+
+def _task_lists(data: Mapping[str, Any]) -> list[str]:
+    return [
+        key
+        for key, value in data.items()
+        if isinstance(value, list)
+        and value
+        and all(_has_mark(item) and first(fold_keys(item), fields.TITLE) for item in value)
+    ]
+
+
+def unread_lists(text: "JsonText | YamlText", rows: Sequence[TaskRecordRow]) -> tuple[str, ...]:
+    """A doubt for each list beside the tasks that has unfinished work too."""
+    read = {row.route[0] for row in rows}
+    others = (
+        {k: v for k, v in text.data.items() if k not in read} if type(text.data) is dict else {}
+    )
+    path, own = text.document.path, rows[0].route[0]
+    return tuple(
+        f'{path}, line {text.line_of((key,))}: "{one_line(key, 60)}" looks like unfinished work, '
+        f'and wasn\'t read as tasks. Move it into "{own}", or run one list with --tasks '
+        f"{shlex.quote(f'{path}#{own}')}."
+        for key in _task_lists(others)
+        if folded(key) not in _NOT_TASKS
+        and any(fields.status_in(fold_keys(item)) == "open" for item in others[key])
+    )
+
+
+def _first(
+    text: "JsonText | YamlText", data: Any, route: Route, task: Task, blank: Mapping[str, Any]
+) -> Writes:
+    lists = [key for key in data if folded(key) in _LISTS] if isinstance(data, dict) else []
+    if not lists and isinstance(data, dict):
+        key = None
+    else:
+        route, key = (*route, *lists[:1]), lists[0] if lists else ""
+    blank = _BLANK_STORY if key and "stories" in folded(key) else blank
+    table = TaskTable(text, [TaskRecordRow((0,), dict(blank))], "status")
+    task = replace(task, id=str(blank.get("id", "")))
+    record = table.record_for(task, sequence=not first(fold_keys(blank), fields.DEPENDS))
+    edits = text.append(route, [record], "tasks") if key is None else text.append(route, record)
+    return text.document.edited(edits)
 
 
 def _has_mark(record: Any) -> bool:
@@ -54,7 +114,9 @@ def _members(value: Any) -> Iterator[tuple[str | int, Any]]:
         yield from enumerate(value)
 
 
-def _in_object(text: JsonText, record: dict[str, Any], route: Route) -> list[TaskRecordRow]:
+def _in_object(
+    text: "JsonText | YamlText", record: dict[str, Any], route: Route
+) -> list[TaskRecordRow]:
     lists = [
         (key, value)
         for key, value in record.items()
@@ -76,7 +138,9 @@ def _in_object(text: JsonText, record: dict[str, Any], route: Route) -> list[Tas
     ]
 
 
-def _in_list(text: JsonText, items: Any, route: Route, grouped: bool) -> Iterator[TaskRecordRow]:
+def _in_list(
+    text: "JsonText | YamlText", items: Any, route: Route, grouped: bool
+) -> Iterator[TaskRecordRow]:
     if isinstance(items, dict) and (key := text.repeated_key(route)):
         raise BadInput(
             f'{text.document.path}: two tasks have the key "{one_line(key, 60)}". Rename one.'
@@ -105,14 +169,6 @@ def _status_words(rows: Sequence[TaskRecordRow], key: str) -> list[str]:
     return [value for value in values if isinstance(value, str)]
 
 
-def _mark_value(
-    rows: Sequence[TaskRecordRow], key: str, now: Any, done: bool, usual_open: str
-) -> object:
-    if isinstance(now, str) or (now is None and key in fields.STATUS):
-        return vocabulary.word_for(done, now or "", _status_words(rows, key), usual_open)
-    return int(done) if type(now) is int else done
-
-
 def _usual_mark(rows: Sequence[TaskRecordRow], otherwise: str) -> tuple[str, Any]:
     """Return the key that holds the done mark in this plan, and a sample of its values."""
     for row in reversed(rows):
@@ -124,38 +180,79 @@ def _usual_mark(rows: Sequence[TaskRecordRow], otherwise: str) -> tuple[str, Any
 
 @dataclass(frozen=True)
 class TaskTable:
-    text: JsonText
+    text: "JsonText | YamlText"
     rows: Sequence[TaskRecordRow]
     mark_key: str  # for a plan in which no task has a mark yet
     usual_open: str = "pending"
+    done: str | None = None  # the words that the format's tool insists on
+    skipped: str | None = None
 
-    def mark(self, index: int, done: bool) -> Writes:
+    def mark(self, index: int, status: TaskStatus) -> Writes:
         row = self.rows[index]
         known = fold_keys(row.record)
-        status = first(known, fields.STATUS)
-        holder = fields.flag_key(known) or status
-        if done:
+        word = first(known, fields.STATUS)
+        holder = fields.flag_key(known) or word
+        if status == "skipped" and not (holder and holder == word):
+            return self.set(index, spelled(row.record, "skipped") or "skipped", True)
+        if status != "open":
             keys = [holder]
         else:
             flags = (holder, "skipped", "blocked", "optional")
             keys = [key for key in flags if key and fields.is_set(known.get(key))]
-            if status and vocabulary.status_of(fields.text_of(known[status])) in (
-                "blocked",
-                "skipped",
-            ):
-                keys.append(status)
+            if word and vocabulary.status_of(fields.text_of(known[word])) in ("blocked", "skipped"):
+                keys.append(word)
         edits: list[TextEdit] = []
         for key in keys:
             if written := spelled(row.record, key):
-                value = self._value(written, row.record[written], done)
+                value = self._value(written, row.record[written], status)
                 edits.append(self.text.replace((*row.route, written), value))
             else:
                 written, sample = _usual_mark(self.rows, self.mark_key)
-                edits += self.text.append(row.route, self._value(written, sample, done), written)
+                edits += self.text.append(row.route, self._value(written, sample, status), written)
         return self.text.document.edited(edits)
 
-    def _value(self, key: str, now: Any, done: bool) -> object:
-        return _mark_value(self.rows, folded(key), now, done, self.usual_open)
+    def _value(self, key: str, now: Any, status: TaskStatus) -> object:
+        if isinstance(now, str) or (now is None and folded(key) in fields.STATUS):
+            in_use = _status_words(self.rows, folded(key))
+            own = {"done": self.done, "skipped": self.skipped}.get(status)
+            return own or vocabulary.word_for(status, now or "", in_use, self.usual_open)
+        return int(status == "done") if type(now) is int else status == "done"
+
+    def set(self, index: int, key: str, value: object) -> Writes:
+        row = self.rows[index]
+        if key in row.record:
+            return self.text.document.edited([self.text.replace((*row.route, key), value)])
+        return self.text.document.edited(self.text.append(row.route, value, key))
+
+    def edit(self, index: int, name: str, value: Any) -> Writes:
+        record = self.rows[index].record
+        samples = {key: value for row in self.rows for key, value in row.record.items()}
+        known = fold_keys(record)
+        title = next((key for key in fields.TITLE if fields.text_of(known.get(key))), "title")
+        spellings = {
+            "title": (title,),
+            "description": ("notes",) if title == "description" else ("description",),
+            "criteria": (*filter(known.get, fields.CRITERIA), *fields.CRITERIA[:3]),
+            "depends_on": fields.DEPENDS,
+        }.get(name, (name,))
+        key = spelled(record, first(known, spellings))
+        key = key or spelled(samples, first(fold_keys(samples), spellings))
+        if name == "depends_on":
+            value = [_id_like(id, fields.value_of(known, fields.ID)) for id in value]
+        elif name == "priority":
+            records = (fold_keys(row.record) for row in self.rows)
+            alike = next(other for other in records if fields.priority_in(other) == value)
+            value = float(rank) if isinstance(rank := alike.get("priority"), Decimal) else rank
+        usual = {"criteria": "acceptance_criteria", "depends_on": name}.get(name, spellings[0])
+        return self.set(index, key or usual, list(value) if name == "criteria" else value)
+
+    def move(self, index: int, target: int, behind: bool) -> Writes:
+        route = self.rows[index].route
+        new = self.text.insert(self.rows[target].route, route, behind)
+        return self.text.document.edited([*self.text.remove(route), new])
+
+    def remove(self, index: int) -> Writes:
+        return self.text.document.edited(self.text.remove(self.rows[index].route))
 
     def append(self, id: str, record: dict[str, Any]) -> Writes:
         last = self.rows[-1]
@@ -175,8 +272,8 @@ class TaskTable:
 
         last = fold_keys(self.rows[-1].record)
         if type(fields.value_of(last, fields.ID)) is int:
-            return ParsedPlan(plan, self.mark, add, split, id_shape=r"\d+")
-        return ParsedPlan(plan, self.mark, add, split)
+            return ParsedPlan(plan, self.mark, add, split, self, id_shape=r"\d+")
+        return ParsedPlan(plan, self.mark, add, split, self)
 
     def record_for(self, task: Task, sequence: bool, place: int | None = None) -> dict[str, Any]:
         """Write the task in the plan's keys and words, ranked last or like the row at `place`."""
@@ -206,7 +303,7 @@ class TaskTable:
             needs = [_id_like(id, samples.get(id_key)) for id in task.depends_on]
             record[name(fields.DEPENDS, "depends_on")] = needs
         mark_key, sample = _usual_mark(self.rows, self.mark_key)
-        record[mark_key] = self._value(mark_key, sample, done=False)
+        record[mark_key] = self._value(mark_key, sample, "open")
         return {key: record[key] for key in samples if key in record} | record | settings_of(task)
 
     def _last_place(self) -> object:

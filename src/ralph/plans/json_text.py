@@ -18,6 +18,7 @@ Route = tuple[str | int, ...]  # the keys and indexes that lead to a value
 # Decimal keeps an id such as 1.10 apart from 1.1.
 _DECODER = json.JSONDecoder(parse_float=Decimal)
 _FENCE = re.compile(r"(```(?:(?<=\A```)[a-z]*|\s*+\Z))")  # as pasted from a chat
+_COMMA = re.compile(r"\s*,")
 _GAP = re.compile(r"[\s,:]*")
 
 
@@ -80,11 +81,57 @@ class JsonText:
 
     def replace(self, route: Route, value: object) -> TextEdit:
         member = self._member(route)
-        return member.value_start, member.end, json.dumps(value)
+        escape = self.document.codec == "cp1252" or "\\u" in self.document.text
+        return member.value_start, member.end, json.dumps(value, ensure_ascii=escape)
+
+    def line_of(self, route: Route) -> int:
+        return len(re.findall(r"\r\n?|\n", self._strict[: self._member(route).start])) + 1
+
+    def remove(self, route: Route) -> list[TextEdit]:
+        text, old = self.document.text, self._member(route)
+        siblings = self._members(self._member(route[:-1]).value_start)
+        at = siblings.index(old)
+        above = len(text[: old.start].rstrip())
+        if at + 1 == len(siblings):
+            comma = _COMMA.match(self._strict, siblings[at - 1].end) if at else None
+            own = _COMMA.match(text, old.end)
+            if own or not comma:
+                return [(above, own.end() if own else old.end, "")]
+            return [(comma.end() - 1, comma.end(), ""), (above, old.end, "")]
+        comma = _COMMA.match(self._strict, old.end)
+        end = comma.end() if comma else old.end
+        if self._indent(old.start) is None:
+            return [(old.start, len(text) - len(text[end:].lstrip()), "")]
+        return [(above, end, "")]
+
+    def insert(self, route: Route, copy_of: Route, behind: bool) -> TextEdit:
+        """Put a copy of one member's text next to another member."""
+        old, other = self._member(copy_of), self._member(route)
+        block = re.sub(r"\r\n?", "\n", self.document.text[old.start : old.end])
+        gap = self._gap(other)
+        at = other.end if behind else other.start
+        return at, at, gap + block if behind else block + gap
+
+    def _gap(self, member: _Member) -> str:
+        """What goes between this member and a neighbour."""
+        indent = self._indent(member.start)
+        return ", " if indent is None else f",\n{indent}"
 
     def append(self, route: Route, value: object, key: str | None = None) -> list[TextEdit]:
-        """Add to a list or object that isn't empty, laid out like its last member."""
-        text, last = self.document.text, self._members(self._member(route).value_start)[-1]
+        """Add to a list or object, laid out like its last member."""
+        holder = self._member(route)
+        if not (members := self._members(holder.value_start)):
+            margin = self._indent(holder.start) or ""
+            whole = json.dumps([value] if key is None else {key: value}, indent=2)
+            at = self._skip(holder.value_start + 1)
+            return [
+                (
+                    len(self.document.text[:at].rstrip()),
+                    at,
+                    whole[1:-1].replace("\n", f"\n{margin}"),
+                )
+            ]
+        text, last = self.document.text, members[-1]
         indent = self._indent(last.start)
         written = self._dump(value, last, indent)
         if key is not None:
@@ -110,7 +157,7 @@ class JsonText:
             + self._dump(value, old, indent)
             for key, value in members
         )
-        return old.start, old.end, (", " if indent is None else f",\n{indent}").join(written)
+        return old.start, old.end, self._gap(old).join(written)
 
     def _dump(self, value: object, like: _Member, indent: str | None) -> str:
         text, model = self.document.text, self._strict[like.value_start : like.end]
@@ -130,9 +177,12 @@ class JsonText:
         bare = before.rstrip(" \t")
         return before[len(bare) :] if bare.endswith(("\n", "\r")) else None
 
-    def _member(self, route: Route) -> _Member:
+    def _top(self) -> _Member:
         start = self._skip(0)
-        member = _Member("", start, start, len(self._strict))
+        return _Member("", start, start, len(self._strict))
+
+    def _member(self, route: Route) -> _Member:
+        member = self._top()
         for step in route:
             # Of a repeated key the last counts, as it does when reading.
             member = next(m for m in reversed(self._members(member.value_start)) if m.key == step)
@@ -155,3 +205,32 @@ class JsonText:
     def _skip(self, at: int) -> int:
         gap = _GAP.match(self._strict, at)
         return gap.end() if gap else at
+
+
+class JsonLines(JsonText):
+    """A JSON value on each line, read as a list."""
+
+    def _parse(self) -> Any:
+        data = []
+        for number, line in enumerate(re.split(r"\r\n?|\n", self._strict), 1):
+            try:
+                data += [_DECODER.decode(line)] if line.strip() else []
+            except (ValueError, ArithmeticError, RecursionError):
+                fix = "resolve this merge conflict" if line.startswith("<<<<<<<") else ""
+                fault = fix or "not valid JSON. Give each task one line"
+                raise BadInput(f"{self.document.path}, line {number}: {fault}.") from None
+        self._strict += "]"  # ends the list, whose opening is at -1
+        return data
+
+    def _top(self) -> _Member:
+        return _Member("", -1, -1, len(self._strict))
+
+    def _gap(self, member: _Member) -> str:
+        return "\n" if isinstance(member.key, int) else ", "
+
+    def append(self, route: Route, value: object, key: str | None = None) -> list[TextEdit]:
+        if route:
+            return super().append(route, value, key)
+        end = len(self.document.text.rstrip())
+        line = json.dumps(value, separators=(",", ":"))
+        return [(end, end, f"\n{line}" if end else f"{line}\n")]

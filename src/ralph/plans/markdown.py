@@ -4,13 +4,15 @@ This is a line scanner, because edits need offsets and a full parser is too slow
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 from ralph.core.tasks import TaskStatus
-from ralph.core.text import TextEdit
+from ralph.core.text import TextEdit, join_some, one_line
 from ralph.errors import BadInput
 from ralph.plans.documents import Document
 from ralph.plans.vocabulary import clean, clean_line
@@ -20,7 +22,9 @@ _FENCE = re.compile(r"\s*+(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})")
 _BLOCK_SIGNS = re.compile("```|~~~|<!--|<<<<<<< ")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|$|(?<=##)(?=\w))")
 _BULLET = re.compile(r"\s*+([-*+•–]|\d{1,9}[.)])(?:\s+|(?=\[))")
-_BOX = re.compile(r"\s*+\[( *+[xX✓✔✅☑~!/>?-]?\ufe0f? *+|[\t\xa0])\](?![(\[:])\s*+(?=\S)")
+_BOX = re.compile(
+    r"\s*+\[( *+[xX✓✔✅☑~!/>?-]?\ufe0f? *+|[\t\xa0])\](?![(\[:])(\\?\*(?=\s))?\s*+(?=\S)"
+)
 _KEYED = re.compile(r"[\w -]+:")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})\s*")
 _INLINE_COMMENT = re.compile(r"(`[^`]*+`)|\\(<!--)|<!--[^<]{0,500}?-->")
@@ -34,6 +38,7 @@ class Box:
     end: int
     status: TaskStatus
     mark: str
+    optional: bool  # Kiro's `[ ]*`
 
 
 @dataclass(slots=True)
@@ -79,10 +84,52 @@ class Page:
         if _BLOCK_SIGNS.search(document.text):
             self._find_blocks(start)
         self._find_structure()
-        self.boxes = [line for line in self.lines if line.box]
-        self._headings = [at for at, line in enumerate(self.lines) if line.level]
-        tops = [self.lines[at] for at in self._headings if self.lines[at].level == 1]
+        self._index()
+        tops = [self.lines[at] for at in self.headings if self.lines[at].level == 1]
         self.title = tops[0] if tops else None
+        self.whole = self  # the file, of which this page may be a part
+
+    def _index(self) -> None:
+        self.boxes = [line for line in self.lines if line.box]
+        self.headings = [at for at, line in enumerate(self.lines) if line.level]
+
+    def within(self, lines: list[MarkdownLine]) -> "Page":
+        page = copy(self)
+        page.lines = lines
+        page._index()
+        return page
+
+    def part(self, name: str | None) -> "Page":
+        """The section whose heading is, or starts with, the name. Its heading is its title."""
+        if name is None:
+            return self
+        names = {at: _words_of(self.lines[at].content) for at in self.headings}
+        wanted = _words_of(name)
+        found = (
+            [at for at in names if names[at] == wanted]
+            or [at for at in names if f"{names[at]} ".startswith(f"{wanted} ")]
+            or [at for at in names if bare(names[at]) == wanted]
+        )
+        if len(found) != 1:
+            choices = [f'"{self.lines[at].content}" (line {at + 1})' for at in found or names]
+            fault = "several headings" if found else "no heading"
+            raise BadInput(
+                f'{self.document.path} has {fault} called "{one_line(name, 60)}". '
+                f"Name one that is there once: {join_some(choices, 12) or 'it has none'}."
+            )
+        title = self.lines[found[0]]
+        page, outer = self.within([title, *self.body(found[0])]), len(title.under)
+        for line in page.lines:
+            line.under = line.under[outer:]
+        page.title = title
+        return page
+
+    def number_of(self, line: MarkdownLine) -> int:
+        return bisect_right(self.whole.lines, line.start, key=lambda other: other.start)
+
+    def break_before(self, line: MarkdownLine) -> int:
+        """Where the line break that precedes the line starts."""
+        return self.whole.lines[self.number_of(line) - 2].end if line.start else 0
 
     def _find_blocks(self, at: int) -> None:
         lines = self.lines
@@ -140,7 +187,10 @@ class Page:
                     line.bullet, line.content_at = bullet[1], bullet.end()
                 if box := _BOX.match(line.text, line.content_at):
                     span = line.start + box.start(1), line.start + box.end(1)
-                    line.box, line.content_at = Box(*span, _status(box[1]), box[1]), box.end()
+                    line.box, line.content_at = (
+                        Box(*span, _status(box[1]), box[1], bool(box[2])),
+                        box.end(),
+                    )
                 elif not line.content_at:
                     line.level = self._underlined(at)
             if line.level:
@@ -179,11 +229,11 @@ class Page:
         return lines[at + 1 : end]
 
     def section(self, name: re.Pattern[str]) -> list[MarkdownLine]:
-        return next(self.sections(name), []) if self._headings else []
+        return next(self.sections(name), []) if self.headings else []
 
     def sections(self, name: re.Pattern[str]) -> Iterator[list[MarkdownLine]]:
         """The body of each heading that has this name."""
-        for at in self._headings:
+        for at in self.headings:
             if name.fullmatch(bare(self.lines[at].content)):
                 yield self.body(at)
 
@@ -214,6 +264,10 @@ class Page:
 def _status(mark: str) -> TaskStatus:
     sign = mark.strip()[:1]
     return "blocked" if sign == "!" else "done" if sign and sign in "xX✓✔✅☑" else "open"
+
+
+def _words_of(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 @lru_cache(maxsize=1024)

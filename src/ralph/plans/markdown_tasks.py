@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 from ralph.core.tasks import TASK_SETTINGS, Plan, Task, ValueType, all_of
 from ralph.core.text import TextEdit, head
 from ralph.errors import BadInput
-from ralph.plans import fields, vocabulary
+from ralph.plans import fields, outline, status_tags, vocabulary
 from ralph.plans.documents import PlanFiles
 from ralph.plans.markdown import MarkdownLine, Page, bare, prose
+from ralph.plans.outline import STATUS_NAMES
 from ralph.plans.vocabulary import as_command
 
 _LABELS = {name: setting.label for name, setting in TASK_SETTINGS.items() if setting.label}
 _LABEL = re.compile(
     rf"[\s*_]*+(status|priority|dependencies|depends on|{'|'.join(_LABELS.values())}|check|verify"
-    r"|gate command)[\s*_]*+(:)[*_]*+\s*+",
+    rf"|gate command|{STATUS_NAMES})[\s*_]*+([:：])[*_]*+\s*+",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
@@ -33,6 +34,10 @@ _RANKED = re.compile(
     r"|^(?:priority )?(critical|high|medium|low)(?: ?\(.*\))?$|^p(\d)\b|^priority (\d)\b"
 )
 _CHECKS = re.compile(r"(?:validation|verification|check) commands|quality (?:gates|checks)")
+_REFERENCES = (
+    *("requirements.md", "bugfix.md", "proposal.md", "design.md"),  # Kiro's and OpenSpec's
+    *("plan.md", "research.md", "data-model.md", "quickstart.md"),  # spec-kit's
+)
 _OVERVIEW = re.compile(r"overview|goal|summary")
 
 
@@ -48,6 +53,11 @@ class Value(NamedTuple):
         if self.text.isalpha():
             return self
         found = re.search(r"[^\W\d_]+(?:[ _'-][^\W\d_]+){0,3}", self.text)
+        if not found or not (
+            vocabulary.status_of(found[0]) or vocabulary.status_of(found[0].split()[0])
+        ):
+            if self.text[:1] and self.text[0] in vocabulary.SIGNS:
+                return Value(self.text[0], self.start)
         if not found:
             return Value("", self.start)
         whole = vocabulary.status_of(found[0]) or not vocabulary.status_of(found[0].split()[0])
@@ -64,11 +74,20 @@ def labels(lines: Sequence[MarkdownLine]) -> dict[str, Value]:
         plain = line.kind == "text" and not line.box
         if plain and (label := _LABEL.match(line.text, line.content_at)):
             value = Value(line.text[label.end() :].rstrip(), line.start + label.end())
-            name = vocabulary.folded(label[1])
+            name = _name_of(label[1])
             # A line such as `Status: 404` is about something else, and must not hide the mark.
             if name != "status" or vocabulary.status_of(value.word.text):
                 found.setdefault(name, value)
     return found
+
+
+@lru_cache(maxsize=256)
+def _name_of(label: str) -> str:
+    return "status" if label.lower() in STATUS_NAMES.split("|") else vocabulary.folded(label)
+
+
+def labelled_lines(lines: Sequence[MarkdownLine]) -> list[tuple[str, MarkdownLine]]:
+    return [(name, line) for line in lines if line.text for name in labels([line])]
 
 
 def with_labels(task: Task, found: dict[str, Value]) -> Task:
@@ -147,22 +166,40 @@ def _heading_context(written: tuple[str, ...]) -> HeadingContext:
     headings = [text.strip("# \t") for text in written]
     names = [bare(heading) for heading in headings]
     ranks = [found[found.lastindex or 0] for name in names if (found := _RANKED.search(name))]
+    stated = [tag.status for heading in headings if (tag := status_tags.tag_in(heading))]
     return HeadingContext(
-        optional=any(_OPTIONAL.fullmatch(name) for name in names),
-        finished=any(_FINISHED.fullmatch(name) for name in names),
+        optional="skipped" in stated or any(_OPTIONAL.fullmatch(name) for name in names),
+        finished=stated[-1:] == ["done"] or any(_FINISHED.fullmatch(name) for name in names),
         for_person=any(map(vocabulary.names_a_person, headings)),
         rank=vocabulary.priority_of(ranks[-1]) if ranks else None,
     )
 
 
+@lru_cache(maxsize=1024)
+def lists_work(heading: str) -> bool:
+    """Whether a heading is a name for a list of tasks, such as To do, Done or High priority."""
+    name = bare(heading)
+    if _FINISHED.fullmatch(name) or _RANKED.search(name):
+        return True
+    short = len(name.split()) <= 3 and not outline.label_in(heading.strip("# "))
+    return short and bool(outline.LISTS_WORK.search(name))
+
+
 def fresh_heading(page: Page, last: MarkdownLine) -> list[str]:
     """Return a heading that puts what follows outside the sections that hold `last`."""
     level = min([2, *(above.level for above in last.under if above is not page.title)])
+    if page is not page.whole and page.title:
+        level = min(page.title.level + 1, 6)
     return ["", f"{'#' * level} Added tasks"]
 
 
 def plan_of(source: PlanFiles, page: Page, format: str, tasks: Sequence[Task]) -> Plan:
-    path = page.document.path
+    path, page = page.document.path, page.whole
+    beside = _REFERENCES + ("specs", "contracts") * (path.parent != source.root)
+    # Beside a plan at the root or among other plans, these names are no sign of a connection.
+    references = source.documents(
+        path.parent, *beside[: None if path.stem.lower() == "tasks" else 4]
+    )
     checks = (command for body in page.sections(_CHECKS) for command in commands_under(body))
     about = [page.title.content if page.title else "", prose(page.section(_OVERVIEW))]
     return Plan(
@@ -176,6 +213,8 @@ def plan_of(source: PlanFiles, page: Page, format: str, tasks: Sequence[Task]) -
         prompt_file=source.beside(path.parent, "PROMPT.md", "PROMPT_build.md"),
         prd_file=source.beside(path.parent, "PRD.md", "spec.md"),
         memory_file=source.beside(path.parent, "ralph-state.md", "progress.txt"),
+        part=source.part,
+        references=tuple(file for file in references if file != path),
     )
 
 
@@ -196,8 +235,10 @@ def escaped(text: str) -> list[str]:
     return lines
 
 
-def boxed(texts: Sequence[str]) -> list[str]:
-    return [f"- [ ] {inline(text)}" for text in texts]
+def boxed(texts: Sequence[str], old: Sequence[MarkdownLine] = ()) -> list[str]:
+    """A box for each text. One that is among the old boxes keeps its mark."""
+    marks = {line.content: line.box.mark for line in old if line.box}
+    return [f"- [{marks.get(text, ' ')}] {inline(text)}" for text in texts]
 
 
 def setting_lines(task: Task) -> list[str]:

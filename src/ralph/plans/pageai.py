@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +31,11 @@ def read(source: PlanFiles, text: JsonText, rows: list[TaskRecordRow]) -> Parsed
     path = text.document.path
     folder = path.parent
     project = folder.parent if folder.name == FOLDER and folder != source.root else source.root
-    tasks, files, sequence = [], [path], True
+    tasks, specs, sequence = [], dict[int, Path](), True
     for position, row in enumerate(rows, 1):
         spec, record = _spec_path(source, path, project, row), row.record
         if spec and source.exists(spec):
-            files.append(spec)
+            specs[position - 1] = spec
             record = _spec(source, spec) | record
         sequence = sequence and not any(folded(key) in fields.DEPENDS for key in record)
         tasks.append(task_of(path, TaskRecordRow(row.route, record), position))
@@ -43,13 +44,13 @@ def read(source: PlanFiles, text: JsonText, rows: list[TaskRecordRow]) -> Parsed
         path=path,
         tasks=tuple(tasks),
         sequence=sequence,
-        files=tuple(dict.fromkeys(files)),
+        files=tuple(dict.fromkeys([path, *specs.values()])),
         prompt_file=source.beside(folder, "PROMPT.md"),
         prd_file=source.beside(folder / "prd", "PRD.md", "SUMMARY.md"),
         memory_file=source.writable(folder / "logs" / "LOG.md"),
         steering_file=source.writable(folder / "STEERING.md"),
     )
-    table = TaskTable(text, rows, "passes")
+    table = _Index(text, rows, "passes", source=source, specs=specs)
 
     def spec_and_row(task: Task, place: int | None = None) -> tuple[Writes, dict[str, Any]]:
         name = re.sub(r"[^\w.-]", "-", task.id)
@@ -64,18 +65,34 @@ def read(source: PlanFiles, text: JsonText, rows: list[TaskRecordRow]) -> Parsed
 
     def add(task: Task) -> Writes:
         spec, row = spec_and_row(task)
-        return spec | table.append(task.id, row)
+        return {**spec, **table.append(task.id, row)}
 
     def split(index: int, parts: Sequence[Task]) -> Writes:
-        specs: Writes = {}
+        files: dict[Path, bytes | None] = {}
         records = []
         for part in parts:
             spec, row = spec_and_row(part, index)
-            specs |= spec
+            files |= spec
             records.append((part.id, row))
-        return specs | table.splice(index, records)
+        return {**files, **table.splice(index, records)}
 
-    return ParsedPlan(plan, table.mark, add, split)
+    return ParsedPlan(plan, table.mark, add, split, table)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Index(TaskTable):
+    source: PlanFiles
+    specs: dict[int, Path]
+
+    def edit(self, index: int, name: str, value: Any) -> Writes:
+        """The index has the title and the order. The rest is in the task's spec."""
+        spec = self.specs.get(index)
+        in_index = name in ("title", "priority") or name in self.rows[index].record
+        if in_index or not spec or spec.suffix.lower() != ".json":
+            return super().edit(index, name, value)
+        text = JsonText(self.source.read(spec))
+        row = TaskRecordRow((), {"title": "", **text.data})
+        return TaskTable(text, [row], "").edit(0, name, value)
 
 
 def _spec_path(source: PlanFiles, index: Path, project: Path, row: TaskRecordRow) -> Path | None:

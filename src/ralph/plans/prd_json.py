@@ -2,23 +2,28 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ralph.core.tasks import TASK_SETTINGS, Plan, Task
 from ralph.errors import BadInput
 from ralph.plans import fields
 from ralph.plans.documents import ParsedPlan, PlanFiles
-from ralph.plans.json_rows import TaskRecordRow, TaskTable
+from ralph.plans.ids import with_parents
+from ralph.plans.json_rows import TaskRecordRow, TaskTable, unread_lists
 from ralph.plans.json_text import JsonText
 from ralph.plans.vocabulary import folded
 
+if TYPE_CHECKING:
+    from ralph.plans.yaml_text import YamlText
+
+_CLOSING = ("successcriteria", "definitionofdone", "acceptancecriteria", "exitcriteria")
 _CHECKS = ("qualitycheck", "qualitychecks", "qualitygates", "checks", "validation", "testcommand")
 # What a task that we add may have, which must not make the plan another tool's.
 _ADDED = {"description", "acceptancecriteria", *map(folded, TASK_SETTINGS)} - {"agent", "model"}
 JUNKIE_FOLDER = "plans"
 
 
-def read(source: PlanFiles, text: JsonText, rows: list[TaskRecordRow]) -> ParsedPlan:
+def read(source: PlanFiles, text: "JsonText | YamlText", rows: list[TaskRecordRow]) -> ParsedPlan:
     path = text.document.path
     top = fields.fold_keys(text.data) if isinstance(text.data, dict) else {}
     keys = {folded(key) for row in rows for key in row.record}
@@ -35,7 +40,16 @@ def read(source: PlanFiles, text: JsonText, rows: list[TaskRecordRow]) -> Parsed
         prompt_file=source.beside(path.parent, "PROMPT.md"),
         prd_file=source.beside(path.parent, "PRD.md", "spec.md", "app_spec.txt"),
         memory_file=_memory(source, path.parent, format),
+        part=source.part,
+        doubts=() if source.part else unread_lists(text, rows),
+        criteria=tuple(
+            filter(None, map(fields.text_of, fields.listed(fields.value_of(top, _CLOSING))))
+        ),
+        references=source.documents(path.parent, "requirements.md", "design.md", "architecture.md"),
     )
+    if key := fields.first(dict.fromkeys(keys), fields.PARENT):
+        named = (fields.text_of(fields.fold_keys(row.record).get(key)) for row in rows)
+        plan = with_parents(plan, dict(zip((task.id for task in plan.tasks), named, strict=True)))
     table = TaskTable(text, rows, "status" if format in ("junkie", "tasks-json") else "passes")
     return table.reading(plan)
 

@@ -13,6 +13,7 @@ from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
 from ralph.errors import BadInput
 from ralph.plans.documents import NoTasks
+from ralph.plans.reading import split_part
 from ralph.repo import Branch, Commits
 from ralph.store.loops import Loop
 
@@ -91,16 +92,19 @@ class FileSource(PlanSource):
 
     def read(self, online: bool = False) -> Plan:
         path = self.path
+        root = self.loop.root if self.loop.inside(path) else None
         try:
-            return plans.load(path, self.loop.root if self.loop.inside(path) else None)
-        except NoTasks:
+            return plans.load(path, root)
+        except NoTasks as empty:
+            path, part = split_part(path)
+            empty.plan = Plan("empty", path, (), sequence=True, root=root, part=part)
             # A file of zero bytes may be half saved, so it doesn't count as an empty plan.
             if self.may_be_empty and (path.is_dir() or path.stat().st_size):
-                return Plan("empty", path, (), sequence=True)
+                return empty.plan
             raise
 
     def name_of(self, plan: Plan) -> str:
-        return self.loop.inside(plan.path) or str(plan.path)
+        return self.loop.inside(plan.address) or str(plan.address)
 
     def mark_done(self, plan: Plan, task: Task, run: ActiveRun | None = None) -> bool:
         if not (run and task.status == "done"):
@@ -113,8 +117,8 @@ class FileSource(PlanSource):
         if not reopened or reopened.status != "skipped":
             return None
         return (
-            f"{plan.path}: {task.id} is skipped because of the heading above it. "
-            "Move it out of that section."
+            f"{plan.path}: {task.id} is skipped because of the heading above it, or a `*` after "
+            "its box. Move it out of that section, or remove the `*`."
         )
 
     def add(self, plan: Plan, tasks: Sequence[Task]) -> list[Task]:

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from ralph.core.tasks import Task
-from ralph.plans import checklist, markdown_tasks
-from ralph.plans.checklist import Item
+from ralph.plans import checklist
 from ralph.plans.documents import ParsedPlan, PlanFiles
 from ralph.plans.markdown import MarkdownLine, Page, bare
+from ralph.plans.markdown_items import Item, items_of
 
 _ID = r"T\d{3,}[a-z]?"
 _TASK = re.compile(
@@ -19,7 +19,7 @@ _QUOTES_TASKS = re.compile(r"example|parallel|dependenc|strategy")
 
 
 def _parts(line: MarkdownLine) -> re.Match[str] | None:
-    return _TASK.match(line.content) if line.bullet or line.box else None
+    return _TASK.match(checklist.text_of(line)) if line.bullet or line.box else None
 
 
 def _boxless(page: Page) -> bool:
@@ -33,25 +33,31 @@ def recognises(page: Page) -> bool:
     return named[:1] == [True] or sum(named) * 2 > len(named) or _boxless(page)
 
 
-def read(source: PlanFiles, page: Page) -> ParsedPlan:
+def items(page: Page) -> list[Item]:
     boxless = _boxless(page)
     # A box with no id is work only among tasks; elsewhere it is a checklist for the plan's author.
     with_tasks = {_section(line) for line in page.lines if (line.box or boxless) and _parts(line)}
-    candidates = checklist.items_of(
+    candidates = items_of(
         page, lambda line: (line.box or (boxless and _parts(line))) and _section(line) in with_tasks
     )
-    items, tasks, seen = [], [], set()
+    found, seen = [], set()
     for item in candidates:
-        task = _task(page, item)
-        if task.id and task.id in seen and not _is_in_a_phase(item.line):
-            continue
-        seen.add(task.id)
-        items.append(item)
-        tasks.append(task)
+        id = parts[2] if (parts := _parts(item.line)) else ""
+        if not (id and id in seen) or _is_in_a_phase(item.line):
+            seen.add(id)
+            found.append(item)
+    return found
 
-    return ParsedPlan(
-        markdown_tasks.plan_of(source, page, "spec-kit", _batched(items, tasks)),
-        mark=lambda index, done: page.document.edited(page.tick([items[index].line], done)),
+
+def read(source: PlanFiles, page: Page, items: list[Item]) -> ParsedPlan:
+    around = checklist.section_texts(page, items)
+    tasks = [_task(page, item, around) for item in items]
+    return checklist.parsed_list(
+        source,
+        page,
+        "spec-kit",
+        items,
+        _batched(items, tasks),
         add=lambda task: checklist.append(page, items[-1], _numbered(task)),
         split=lambda index, parts: checklist.split(page, items[index], [*map(_numbered, parts)]),
         id_shape=_ID,
@@ -66,7 +72,8 @@ def _batched(items: list[Item], tasks: list[Task]) -> list[Task]:
         if not _PARALLEL.match(item.line.content):
             members = set()
             continue
-        named = {id.upper() for id in _NAMED.findall(f"{task.title}\n{task.description}")}
+        text = "\n".join([task.title, *(line.text for line in item.body)])
+        named = {id.upper() for id in _NAMED.findall(text)}
         if not members or section != _section(item.line) or not members.isdisjoint(named):
             batch, section, members = place, _section(item.line), set()
         members.add(task.id.upper())
@@ -88,10 +95,10 @@ def _is_in_a_phase(line: MarkdownLine) -> bool:
     return bool(line.box) and "phase" in headings and not _QUOTES_TASKS.search(headings)
 
 
-def _task(page: Page, item: Item) -> Task:
+def _task(page: Page, item: Item, around: dict[int, str]) -> Task:
     if not (parts := _parts(item.line)):
-        return checklist.task_of(page, item, "", item.line.content)
-    task = checklist.task_of(page, item, parts[2], parts[4])
+        return checklist.task_of(page, item, "", checklist.text_of(item.line), around)
+    task = checklist.task_of(page, item, parts[2], parts[4], around)
     if not parts[3]:
         return task
     return replace(task, description=f"{task.description}\n\nUser story: {parts[3]}".strip())

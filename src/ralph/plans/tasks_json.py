@@ -93,7 +93,7 @@ def read(source: PlanFiles, text: JsonText) -> ParsedPlan:
         )
     if fault := _fault(text.data, _PLAN_RULES):
         raise BadInput(f"{path}: {fault}")
-    rows = rows_of(text)
+    rows = rows_of(text, None, {"id": "1", "title": "", "depends_on": [], "status": "open"})
     plan = Plan(
         format="ralph",
         path=path,

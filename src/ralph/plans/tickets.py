@@ -5,23 +5,28 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ralph.core.tasks import Plan, Task, TaskStatus, all_of
+from ralph.core.text import TextEdit
 from ralph.errors import BadInput
-from ralph.plans import fields, markdown_tasks, vocabulary
+from ralph.plans import fields, markdown_tasks, outline, vocabulary
 from ralph.plans.documents import NoTasks, ParsedPlan, PlanFiles, Writes
 from ralph.plans.heading_tasks import status_of_boxes
-from ralph.plans.ids import next_id
+from ralph.plans.ids import next_id, with_parents, with_tool_links
 from ralph.plans.markdown import MarkdownLine, Page, after, prose
+from ralph.plans.markdown_items import replacing, retitled
 from ralph.plans.markdown_tasks import Value
+from ralph.plans.yaml_text import flow
 
 _NAME = re.compile(r"([a-z]{0,10}[-_]?(\d{1,15})[a-z]?)(?:([-_. ])(.*))?\.(?:md|markdown)", re.I)
 _LEADING_ID = re.compile(r"(?:ticket )?[#\[]?([\w-]*\w)\]?[ :.–—-]*", re.I)
-_STATUS = re.compile("status|state|statut|estado|stato|статус|状态|狀態|状態|ステータス|進捗|상태")
+_STATUS = re.compile(f"status|state|{outline.STATUS_NAMES}")
 _DONE = re.compile("完了|完成|완료|terminé|hecho|completado|concluído|erledigt|готово", re.I)
-_CRITERIA = re.compile(r"acceptance(?: criteria)?|definition of done|done when")
+_DESCRIPTION = re.compile("description|story")
+_ITEM_NUMBER = re.compile(r"^#\d+ ")
 _VERIFICATION = re.compile(r"verification|verify|validation(?: commands)?")
 _KEY = re.compile(r"(\w[\w -]*+):[ \t]*+")
 _QUOTED = r""""(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^']|'')*)'"""
@@ -29,11 +34,11 @@ _SCALAR = re.compile(rf"(?:{_QUOTED})(?=\s*+(?:#|$))|(?>(?:\S|\s++(?!#|$))*)")
 _LIST_ITEM = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
 
 
-class _Ticket:
-    def __init__(self, page: Page, name: re.Match[str]) -> None:
+class Ticket:
+    def __init__(self, page: Page) -> None:
         if not page.document.text.strip():
             raise BadInput(f"{page.document.path} is empty. Write the ticket or remove the file.")
-        self.page, self.name = page, name
+        self.page = page
         self.front, self.places = front_matter(page)
         self._known = fields.fold_keys(self.front)
         self.labels = markdown_tasks.labels(page.lines)
@@ -69,25 +74,25 @@ class _Ticket:
             "done" if _DONE.match(self.word.text) else "open"
         )
 
-    def task(self) -> Task:
+    def task(self, name: re.Match[str]) -> Task:
         page, stated = self.page, fields.values_from(self.front)
-        id = stated["id"] or self.name[1]
+        id = stated["id"] or name[1]
         title = fields.text_of(self._known.get("title"))
         if not title and page.title:
             title = page.title.content
             if (lead := _LEADING_ID.match(title)) and lead[1].lower() == id.lower():
                 title = title[lead.end() :]
-        title = vocabulary.clean_line(title or re.sub("[-_]", " ", self.name[4] or "")) or id
+        title = vocabulary.clean_line(title or re.sub("[-_]", " ", name[4] or "")) or id
         verification = page.section(_VERIFICATION)
         commands = markdown_tasks.commands_under(verification) if verification else []
-        criteria = [line for line in page.section(_CRITERIA) if line.bullet]
+        criteria = [line for line in page.section(outline.CRITERIA) if line.bullet]
         said = self.labels.get("priority") if stated["priority"] is None else None
         stated.update(
             id=id,
             title=title,
             description=f"{prose(page.lines)}\n\n{stated['description']}".strip(),
             criteria=stated["criteria"]
-            or tuple(line.content for line in criteria if line.indent < 2),
+            or tuple(_ITEM_NUMBER.sub("", line.content) for line in criteria if line.indent < 2),
             status=self._status(),
             priority=vocabulary.priority_of(said.text) if said else stated["priority"],
             # Half of a script would be another check than the one that was meant.
@@ -97,51 +102,155 @@ class _Ticket:
         )
         return markdown_tasks.with_labels(Task(**stated), self.labels)
 
-    def mark(self, done: bool, in_use: list[str]) -> Writes:
+    def mark(self, status: TaskStatus, in_use: list[str], usual_open: str) -> Writes:
         page = self.page
-        word = vocabulary.word_for(done, self.word.text if self.word else "", in_use, "todo")
+        word = vocabulary.word_for(status, self.word.text if self.word else "", in_use, usual_open)
+        flag = fields.flag_key(self._known)
         if self.word:
-            edits = [self.word.becomes(word)]
-        elif boxes := self._status_boxes():
-            edits = page.tick(boxes, done)
-        elif blank := fields.spelled(self.front, "status"):
-            edits = [self.places[blank].becomes(f" {word}")]
-        elif front := [line for line in page.lines if line.kind == "front"]:
-            edits = [after(front[-2], [f"status: {word}"])]
+            edits = [self.word.becomes("skipped" if flag and status == "skipped" else word)]
+        elif status != "skipped" and (boxes := self._status_boxes()):
+            edits = page.tick(boxes, status == "done")
+        elif self.front:
+            edits = self.set(fields.spelled(self.front, "status") or "status", word)
         else:
             edits = [page.mark_after(page.last_line(), f"Status: {word}")]
         return page.document.edited(edits)
 
+    def value(self, keys: tuple[str, ...]) -> str:
+        return fields.text_of(fields.value_of(self._known, keys))
 
-def read(source: PlanFiles, folder: Path) -> ParsedPlan:
-    names = [name for file in source.names(folder) if (name := _NAME.fullmatch(file))]
-    tickets = [
-        _Ticket(Page(source.read(folder / name[0])), name)
-        for name in sorted(names, key=lambda name: int(name[2]))
+    def set(self, key: str, value: object) -> list[TextEdit]:
+        """Give a key of the front matter a value."""
+        line = f"{key}: {flow(value)}"
+        if not (front := [line for line in self.page.lines if line.kind == "front"]):
+            return [(0, 0, f"---\n{line}\n---\n\n")]
+        if not (place := self.places.get(key)):
+            return [after(front[-2], [line])]
+        below = (line for line in front[:-1] if line.start > place.start)
+        more = list(itertools.takewhile(lambda line: line.text[:1] in " -\t", below))
+        end = max([place.start + len(place.text), *(line.end for line in more if line.text)])
+        space = " " * (self.page.document.text[place.start - 1] == ":")
+        return [(place.start, end, space + flow(value))]
+
+    def edit(self, name: str, value: Any, old: Task) -> Writes:
+        page = self.page
+        spellings = {"criteria": fields.CRITERIA, "depends_on": fields.DEPENDS}.get(name, (name,))
+        key = fields.spelled(self.front, fields.first(self._known, spellings))
+        if name == "title" and not key and page.title:
+            if edits := retitled(page.title, old.title, value):
+                return page.document.edited(edits)
+        if key or name in ("title", "depends_on", "priority"):
+            return page.document.edited(self.set(key or name, value))
+        return self.edit_text(name, value)
+
+    def edit_text(self, name: str, value: Any) -> Writes:
+        """Change the description, the criteria or the check where the text below has them."""
+        page = self.page
+        labelled = markdown_tasks.labelled_lines(page.lines)
+        if name == "description":
+            heading, new = "## Description", markdown_tasks.escaped(value)
+            start = page.title or next((x for x in page.lines[::-1] if x.kind == "front"), None)
+            below = (line for line in page.lines if not start or line.start > start.start)
+            old = page.section(_DESCRIPTION) or [*itertools.takewhile(lambda x: not x.level, below)]
+            kept = {line.start for _, line in labelled}
+            old = [x for x in old if x.kind != "hidden" and not x.box and x.start not in kept]
+        elif name == "criteria":
+            heading, old = "## Acceptance Criteria", page.section(outline.CRITERIA)
+            old = [line for line in old if line.bullet or line.margin]
+            new = markdown_tasks.boxed(value, old) if any(x.box for x in old) else _bullets(value)
+        else:
+            heading, new = "## Settings", markdown_tasks.setting_lines(Task("", "", check=value))
+            old = [line for label, line in labelled if label in ("checkcommand", "check", "verify")]
+        filled = [at for at, line in enumerate(old) if line.text.strip()]
+        old = old[filled[0] : filled[-1] + 1] if filled else []
+        new = new if old or not new else ["", heading, "", *new]
+        return page.document.edited(replacing(page, old, new, page.last_line()))
+
+
+@dataclass(frozen=True)
+class _Folder:
+    tickets: list[Ticket]
+    tasks: Sequence[Task]
+    places: list[float]
+
+    def edit(self, index: int, name: str, value: Any) -> Writes:
+        if name == "priority":
+            pairs = zip(self.tickets, self.tasks, strict=True)
+            words = (
+                ticket.value(("priority",)) for ticket, task in pairs if task.priority == value
+            )
+            value = next(filter(None, words), value)
+            value = int(value) if isinstance(value, str) and value.isdecimal() else value
+        return self.tickets[index].edit(name, value, self.tasks[index])
+
+    def move(self, index: int, target: int, behind: bool) -> Writes:
+        """A file's number is its id, so `order` in the front matter gives it another place."""
+        step, here = 1 if behind else -1, self.places[target]
+        beyond = (
+            self.places[target + step] if 0 <= target + step < len(self.places) else here + step
+        )
+        ticket = self.tickets[index]
+        return ticket.page.document.edited(ticket.set("order", round((here + beyond) / 2, 9)))
+
+    def remove(self, index: int) -> Writes:
+        return {self.tickets[index].page.document.path: None}
+
+
+def _place(ticket: Ticket, name: re.Match[str]) -> float:
+    if "order" in ticket.front and re.fullmatch(r"-?\d+(?:\.\d+)?", ticket.value(("order",))):
+        return float(ticket.value(("order",)))
+    return sum(int(part) / 1000**depth for depth, part in enumerate(name[2].split(".")))
+
+
+def read(
+    source: PlanFiles,
+    folder: Path,
+    pattern: re.Pattern[str] = _NAME,
+    finished: Sequence[re.Match[str]] | None = None,
+    first: tuple[str, str] = ("001-", "todo"),
+) -> ParsedPlan:
+    """`finished` names tickets that a tool moved away. `first` starts an empty folder."""
+    names = [name for file in source.names(folder) if (name := pattern.fullmatch(file))]
+    found = [
+        (Ticket(Page(source.read(folder / name[0]))), name)
+        for name in names
         if (name[4] or "").lower() not in ("template", "readme", "index")
     ]
-    if not tickets:
-        raise NoTasks(folder, "Name a plan's file, or a folder of tickets such as 001-login.md.")
+    found.sort(key=lambda pair: _place(*pair))
+    tickets = [ticket for ticket, _ in found]
+    in_use = [ticket.word.text for ticket in tickets if ticket.word] or [first[1]]
     plan = Plan(
         format="tickets",
         path=folder,
-        tasks=_linked(tickets),
+        tasks=(),
         sequence=not any(vocabulary.folded(k) in fields.DEPENDS for t in tickets for k in t.front),
         files=tuple(ticket.page.document.path for ticket in tickets),
         prompt_file=source.beside(folder, "PROMPT.md"),
         prd_file=source.beside(folder, "PRD.md") or source.beside(folder.parent, "PRD.md"),
     )
-    in_use = [ticket.word.text for ticket in tickets if ticket.word]
+    every = [*(finished or ()), *names]
 
     def add(task: Task) -> Writes:
-        last = tickets[-1].name
-        number = next_id((), [re.sub(r"^\D*", re.sub(r"\d.*", "", last[1]), n[1]) for n in names])
+        last = found[-1][1] if found else pattern.fullmatch(f"{first[0]}x.md")
+        assert last
+        lead = re.sub(r"\d.*", "", last[1])
+        taken = [re.sub(r"^\D*", lead, name[1]) for name in every]
+        number = next_id((), taken) if taken else last[1]
         slug = "-".join(re.findall(r"[a-z\d]+", task.title.lower()))[:50].strip("-")
         slug = "task" if slug in ("", "template", "readme", "index") else slug
         ranks = [other.priority for other in plan.tasks if other.priority is not None]
-        ranked = replace(task, priority=max(ranks) if len(ranks) == len(tickets) else None)
-        text = _text(ranked, plan, tickets, in_use, bool(tickets[-1].front))
+        task = replace(task, priority=max(ranks) if 0 < len(ranks) == len(tickets) else None)
+        if finished is not None or not tickets:
+            upper = bool(tickets) and plan.tasks[-1].id.isupper()
+            task = replace(task, id=number.upper() if upper else number)
+        text = _text(task, plan, tickets, in_use, not tickets or bool(tickets[-1].front))
         return {folder / f"{number}{last[3] or '-'}{slug}.md": text.encode()}
+
+    if not tickets:
+        hint = "Name a plan's file, or a folder of tickets such as 001-login.md."
+        plan = replace(plan, sequence=False)
+        raise NoTasks(folder, hint, add)
+    plan = _linked(plan, found, finished)
 
     def split(index: int, parts: Sequence[Task]) -> Writes:
         """The last part keeps the file, which others may name. `x-1.md` sorts before `x.md`."""
@@ -152,37 +261,73 @@ def read(source: PlanFiles, folder: Path) -> ParsedPlan:
         texts = (_text(part, plan, tickets, in_use, True).encode() for part in parts)
         return dict(zip(paths, texts, strict=True))
 
-    return ParsedPlan(plan, lambda index, done: tickets[index].mark(done, in_use), add, split)
-
-
-def _linked(tickets: list[_Ticket]) -> tuple[Task, ...]:
-    """A dependency may give a ticket's id, its number or its file's name."""
-    tasks = [ticket.task() for ticket in tickets]
-    ids = {}
-    for ticket, task in zip(tickets, tasks, strict=True):
-        name = ticket.name
-        for alias in (name[0], name[0].rpartition(".")[0], name[1], name[2], str(int(name[2]))):
-            ids[alias] = task.id
-    ids |= {task.id: task.id for task in tasks}
-    return tuple(
-        replace(task, depends_on=tuple(ids.get(id.lstrip("#"), id) for id in task.depends_on))
-        if task.depends_on
-        else task
-        for task in tasks
+    return ParsedPlan(
+        plan,
+        lambda index, status: tickets[index].mark(status, in_use, first[1]),
+        add,
+        split,
+        _Folder(tickets, plan.tasks, [_place(*pair) for pair in found]),
     )
 
 
-def _text(task: Task, plan: Plan, tickets: list[_Ticket], in_use: list[str], fronted: bool) -> str:
-    last = tickets[-1]
-    status = vocabulary.word_for(False, last.word.text if last.word else "", in_use, "todo")
-    rank = [] if task.priority is None else [f"{task.priority:g}"]
+def _aliases(name: re.Match[str]) -> tuple[str, ...]:
+    number = ".".join(part.lstrip("0") or "0" for part in name[2].split("."))
+    short = name[1].replace(name[2], number).lower()
+    return name[0], name[0].rpartition(".")[0], name[1], name[2], number, short
+
+
+def _linked(
+    plan: Plan,
+    found: list[tuple[Ticket, re.Match[str]]],
+    finished: Sequence[re.Match[str]] | None,
+) -> Plan:
+    """A dependency or a parent may give a ticket's id, its number or its file's name."""
+    tasks = [ticket.task(name) for ticket, name in found]
+    ids = {alias: "" for name in finished or () for alias in _aliases(name)}
+    for (_, name), task in zip(found, tasks, strict=True):
+        ids.update(dict.fromkeys(_aliases(name), task.id))
+    ids |= {task.id: task.id for task in tasks}
+
+    def id_of(written: str) -> str:
+        short = re.sub(r"(?<!\d)0+(?=\d)", "", written.lower()) if written not in ids else written
+        # Backlog.md's prefix can be changed, and older links keep the former one.
+        number = short.rpartition("-")[2] if finished is not None else short
+        choices = (written.lstrip("#"), short, number)
+        return next((ids[choice] for choice in choices if choice in ids), written)
+
+    parents = {}
+    for at, ((ticket, _), task) in enumerate(zip(found, tasks, strict=True)):
+        if parent := ticket.value(fields.PARENT):
+            parents[task.id] = id_of(parent)
+        if (needs := tuple(filter(None, map(id_of, task.depends_on)))) != task.depends_on:
+            tasks[at] = replace(task, depends_on=needs)
+    plan = replace(plan, tasks=tuple(tasks))
+    if finished is not None:
+        return with_tool_links(plan, parents)
+    return with_parents(plan, parents) if parents else plan
+
+
+def _bullets(texts: Sequence[str]) -> list[str]:
+    return [f"- {markdown_tasks.escaped(vocabulary.clean_line(text))[0]}" for text in texts]
+
+
+def _text(task: Task, plan: Plan, tickets: list[Ticket], in_use: list[str], fronted: bool) -> str:
+    status = vocabulary.word_for(
+        "open", in_use[-1], in_use, "To Do" if in_use[-1].istitle() else "todo"
+    )
+    alike = (
+        t.value(("priority",))
+        for t, other in zip(tickets, plan.tasks, strict=True)
+        if other.priority == task.priority
+    )
+    rank = [] if task.priority is None else [next(alike, "") or f"{task.priority:g}"]
     if fronted or not plan.sequence:
         front = [f"id: {task.id}", f"status: {status}"]
         front += [f"title: {json.dumps(task.title, ensure_ascii=False)}"]
         front += [f"priority: {number}" for number in rank]
         if not plan.sequence:
             keys = [k for t in tickets for k in t.front if vocabulary.folded(k) in fields.DEPENDS]
-            front.append(f"{keys[-1]}: {json.dumps(task.depends_on)}")
+            front.append(f"{keys[-1] if keys else 'dependencies'}: {json.dumps(task.depends_on)}")
         blocks = [["---", *front, "---"]]
     else:
         blocks = [
@@ -191,9 +336,7 @@ def _text(task: Task, plan: Plan, tickets: list[_Ticket], in_use: list[str], fro
         ]
         blocks += [["## Status", "", status], ["## Description"] * bool(task.description)]
     blocks += [markdown_tasks.escaped(task.description), ["## Acceptance"] * bool(task.criteria)]
-    blocks += [
-        [f"- {markdown_tasks.escaped(vocabulary.clean_line(text))[0]}" for text in task.criteria]
-    ]
+    blocks += [_bullets(task.criteria)]
     if settings := markdown_tasks.setting_lines(task):
         blocks += [["## Settings"], settings]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

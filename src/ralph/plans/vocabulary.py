@@ -13,14 +13,28 @@ from ralph.core.text import plain
 
 _STATUS_WORDS: dict[TaskStatus, str] = {
     "open": "open pending todo active inprogress running partial ready new notstarted doing wip"
-    " started backlog planned failing failed incomplete review inreview draft queued false no",
+    " started backlog planned failing failed incomplete review inreview draft queued false no"
+    " readyfordev readyforreview drafted contexted testing qa inqa hooked partially ongoing next"
+    " unstarted notdone notimplemented upcoming proposed approved needsreview inprocess"
+    " 未着手 進行中 未完了 未开始 待办 进行中 未完成 待处理 대기 진행중 미완료 pendiente encurso"
+    " pendente emandamento àfaire encours offen вработе неначато ⬜ 🔲 ☐ ⏳ 🚧 🔄 ❌",
     "done": "done complete completed passed passing pass passes verified finished closed resolved"
-    " fixed merged shipped implemented donewithfollowup true yes",
+    " fixed merged shipped implemented donewithfollowup true yes"
+    " 完了 完成 已完成 已修复 완료 terminé terminée fait hecho completado completada terminado"
+    " concluído concluída feito erledigt fertig готово выполнено сделано завершено selesai"
+    " tamamlandı ✅ ✔ ✓ ☑",
     "blocked": "blocked onhold waiting stuck",
     "skipped": "skipped skip obsolete cancelled canceled wontfix wontdo deferred dropped"
-    " superseded duplicate abandoned",
+    " superseded duplicate abandoned tombstone pinned archived removed",
 }
 _STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
+SIGNS = "⬜🔲☐⏳🚧🔄❌✅✔✓☑"
+# In a title these are a status however they are written. Others need capitals or a sign.
+_PLAINLY_STATUS = re.compile(
+    "done|completed?|finished|pending|todo|inprogress|notstarted|wip|blocked|skipped|cancell?ed"
+    "|deferred|wontfix"
+)
+_NEVER_TAGS = re.compile("new|true|false|yes|no|pass|passes|active|next|qa|testing|review")
 _NOT_BEGUN = ("open", "pending", "todo", "ready", "new", "notstarted", "backlog", "failing")
 _OPPOSITES = {"failing": "passing", "false": "true", "no": "yes", "incomplete": "complete"}
 _PROGRAM = re.compile(
@@ -82,19 +96,40 @@ def clean_line(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def status_of(word: str) -> TaskStatus | None:
-    return _STATUSES.get(folded(word))
+    return _STATUSES.get(folded(word) or word.strip()[:1])
 
 
-def word_for(done: bool, current: str, in_use: Iterable[str], usual_open: str = "pending") -> str:
-    """The plan's own word for done, or for open, to put in the place of `current`."""
+def tag_status(word: str, signed: bool) -> TaskStatus | None:
+    """The status that a word in a title gives. In "Header (fixed)" it gives none."""
+    name = folded(word)
+    sure = signed or _PLAINLY_STATUS.fullmatch(name) or word.isupper() or not word.isascii()
+    return status_of(word) if sure and not _NEVER_TAGS.fullmatch(name) else None
+
+
+def is_unfinished(cell: str) -> bool:
+    """Whether a table's cell is a status, and says that there is work left."""
+    if cell[:1] in ("⬜", "🔲", "☐", "⏳", "🚧", "🔄"):
+        return True
+    return (
+        len(cell) < 30
+        and bool(_PLAINLY_STATUS.fullmatch(folded(cell)))
+        and status_of(cell) == "open"
+    )
+
+
+def word_for(
+    status: TaskStatus, current: str, in_use: Iterable[str], usual_open: str = "pending"
+) -> str:
+    """The plan's own word for the status, to put in the place of `current`."""
     for word, _ in Counter(in_use).most_common():
-        if done and status_of(word) == "done" and folded(word) != "donewithfollowup":
+        fits = folded(word) in _NOT_BEGUN if status == "open" else status_of(word) == status
+        if fits and folded(word) not in ("donewithfollowup", "duplicate", "superseded"):
             return word
-        if not done and folded(word) in _NOT_BEGUN:
-            return word
+    if current and current[0] in SIGNS and status != "skipped":
+        return "✅" if status == "done" else "⬜"
     word = _OPPOSITES.get(folded(current), "")
-    if status_of(word) != ("done" if done else "open"):
-        word = "done" if done else usual_open
+    if status_of(word) != status:
+        word = usual_open if status == "open" else status
     return word.upper() if current.isupper() else word.title() if current[:1].isupper() else word
 
 

@@ -1,30 +1,176 @@
-"""Marks, adds and splits tasks in the plan as it is on disk at that moment."""
+"""Changes tasks in the plan as it is on disk at that moment.
+
+A change is first made in memory and read back. If it would alter another task, nothing is written.
+"""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from ralph.core.tasks import Plan, Task
-from ralph.core.text import one_line
+from ralph.core.tasks import Plan, Task, TaskStatus
+from ralph.core.text import join_some, one_line
 from ralph.errors import BadInput
-from ralph.plans.documents import PlanFiles, Writes
+from ralph.plans.documents import NoTasks, ParsedPlan, Writes
 from ralph.plans.ids import next_id, part_ids, with_resolved_ids
 from ralph.plans.reading import locate, read
 from ralph.plans.vocabulary import clean, clean_line
 from ralph.system.files import lock_file, write_atomically
 
 
+class _Draft:
+    """A plan with changes that aren't written yet."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.source, self.path = locate(plan.address, plan.root)
+        self.writes: Writes = {}
+        self._parsed: ParsedPlan | NoTasks
+        self.apply({})
+        self._tell_owner = None if self.empty else self.parsed.tell_owner
+
+    def apply(self, writes: Writes) -> None:
+        self.writes = {**self.writes, **writes}
+        try:
+            self._parsed = read(self.source.with_copies(self.writes), self.path)
+        except NoTasks as empty:
+            self._parsed = empty
+
+    @property
+    def empty(self) -> NoTasks | None:
+        return self._parsed if isinstance(self._parsed, NoTasks) else None
+
+    @property
+    def parsed(self) -> ParsedPlan:
+        if isinstance(self._parsed, NoTasks):
+            raise self._parsed
+        return self._parsed
+
+    def tasks(self) -> tuple[Task, ...]:
+        return () if self.empty else with_resolved_ids(self.parsed.plan).tasks
+
+    def index(self, task: Task) -> int:
+        # Dependencies are set aside, so that a slip in another task can't cost this one its mark.
+        bare = tuple(Task(other.id, other.title) for other in self.parsed.plan.tasks)
+        return _position(with_resolved_ids(replace(self.parsed.plan, tasks=bare)), bare, task)
+
+    def expect(self, tasks: Sequence[Task], change: str) -> tuple[Task, ...]:
+        """Refuse the change unless the plan now reads as these tasks, whatever their ids."""
+        if _links(now := self.tasks()) != _links(tasks):
+            raise BadInput(
+                f"{self.path}: after {change}, the plan would not read as intended, so nothing "
+                "was changed. Edit the file by hand, and check it with `ralph tasks`."
+            )
+        return now
+
+    def save(self, *changes: tuple[Task | None, Task | None]) -> None:
+        if self._tell_owner:
+            before = self.path.read_bytes()
+            for old, new in changes:
+                self._tell_owner(old, new)
+            if self.path.read_bytes() != before:  # the tool has exported its own version
+                return
+        _write(self.writes)
+
+
+@contextmanager
+def _draft_of(plan: Plan) -> Iterator[_Draft]:
+    with locked(plan.path):
+        yield _Draft(plan)
+
+
 def mark(plan: Plan, task: Task, done: bool) -> None:
     """Change the task's mark, in the file's own word, and no other byte."""
-    with locked(plan.path):
-        reading = read(*locate(plan.path, plan.root))
-        # Dependencies are set aside, so that a slip in another task can't cost this one its mark.
-        bare = tuple(Task(other.id, other.title) for other in reading.plan.tasks)
-        index = _position(with_resolved_ids(replace(reading.plan, tasks=bare)), bare, task)
-        if reading.plan.tasks[index].status != ("done" if done else "open"):
-            _write(reading.mark(index, done))
+    status: TaskStatus = "done" if done else "open"
+    with _draft_of(plan) as draft:
+        index = draft.index(task)
+        if (old := draft.parsed.plan.tasks[index]).status != status:
+            draft.writes = draft.parsed.mark(index, status)
+            draft.save((old, replace(old, status=status)))
+
+
+def skip(plan: Plan, task: Task) -> None:
+    """Mark the task as neither done nor to do."""
+    with _draft_of(plan) as draft:
+        index, tasks = draft.index(task), list(draft.tasks())
+        if (old := tasks[index]).status != "skipped":
+            draft.apply(draft.parsed.mark(index, "skipped"))
+            tasks[index] = replace(old, status="skipped")
+            draft.expect(tasks, f"skipping {task.id}")
+            draft.save((old, tasks[index]))
+
+
+def edit(plan: Plan, task: Task, changes: Mapping[str, Any]) -> Task:
+    """Set the task's title, description, criteria, check or depends_on."""
+    with _draft_of(plan) as draft:
+        index, tasks = draft.index(task), list(draft.tasks())
+        old = tasks[index]
+        new = _cleaned(replace(old, **changes))
+        if "depends_on" in changes and draft.parsed.plan.sequence and new.depends_on:
+            raise no_dependencies(plan)
+        for name in changes:
+            if getattr(new, name) != getattr(old, name):
+                draft.apply(draft.parsed.editor.edit(index, name, getattr(new, name)))
+        now = draft.tasks()
+        # A parent also waits for its children, and new boxes may reopen a section.
+        if now[index:] and set(now[index].depends_on) >= set(new.depends_on):
+            new = replace(new, depends_on=now[index].depends_on)
+        if now[index:] and "criteria" in changes and now[index].status == "open":
+            new = replace(new, status="open")
+        tasks[index] = new
+        now = draft.expect(tasks, f"editing {task.id}")
+        draft.save((old, new))
+        return now[index]
+
+
+def move(plan: Plan, task: Task, target: Task, behind: bool) -> Task:
+    """Put the task next to the target, and give it the target's priority."""
+    with _draft_of(plan) as draft:
+        index, other, tasks = draft.index(task), draft.index(target), list(draft.tasks())
+        old, rank = tasks[index], tasks[other].priority
+        place = other + behind - (index < other)
+        if place != index:
+            draft.apply(draft.parsed.editor.move(index, other, behind))
+        tasks.insert(place, tasks.pop(index))
+        now = draft.expect(tasks, f"moving {task.id}")
+        if now[place].priority != now[place + (-1 if behind else 1)].priority:
+            draft.apply(draft.parsed.editor.edit(place, "priority", rank))
+            now = draft.expect(tasks, f"moving {task.id}")
+        draft.save((old, replace(old, priority=now[place].priority)))
+        return now[place]
+
+
+def remove(plan: Plan, task: Task) -> None:
+    with _draft_of(plan) as draft:
+        index, tasks = draft.index(task), list(draft.tasks())
+        old = tasks.pop(index)
+        draft.apply(draft.parsed.editor.remove(index))
+        # A parent that waited for it only as its child is the one task that may.
+        named = draft.parsed.plan if not draft.empty else Plan("", plan.path, (), True)
+        waiting = [
+            other.id
+            for other, written in zip(tasks, named.tasks, strict=False)
+            if old.id in other.depends_on and (old.id in written.depends_on or _doubted(old, named))
+        ]
+        if waiting:
+            raise BadInput(
+                f"{join_some(waiting, 6)} would be left waiting for {old.id}. Change that with "
+                f"`ralph task edit {waiting[0]} --after ID`, or use `ralph task skip`."
+            )
+        draft.expect(tasks, f"removing {task.id}")
+        draft.save((old, None))
+
+
+def _doubted(task: Task, plan: Plan) -> bool:
+    return any(f'"{task.id}"' in doubt for doubt in plan.doubts)
+
+
+def no_dependencies(plan: Plan) -> BadInput:
+    return BadInput(
+        f"{plan.path} states no dependencies: its tasks go in order, and a new one goes last. "
+        "Leave out --after, and change the order with `ralph task move`."
+    )
 
 
 def add(plan: Plan, task: Task) -> Task:
@@ -34,25 +180,43 @@ def add(plan: Plan, task: Task) -> Task:
 
 def add_all(plan: Plan, tasks: Sequence[Task]) -> list[Task]:
     """Add all the tasks or none. Each gets the plan's next id, and dependencies follow it."""
-    with locked(plan.path):
-        source, path = locate(plan.path, plan.root)
-        reading = read(source, path)
-        before, writes, ids = with_resolved_ids(reading.plan), Writes(), dict[str, str]()
-        now = before
+    with _draft_of(plan) as draft:
+        before = now = draft.tasks()
+        ids: dict[str, str] = {}
+        given = []
         for task in tasks:
-            id = next_id(now.tasks, [other.id for other in reading.plan.tasks])
             needs = tuple(ids.get(other, other) for other in task.depends_on)
-            writes |= reading.add(replace(_cleaned(task), id=id, depends_on=needs))
-            reading = read(PlanFiles(source.root, writes), path)
-            known, now = now.tasks, with_resolved_ids(reading.plan)
-            if [t.key for t in now.tasks[:-1]] != [t.key for t in known]:
+            new = replace(_cleaned(task), depends_on=needs, status="open")
+            if empty := draft.empty:
+                if not empty.add:
+                    raise empty
+                draft.apply(empty.add(replace(new, id="1")))
+            else:
+                written = [other.id for other in draft.parsed.plan.tasks]
+                _check_order(draft.parsed.plan, now, new)
+                new = replace(new, id=draft.parsed.new_id or next_id(now, written))
+                draft.apply(draft.parsed.add(new))
+            known, now = now, draft.tasks()
+            if not now or [t.key for t in now[:-1]] != [t.key for t in known]:
                 raise BadInput(
-                    f"{path}: a task added at the end would not be read as one. "
+                    f"{draft.path}: a task added at the end would not be read as one. "
                     "Close any open comment or code fence there, or add the task by hand."
                 )
-            ids[task.id] = now.tasks[-1].id
-        _write(writes)
-        return list(now.tasks[len(before.tasks) :])
+            ids[task.id] = now[-1].id
+            given.append(replace(new, id=now[-1].id, priority=now[-1].priority))
+        draft.save(*((None, task) for task in given))
+        return list(now[len(before) :])
+
+
+def _check_order(plan: Plan, tasks: Sequence[Task], new: Task) -> None:
+    """In a sequence, the last place stands for a dependency, unless that task is passed over."""
+    for task in tasks if plan.sequence and new.depends_on else ():
+        passed_over = task.status == "blocked" or (task.for_person and task.status == "open")
+        if task.id in new.depends_on and passed_over and task.kind != "barrier":
+            raise BadInput(
+                f'{plan.path} states no dependencies, so "{one_line(new.title, 60)}" can\'t '
+                f"be made to wait for {task.id}, which agents pass over. Finish {task.id} first."
+            )
 
 
 def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) -> list[Task]:
@@ -61,15 +225,12 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
     The last takes over the task's id and waits for the others, so whatever depended on the task
     now waits for them all.
     """
-    with locked(plan.path):
-        source, path = locate(plan.path, plan.root)
-        reading = read(source, path)
-        before = with_resolved_ids(reading.plan)
-        index = _position(before, reading.plan.tasks, task)
-        whole = before.tasks[index]
+    with _draft_of(plan) as draft:
+        index, before, path = draft.index(task), draft.tasks(), draft.path
+        whole = before[index]
         if whole.kind != "work":
             raise BadInput(f"{path}: {whole.id} is a {whole.kind}, so it has no work to cut up.")
-        ids = part_ids(reading.plan.tasks, index, len(parts), reading.id_shape)
+        ids = part_ids(draft.parsed.plan.tasks, index, len(parts), draft.parsed.id_shape)
         named = dict(zip((part.id for part in parts), ids, strict=True))
         awaited = {id for part in parts for id in part.depends_on}
         placed = []
@@ -80,28 +241,34 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
             needs = tuple(named[other] for other in needs) or whole.depends_on
             part = replace(_cleaned(part), id=id, depends_on=needs, priority=whole.priority)
             placed.append(part.as_part_of(whole))
-        writes = reading.split(index, placed)
+        writes = draft.parsed.split(index, placed)
         try:
-            after = with_resolved_ids(read(PlanFiles(source.root, writes), path).plan).tasks
+            draft.apply(writes)
+            after = draft.tasks()
         except BadInput:
             after = ()
         end = index + len(parts)
         kept = [*after[:index], *after[end - 1 :]]
-        if len(kept) != len(before.tasks) or _links(kept, index) != _links(before.tasks, index):
+        if len(kept) != len(before) or _links(kept, index) != _links(before, index):
             raise BadInput(
                 f"{path}: parts in the place of {task.id} would change how the other tasks read. "
                 "Give every task an id of its own, or cut this one up by hand."
             )
         if write:
-            _write(writes)
+            draft.save(*((None, part) for part in placed[:-1]), (whole, placed[-1]))
         return list(after[index:end])
 
 
-def _links(tasks: Sequence[Task], but: int) -> list[object]:
+def _links(tasks: Sequence[Task], but: int = -1) -> list[object]:
     """Describe the dependencies by position, since ids may change when a task is added."""
     places = {task.id: place for place, task in enumerate(tasks)}
     return [
-        (task.title, task.status, {places[id] for id in task.depends_on if id in places})
+        (
+            task.title,
+            task.status,
+            task.check,
+            {places[id] for id in task.depends_on if id in places},
+        )
         for place, task in enumerate(tasks)
         if place != but
     ]
@@ -133,7 +300,9 @@ def _position(plan: Plan, written: tuple[Task, ...], task: Task) -> int:
 def _write(writes: Writes) -> None:
     for path, data in writes.items():
         try:
-            if not path.exists() or path.read_bytes() != data:
+            if data is None:
+                path.unlink(missing_ok=True)
+            elif not path.exists() or path.read_bytes() != data:
                 write_atomically(path, data)
         except OSError as problem:
             raise BadInput(f"{path}: {problem.strerror}. The plan has to be writable.") from None

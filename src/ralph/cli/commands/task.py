@@ -1,4 +1,4 @@
-"""`ralph task add|done|reopen`."""
+"""`ralph task add|edit|move|skip|remove|done|reopen`."""
 
 import click
 
@@ -9,12 +9,13 @@ _id_arguments = click.argument("words", metavar="[LOOP] ID", nargs=-1)
 
 @click.group()
 def task() -> None:
-    """Add a task, mark one done, or reopen one.
+    """Add, edit, move, skip, remove, finish or reopen a task.
 
     These work on a plan of any format, and while the loop runs.
 
     \b
     ralph task add "Export as CSV" --check "pytest tests/test_export.py"
+    ralph task move US-007 --before US-003
     ralph task done US-004
     ralph task reopen US-002
     """
@@ -64,6 +65,91 @@ def add(
         print_json({"id": added.id, "title": added.title})
     else:
         say(f"Added {added.id}: {added.title}")
+
+
+@task.command()
+@_id_arguments
+@click.option("--title", metavar="TEXT", help="Its new title.")
+@click.option("--description", metavar="TEXT", help="Its new description.")
+@click.option(
+    "--criterion", "criteria", multiple=True, metavar="TEXT", help="Its new criteria. Repeatable."
+)
+@click.option("--check", metavar="CMD", help="Its new check.")
+@click.option("--after", multiple=True, metavar="ID", help="All that it waits for. Repeatable.")
+def edit(
+    words: tuple[str, ...],
+    title: str | None,
+    description: str | None,
+    criteria: tuple[str, ...],
+    check: str | None,
+    after: tuple[str, ...],
+) -> None:
+    """Replace parts of a task. An empty value removes that part.
+
+    \b
+    ralph task edit 4 --title "Export as TSV" --check "pytest tests/test_tsv.py"
+    ralph task edit 4 --after ""
+    """
+    from ralph.api.edit_tasks import edit_task
+    from ralph.cli.screens import say
+
+    edited = edit_task(
+        *loop_and(words, "ID"),
+        title=title,
+        description=description,
+        criteria=criteria or None,
+        depends_on=after or None,
+        check=check,
+    )
+    say(f"Edited {edited.id}: {edited.title}")
+
+
+@task.command()
+@_id_arguments
+@click.option("--before", metavar="ID", help="Put it in front of this task.")
+@click.option("--after", metavar="ID", help="Put it behind this task.")
+def move(words: tuple[str, ...], before: str | None, after: str | None) -> None:
+    """Move a task next to another, or to the front. It takes that task's priority.
+
+    \b
+    ralph task move US-007
+    ralph task move US-007 --after US-002
+    """
+    from ralph.api.edit_tasks import move_task
+    from ralph.cli.screens import say
+
+    moved = move_task(*loop_and(words, "ID"), before=before, after=after)
+    say(f"Moved {moved.id}: {moved.title}")
+
+
+@task.command()
+@_id_arguments
+def skip(words: tuple[str, ...]) -> None:
+    """Leave a task out. It stays in the plan, and `ralph task reopen` brings it back.
+
+    \b
+    ralph task skip US-005
+    """
+    from ralph.api.edit_tasks import skip_task
+    from ralph.cli.screens import say
+
+    skipped = skip_task(*loop_and(words, "ID"))
+    say(f"{skipped.id} is skipped: {skipped.title}")
+
+
+@task.command()
+@_id_arguments
+def remove(words: tuple[str, ...]) -> None:
+    """Take a task out of the plan. Work that landed for it stays.
+
+    \b
+    ralph task remove US-005
+    """
+    from ralph.api.edit_tasks import remove_task
+    from ralph.cli.screens import say
+
+    removed = remove_task(*loop_and(words, "ID"))
+    say(f"Removed {removed.id}: {removed.title}")
 
 
 @task.command()

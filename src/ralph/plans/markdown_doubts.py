@@ -1,0 +1,210 @@
+"""Finds what looks like unfinished work in a Markdown plan and wasn't read as a task."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from ralph.core.tasks import Plan
+from ralph.core.text import join_some, one_line
+from ralph.plans import checklist, markdown_tasks, outline, status_tags, vocabulary
+from ralph.plans.markdown import MarkdownLine, Page, bare
+from ralph.plans.markdown_items import Item
+from ralph.plans.outline import Outline
+
+SETTLED = "<!-- ralph: no other tasks -->"
+_SETTLED = re.compile(r"<!--\s*ralph:\s*no other tasks\s*-->", re.IGNORECASE)
+_NOT_WORK = re.compile(
+    r"\b(?:examples?|legend|template|prerequisites|post completion|questions|review|format"
+    r"|constitution|notes)\b"
+)
+
+
+def doubts_about(
+    page: Page, shape: Outline, items: Sequence[Item], taken: set[int], plan: Plan
+) -> tuple[str, ...]:
+    """`taken` has the starts of the lines that were read as a task, its text or a criterion."""
+    settled = [line for line in page.lines if "<!--" in line.text and _SETTLED.search(line.text)]
+    if any(not line.under for line in settled):
+        return ()
+    quiet = {line.under[-1].start for line in settled}
+
+    def counts(line: MarkdownLine) -> bool:
+        place = markdown_tasks.heading_context(page, line)
+        names = (bare(above.content) for above in line.under if above is not page.title)
+        return not (
+            place.optional
+            or quiet.intersection(above.start for above in (line, *line.under))
+            or any(len(name.split()) < 4 and _NOT_WORK.search(name) for name in names)
+        )
+
+    rest = [line for line in page.lines if line.start not in taken and line.kind == "text"]
+    unread = [*_marked_open(rest, items, plan), *_empty_sections(page, shape, items, taken)]
+    unread += [*_listed_as_work(page, rest, len(items)), *_typed_headings(page, items, taken)]
+    lines = sorted({line.start: line for line in unread if counts(line)}.items())
+    # ralphex says that boxes in other sections are no work, which is believed of one or two.
+    if plan.format == "ralphex" and len(lines) < 3 and all(item.boxes for item in items):
+        lines = [(start, line) for start, line in lines if not line.box or _is_listed(line, shape)]
+    doubts = []
+    if lines:
+        example = lines[0][1]
+        heading = next(
+            (line for line in reversed(items[0].line.under) if line is not page.title), None
+        )
+        part = shlex.quote(f"{plan.path}#{heading.content if heading else 'HEADING'}")
+        doubts.append(
+            f"{_place(page, [line for _, line in lines])}: this looks like unfinished work, and "
+            f'wasn\'t read as tasks: "{one_line(example.text, 60)}". If it is work, write it like '
+            f"the task on line {page.number_of(items[0].line)}, or have it planned with "
+            f"`ralph plan {shlex.quote(str(plan.path))}`. If not, put {SETTLED} under its heading, "
+            f"or run one part with --tasks {part}."
+        )
+    disputed = [
+        item.line
+        for item, task in zip(items, plan.tasks, strict=True)
+        if item.line.box
+        and task.status == "open"
+        and markdown_tasks.heading_context(page, item.line).finished
+    ]
+    if disputed:
+        doubts.append(
+            f"{_place(page, disputed)}: an empty box is under a heading that says it is done, and "
+            "counts as open. Tick the box, or change the heading."
+        )
+    above = [line for line in items[0].line.under if line is not page.title]
+    if (
+        plan.format == "sections"
+        and above
+        and outline.is_chapter(above[-1])
+        and counts(items[0].line)
+    ):
+        doubts.append(
+            f"{_place(page, [item.line for item in items])}: these headings were read as the tasks, "
+            f'but under "{one_line(above[-1].content, 60)}" they may only describe something. If they '
+            f"are the tasks, put {SETTLED} under that heading. If not, have the work planned with "
+            f"`ralph plan {shlex.quote(str(plan.path))}`."
+        )
+    return tuple(doubts)
+
+
+def _is_listed(line: MarkdownLine, shape: Outline) -> bool:
+    return any(up.start in shape.labels or markdown_tasks.lists_work(up.text) for up in line.under)
+
+
+def _place(page: Page, lines: Sequence[MarkdownLine]) -> str:
+    numbers = [str(page.number_of(line)) for line in lines[:8]] + [""] * len(lines[8:])
+    return f"{page.document.path}, line{'s' * (len(lines) > 1)} {join_some(numbers, 8)}"
+
+
+def _marked_open(
+    rest: Sequence[MarkdownLine], items: Sequence[Item], plan: Plan
+) -> Iterator[MarkdownLine]:
+    """Empty boxes, and bullets, headings and table rows with an open status."""
+    found = [line for line in rest if line.text and _says_open(line)]
+    if not found:
+        return
+    holders = {above.start for item in items for above in item.line.under}
+    # A summary repeats tasks that were read, or the groups that hold them.
+    above = {line.start: line for item in items for line in (item.line, *item.line.under)}
+    known = {name for line in above.values() for name in checklist.names_of(line)}
+    known.update(task.id for task in plan.tasks if task.id)
+    labels = filter(None, map(outline.label_of, above.values()))
+    known.update(vocabulary.folded(label.word + label.id) for label in labels)
+    for line in found:
+        cells = [cell.strip(" *`") for cell in line.text.split("|")] if _is_row(line) else []
+        labels = filter(None, map(outline.label_in, cells or [line.content]))
+        names = [*checklist.names_of(line), *cells, *map(vocabulary.folded, cells)]
+        names += [vocabulary.folded(label.word + label.id) for label in labels]
+        if line.start not in holders and known.isdisjoint(names):
+            yield line
+
+
+def _is_row(line: MarkdownLine) -> bool:
+    return line.text.lstrip().startswith("|")
+
+
+def _says_open(line: MarkdownLine) -> bool:
+    if line.box:
+        return line.box.status != "done" and not line.box.optional
+    if _is_row(line):
+        cells = [cell.strip(" *`") for cell in line.text.split("|")]
+        return any(cell == "[ ]" or vocabulary.is_unfinished(cell) for cell in cells)
+    if not (line.bullet or line.level) or "❌" in line.text:  # a cross mostly lists what is wrong
+        return False
+    tag = status_tags.tag_of(line)
+    return bool(tag and tag.status in ("open", "blocked"))
+
+
+def _empty_sections(
+    page: Page, shape: Outline, items: Sequence[Item], taken: set[int]
+) -> Iterator[MarkdownLine]:
+    """Headings of a series that hold no task, and don't say that they are done."""
+    holders = {above.start for item in items for above in item.line.under} | taken
+    named = shape.task_headings()
+    series = [line for line in shape.headings if line.start in named] + shape.groups()
+    numbered = shape.numbered()
+    if sum(line.start in holders for line in numbered) * 2 > len(numbered):
+        series += numbered
+    read = {shape.labels[line.start].place for line in series if line.start in holders}
+    empty = {line.start for line in series if line.start not in holders}
+    for at in page.headings if empty else ():
+        line = page.lines[at]
+        if line.start not in empty or shape.labels[line.start].place in read:
+            continue
+        if not (body := page.body(at)) or all(inner.start in taken for inner in body if inner.text):
+            continue
+        place, said = markdown_tasks.heading_context(page, body[0]), markdown_tasks.labels(body)
+        stated = vocabulary.status_of(said["status"].word.text) if "status" in said else None
+        if not (place.finished or place.optional or stated in ("done", "skipped")):
+            yield line
+
+
+def _typed_headings(page: Page, items: Sequence[Item], taken: set[int]) -> list[MarkdownLine]:
+    """Lines such as `PHASE 2: title` that aren't headings, and have no task below them."""
+    found: list[MarkdownLine] = []
+    starts, last = {item.line.start for item in items}, None
+    for line in page.lines:
+        if line.start in starts:
+            last = None
+        elif line.start not in taken and line.kind == "text" and not (line.bullet or _is_row(line)):
+            label = outline.label_of(line) if ":" in line.text and not line.level else None
+            if line.level or (label and label.kind in ("task", "group")):
+                found += [last] if last else []
+                tag = status_tags.tag_of(line)
+                last = None if line.level or (tag and tag.status != "open") else line
+    found += [last] if last else []
+    read = (
+        {above.start: above for item in items for above in (item.line, *item.line.under)}
+        if found
+        else {}
+    )
+    places = {label.place for label in map(outline.label_of, read.values()) if label}
+    found = [line for line in found if (one := outline.label_of(line)) and one.place not in places]
+    return found if len(found) > 1 else []
+
+
+def _listed_as_work(page: Page, rest: Sequence[MarkdownLine], tasks: int) -> Iterator[MarkdownLine]:
+    """Plain bullets under a heading such as To do, where nothing was read."""
+    left = {line.start for line in rest}
+    listing = {
+        line.start
+        for line in rest
+        if line.level
+        and line is not page.title
+        and markdown_tasks.lists_work(line.text)
+        # A long plan often closes with a few words on how to begin.
+        and not (tasks > 5 and "next steps" in bare(line.text))
+    }
+    if listing:
+        listing -= {
+            up.start
+            for line in page.lines
+            if line.start not in left and line.bullet
+            for up in line.under
+        }
+    for line in rest if listing else ():
+        if line.bullet and not line.box and line.indent < 2 and line.under:
+            tag = status_tags.tag_of(line)
+            finished = markdown_tasks.heading_context(page, line).finished
+            if line.under[-1].start in listing and not (tag or finished):
+                if not re.match(r"\W*(?:none|nothing|n/a)\b", line.content, re.IGNORECASE):
+                    yield line

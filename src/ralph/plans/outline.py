@@ -1,0 +1,244 @@
+"""What a Markdown plan's headings are: tasks, groups of tasks, or closing criteria.
+
+A number or an id makes a heading a task in any language. The word lists only name the exceptions.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+from ralph.plans.markdown import MarkdownLine, Page, bare
+from ralph.plans.status_tags import untagged
+from ralph.plans.vocabulary import folded
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+TASK_WORDS = _words(
+    "task iteration story userstory ticket todo задача завдання 任务 任務 タスク 작업 태스크 tarea"
+    " tarefa tâche aufgabe taak zadanie görev tugas attività úkol uppgift"
+)
+_GROUP_WORDS = _words(
+    "phase stage milestone sprint epic week day month part wave batch round priority tier level"
+    " section group track release layer chunk фаза этап етап спринт неделя часть приоритет 阶段"
+    " 階段 里程碑 フェーズ 단계 fase etapa étape semana semaine woche meilenstein hito etap faza"
+    " aşama tahap prioridad prioridade priorité priorität"
+)
+_NOT_WORK_WORDS = _words(
+    "option example appendix scenario version v requirement property figure table question q"
+    " decision risk approach alternative session note chapter test case pattern adr rule principle"
+    " вариант пример 方案 示例 opción opção"
+)
+NUMBER = r"\d{1,6}(?:\.\d{1,6})*[a-z]?"
+_HAN = "[一二三四五六七八九十]{1,3}"
+_END = r"[*\]]*+(?:(?P<stop> ?[:：.、)]\**| [-–—]|$) ?| )(?P<title>.*)"
+_WORDED = re.compile(
+    rf"\W*+(?P<word>(?:User )?[^\W\d_]{{1,20}}? ?#?)"
+    rf"(?P<id>(?>{NUMBER}[A-Z]?)|{_HAN}|(?<= )(?:[IVX]{{2,4}}|[A-Z](?>(?:[.-]?\d+)*))){_END}"
+)
+_ID = re.compile(
+    rf"\W*+(?P<id>(?P<word>[A-Z][A-Z\d]{{0,9}}?(?:[-_][A-Z]{{1,10}})*[-_.]?|(?i:us-|task-))"
+    rf"(?>\d{{1,6}}(?:[.-]\d{{1,6}})*[a-z]?)){_END}"
+)
+_ORDINAL = re.compile(rf"\W*+第?(?P<id>\d{{1,3}}|{_HAN}) ?(?:阶段|階段|步|週|周|部分|단계){_END}")
+_NUMBERED = re.compile(rf"[^\w(]*+(?P<id>(?>\d{{1,5}}(?:\.\d{{1,5}})*[a-z]?)|{_HAN}){_END}")
+STATUS_NAMES = "statut|estado|stato|статус|状态|狀態|状態|ステータス|進捗|상태"
+STATUS_LINE = re.compile(rf"[-\s*_]*+(?:status|{STATUS_NAMES})[\s*_]*+[:：]", re.IGNORECASE)
+_RANK = re.compile(r"P\d")
+
+CRITERIA = re.compile(
+    r"(?:(?:overall|final|global|project|general|mvp) )?"
+    r"(?:(?:acceptance|success|exit|completion|done|verification|validation|release) criteria"
+    r"|acceptance|criteria|definition of done|done when|success metrics|dod"
+    r"|критери\w+(?: \w+){0,2}|crit[eéè]r\w+ d\w* \w+|\w+kriterien"
+    r"|definici[oó]n de (?:hecho|terminado)"
+    r"|(?:验收|驗收|成功|完成)(?:标准|標準|条件|指标)|(?:完了|受け?入れ?|成功)(?:条件|基準)"
+    r"|(?:완료|성공|수용|인수) ?(?:기준|조건))(?: ?\(.*\)| checklist| summary| for .*)?"
+)
+# Beside tasks that are headings, boxes under these say how to check the whole.
+FINAL_CHECKS = re.compile(
+    r"(?:(?:final|manual|overall|post \w+|pre \w+) )?"
+    r"(?:verification|validation|testing|test|qa|quality)"
+    r"(?: checklist| plan| strategy| steps| gates)?(?: ?\(.*\))?|(?:final|completion) checklist"
+)
+LISTS_WORK = re.compile(
+    r"\b(?:tasks?|to ?dos?|backlog|remaining|next steps|next up|pending|action items|work items"
+    r"|задачи|tareas|tarefas|tâches|aufgaben)\b|任务|任務|待办|タスク|할 일"
+)
+_OF_A_DOCUMENT = re.compile(
+    r"\b(?:overview|introduction|background|summary|goals?|objectives?|scope|ar(?:ch|qu)ite[ck]t\w+|risks"
+    r"|context|purpose|references|conclusion|appendix|tech(?:nology)? stack|current state"
+    r"|обзор|цель|resumen|objetivos?|übersicht)\b|概述|背景|目标|目標|概要|总结|개요|목표|배경"
+)
+
+LabelKind = Literal["task", "named", "group", "number"]
+
+
+class Label(NamedTuple):
+    """The number or id that a line starts with, as in `Task 3: title` or `BUG-3: title`."""
+
+    kind: LabelKind  # "named" has an id, or a word that isn't known
+    word: str  # what is written before the id
+    id: str
+    title: str
+    family: str  # the same for the labels of one series
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """The same wherever a file comes back to one phase or task."""
+        return self.family, self.id if self.kind != "number" else self.title
+
+
+def label_in(text: str) -> Label | None:
+    if found := _WORDED.match(text):
+        word, id = folded(found["word"]), found["id"]
+        if word in TASK_WORDS or word in _GROUP_WORDS:
+            kind: LabelKind = "task" if word in TASK_WORDS else "group"
+            return Label(kind, found["word"], id, found["title"], word)
+        if word in _NOT_WORK_WORDS:
+            return None
+        spaced = found["word"][-1] in " #" or not word.isascii()
+        if (
+            spaced
+            and found["stop"] is not None
+            and word != "第"
+            and not (id.isascii() and id.isalpha())
+        ):
+            return Label("named", found["word"], id, found["title"], word)
+    if found := _ORDINAL.match(text):
+        return Label("group", "", found["id"], found["title"], "ordinal")
+    if (found := _ID.match(text)) and not _RANK.fullmatch(found["id"]):
+        word = folded(found["word"])
+        if word not in _NOT_WORK_WORDS:
+            kind = "task" if word in ("us", "task") else "named"
+            return Label(kind, "", found["id"], found["title"], word)
+    if (found := _NUMBERED.match(text)) and (found["stop"] or "." in found["id"]):
+        inner = label_in(found["title"]) if found["title"][:1].isalpha() else None
+        if inner and inner.kind == "group":  # as in "3.1 Phase 1: title"
+            return inner
+        return Label("number", "", found["id"], found["title"], "." * found["id"].count("."))
+    return None
+
+
+def label_of(line: MarkdownLine) -> Label | None:
+    return label_in(untagged(line.content))
+
+
+def are_labelled(labels: Sequence[Label | None]) -> bool:
+    """Whether most of a list's items start with a number or id, and not by chance."""
+    known = [label for label in labels if label and label.kind != "group" and label.title]
+    ids = {label.id for label in known}
+    sure = len(ids) > 1 or any(label.kind != "named" or "-" in label.id for label in known)
+    return len(known) * 2 > len(labels) and sure and len(ids) * 2 > len(known)
+
+
+class Outline:
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self.headings = [page.lines[at] for at in page.headings]
+        labels = ((line, label_of(line)) for line in self.headings if not line.box)
+        self.labels = {
+            line.start: label
+            for line, label in labels
+            if label and (line is not page.title or label.kind == "task" or self._has_peers(line))
+        }
+
+    @cached_property
+    def stated(self) -> set[int]:
+        """The starts of the headings that have a status line of their own."""
+        lines = (line for line in self.page.lines if line.under and STATUS_LINE.match(line.text))
+        return {line.under[-1].start for line in lines}
+
+    def _has_peers(self, title: MarkdownLine) -> bool:
+        others = (line for line in self.headings if line.level == title.level and line is not title)
+        return any(map(label_of, others))
+
+    def _of_kind(self, kind: LabelKind) -> dict[int, Label]:
+        return {start: label for start, label in self.labels.items() if label.kind == kind}
+
+    def task_headings(self) -> set[int]:
+        """The starts of the headings that are called tasks, or have an id or a repeated word."""
+        named = self._of_kind("named")
+        times = Counter(label.family for label in named.values())
+        ids = sum("-" in label.id for label in named.values())
+        tasks = self._of_kind("task")
+        series = {
+            start
+            for start, label in named.items()
+            if times[label.family] > 1 or ("-" in label.id and ids + len(tasks) > 1)
+        }
+        if not tasks:
+            return series
+        # Beside those that are called tasks, only their peers count: not their steps or groups.
+        called = [line for line in self.headings if line.start in tasks]
+        around = {above.start for line in called for above in line.under}
+        levels = {line.level for line in called}
+        peers = {line.start for line in self.headings if line.level in levels}
+        return set(tasks) | (series & peers - around)
+
+    def groups(self) -> list[MarkdownLine]:
+        groups = self._of_kind("group")
+        return [line for line in self.headings if line.start in groups] if len(groups) > 1 else []
+
+    def numbered(self) -> list[MarkdownLine]:
+        """The headings with a bare number, except those that number the chapters of a document."""
+        numbers = self._of_kind("number")
+        groups = {line.start for line in self.groups()}
+        runs: dict[int, list[MarkdownLine]] = {}
+        for line in self.headings:
+            if line.start in numbers:
+                runs.setdefault(line.under[-1].start if line.under else -1, []).append(line)
+        chapters: set[int] = set()
+        found = []
+        for run in runs.values():
+            above = [line for line in run[0].under if line is not self.page.title]
+            listed = any(line.start in groups or _is_about_work(line) for line in above[-1:])
+            if listed or all(line.start in self.stated for line in run):
+                found += run
+            elif (
+                groups
+                or any(line.start in chapters or is_chapter(line) for line in above)
+                or any(map(is_chapter, run))
+            ):
+                chapters.update(line.start for line in run)
+            else:
+                found += run
+        return sorted(found, key=lambda line: line.start) if len(found) > 1 else []
+
+
+def is_chapter(line: MarkdownLine) -> bool:
+    name = bare(line.content)
+    return len(name.split()) <= 4 and bool(_OF_A_DOCUMENT.search(name) or CRITERIA.fullmatch(name))
+
+
+def _is_about_work(line: MarkdownLine) -> bool:
+    name = bare(line.content)
+    return bool(
+        LISTS_WORK.search(name) or re.search(r"\b(?:steps|fixes|issues|bugs|phases)\b", name)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _names(pattern: re.Pattern[str], text: str) -> bool:
+    return len(text) < 100 and bool(pattern.fullmatch(bare(untagged(text.strip("# \t")))))
+
+
+def lines_called(page: Page, name: re.Pattern[str]) -> list[MarkdownLine]:
+    """The lines under each heading with this name, and the list after a line that only has it."""
+    found: list[MarkdownLine] = []
+    level, listing = 0, False
+    for line in page.lines:
+        if line.level:
+            listing = False
+            if not level or line.level <= level:
+                named = line is not page.title and not line.box and _names(name, line.text)
+                level = line.level if named else 0
+        elif level or (listing and (line.bullet or line.box or line.margin)):
+            found.append(line)
+        elif line.text and not line.content_at and line.kind == "text":
+            listing = line.text.rstrip().endswith((":", "：", "**")) and _names(name, line.text)
+    return found
