@@ -27,7 +27,23 @@ def plans() -> dict[str, str]:
     stories = [{"id": f"US-{n}", "title": f"Part {n}", "priority": n, **story} for n in numbers]
     prd = json.dumps({"userStories": stories}, indent=2)
     boxes = "".join(f"- [ ] {criterion}\n" for criterion in CRITERIA)
+    steps = [{"id": 1, "title": "Begin", "status": "done"}]
+    rows = [{"id": n, "title": f"Part {n}", "details": TEXT, "status": "pending"} for n in numbers]
+    rows = [row | {"dependencies": [1] * (row["id"] != 1), "subtasks": steps} for row in rows]
+    issue = {"description": TEXT, "status": "open", "priority": 2, "issue_type": "task"}
+    issues = ({"id": f"b-{n}", "title": f"Part {n}", **issue} for n in numbers)
+    item = f"    description: {TEXT}\n    completed: false\n    parallel_group: 1\n"
     return {
+        "Task Master": json.dumps({"master": {"tasks": rows}}, indent=2),
+        "Beads": "".join(f"{json.dumps(one)}\n" for one in issues),
+        "ralphy": "tasks:\n" + "".join(f"  - title: Part {n}\n{item}" for n in numbers),
+        "BMAD": "development_status:\n" + "".join(f"  1-{n}-part: backlog\n" for n in numbers),
+        "Kiro": "".join(
+            f"- [ ] {n}. Part {n}\n  - [ ] {n}.1 Begin\n    - {TEXT}\n" for n in numbers
+        ),
+        "OpenSpec": "## 1. All\n" + "".join(f"- [ ] 1.{n} {TEXT}\n" for n in numbers),
+        "headings": "".join(f"### BUG-{n}: Part {n} [PENDING]\n\n{TEXT}\n\n" for n in numbers),
+        "bullets": "".join(f"- **Task:** Part {n}: {TEXT}\n" for n in numbers),
         "tasks.json": new_plan(tasks),
         "prd.json": prd,
         "prd.json with comments": f"// A comment\n{prd}",
@@ -42,14 +58,17 @@ def folders(parent: Path) -> dict[str, Path]:
     tickets, agent = parent / "tickets", parent / ".agent"
     tickets.mkdir()
     (agent / "tasks").mkdir(parents=True)
+    (backlog := parent / "backlog" / "tasks").mkdir(parents=True)
     index = []
     for n in range(1, COUNT + 1):
         (tickets / f"{n}.md").write_text(f"---\nstatus: todo\ntitle: Part {n}\n---\n\n{TEXT}\n")
+        front = f"id: task-{n}\ntitle: Part {n}\nstatus: To Do\ndependencies: []"
+        (backlog / f"task-{n} - Part.md").write_text(f"---\n{front}\n---\n\n{TEXT}\n")
         spec = f".agent/tasks/{n}.json"
         (parent / spec).write_text(json.dumps({"description": TEXT, "dependencies": []}))
         index.append({"id": n, "title": f"Part {n}", "specFilePath": spec, "passes": False})
     (agent / "tasks.json").write_text(json.dumps(index))
-    return {"pageai": agent, "tickets": tickets}
+    return {"pageai": agent, "tickets": tickets, "Backlog.md": backlog}
 
 
 def seconds(step: Callable[..., object], *arguments: object) -> float:

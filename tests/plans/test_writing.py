@@ -64,6 +64,15 @@ WORDS = {
     "heading-boxes": ("[ ]", "[X]"),
     "spec-kit": ("[ ]", "[X]"),
     "numbered": ("3. ", "3. [x] "),
+    "kiro": ("[ ]", "[x]"),
+    "openspec": ("[ ]", "[x]"),
+    "task-master": ("pending", "done"),
+    "backlog": ("To Do", "Done"),
+    "bmad": ("backlog", "done"),
+    "beads": ("open", "closed"),
+    "headings": ("PENDING", "DONE"),
+    "sections": ("Not Started", "Complete"),
+    "bullets": ("three.txt", "three.txt [COMPLETE]"),
 }
 
 

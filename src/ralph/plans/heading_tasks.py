@@ -62,9 +62,11 @@ def read(
             labelled.append(f"**Priority:** {found[ranked_as]['priority'].text}")
         if in_use:
             labelled.append(f"**Status:** {vocabulary.word_for('open', in_use[-1], in_use)}")
+        steps = markdown_tasks.boxed(task.criteria or [task.title] * bool(items[like].boxes))
         for block in (
             markdown_tasks.escaped(task.description),
-            markdown_tasks.boxed(task.criteria or [task.title] * bool(items[like].boxes))
+            [markdown_tasks.CRITERIA_LABEL] * bool(steps and format == "sections")
+            + steps
             + markdown_tasks.setting_lines(task),
             list(map(vocabulary.clean_line, labelled)),
         ):

@@ -66,6 +66,7 @@ def _task_lists(data: Mapping[str, Any]) -> list[str]:
         for key, value in data.items()
         if isinstance(value, list)
         and value
+        and folded(key) not in _GROUPS
         and all(_has_mark(item) and first(fold_keys(item), fields.TITLE) for item in value)
     ]
 
@@ -90,17 +91,26 @@ def unread_lists(text: "JsonText | YamlText", rows: Sequence[TaskRecordRow]) -> 
 def _first(
     text: "JsonText | YamlText", data: Any, route: Route, task: Task, blank: Mapping[str, Any]
 ) -> Writes:
-    lists = [key for key in data if folded(key) in _LISTS] if isinstance(data, dict) else []
-    if not lists and isinstance(data, dict):
-        key = None
-    else:
-        route, key = (*route, *lists[:1]), lists[0] if lists else ""
-    blank = _BLANK_STORY if key and "stories" in folded(key) else blank
+    """Write the task into the plan's empty list, or that of its last phase."""
+    name = ""
+    while data and isinstance(data, dict | list):
+        steps = (
+            [key for key in data if folded(key) in _LISTS | _GROUPS]
+            if type(data) is dict
+            else [len(data) - 1]
+        )
+        if not steps:
+            break
+        route, data, name = (*route, steps[-1]), data[steps[-1]], str(steps[-1])
+    blank = _BLANK_STORY if "stories" in folded(name) else blank
     table = TaskTable(text, [TaskRecordRow((0,), dict(blank))], "status")
     task = replace(task, id=str(blank.get("id", "")))
     record = table.record_for(task, sequence=not first(fold_keys(blank), fields.DEPENDS))
-    edits = text.append(route, [record], "tasks") if key is None else text.append(route, record)
-    return text.document.edited(edits)
+    if not isinstance(data, dict):
+        return text.document.edited(text.append(route, record))
+    if folded(name) in _LISTS:  # keyed by id
+        return text.document.edited(text.append(route, record, task.id or "1"))
+    return text.document.edited(text.append(route, [record], "tasks"))
 
 
 def _has_mark(record: Any) -> bool:

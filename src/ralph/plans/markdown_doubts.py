@@ -78,10 +78,10 @@ def doubts_about(
         and counts(items[0].line)
     ):
         doubts.append(
-            f"{_place(page, [item.line for item in items])}: these headings were read as the tasks, "
-            f'but under "{one_line(above[-1].content, 60)}" they may only describe something. If they '
-            f"are the tasks, put {SETTLED} under that heading. If not, have the work planned with "
-            f"`ralph plan {shlex.quote(str(plan.path))}`."
+            f"{_place(page, [item.line for item in items])}: these headings were read as "
+            f'the tasks, but under "{one_line(above[-1].content, 60)}" they may only describe '
+            f"something. If they are the tasks, put {SETTLED} under that heading. If not, have "
+            f"the work planned with `ralph plan {shlex.quote(str(plan.path))}`."
         )
     return tuple(doubts)
 

@@ -124,6 +124,8 @@ class ItemEditor:
             steps = items_of(self.page.within(item.body), lambda line: line.box)
             old = [line for step in steps for line in (step.line, *step.body)]
             new = markdown_tasks.boxed(value, [step.line for step in steps])
+            if item.line.level and new and not old:
+                new = ["", markdown_tasks.CRITERIA_LABEL, *new]
         else:
             names, new = setting_edit(name, value, self.tasks, self.items)
             old = [line for label, line in labelled if label in names]

@@ -92,6 +92,10 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
         boxes = listed if boxes else boxes
     if sections and (not boxes or _outweigh(shape, sections, boxes)):
         return "sections", sections
+    if not boxes:  # one heading is no series, but a status shows that it is a task
+        labelled = items_of(page, lambda line: line.start in shape.labels)
+        if len(labelled) == 1 and _has_status(labelled[0]):
+            return "sections", labelled
     return "checklist", boxes or items_of(page, lambda line: line.box)
 
 
@@ -136,7 +140,9 @@ def _sections(page: Page, shape: Outline) -> list[Item]:
         starts = {line.start for line in apart}  # the phases only put these in order
     if len(stated & groups) * 2 <= len(groups) or stated & starts - groups:
         starts -= {above.start for line in lines for above in line.under}
-    return items_of(page, lambda line: line.start in starts)
+    sections = items_of(page, lambda line: line.start in starts)
+    # Headings with nothing under them are what is left of a checklist.
+    return sections if any(one.body or _has_status(one) for one in sections) else []
 
 
 def _covers(items: Sequence[Item], sections: Sequence[Item]) -> bool:

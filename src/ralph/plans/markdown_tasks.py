@@ -34,6 +34,7 @@ _RANKED = re.compile(
     r"|^(?:priority )?(critical|high|medium|low)(?: ?\(.*\))?$|^p(\d)\b|^priority (\d)\b"
 )
 _CHECKS = re.compile(r"(?:validation|verification|check) commands|quality (?:gates|checks)")
+CRITERIA_LABEL = "**Acceptance criteria:**"  # keeps the boxes below from reading as tasks
 _REFERENCES = (
     *("requirements.md", "bugfix.md", "proposal.md", "design.md"),  # Kiro's and OpenSpec's
     *("plan.md", "research.md", "data-model.md", "quickstart.md"),  # spec-kit's

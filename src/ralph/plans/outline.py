@@ -207,7 +207,7 @@ class Outline:
                 chapters.update(line.start for line in run)
             else:
                 found += run
-        return sorted(found, key=lambda line: line.start) if len(found) > 1 else []
+        return sorted(found, key=lambda line: line.start) if groups or len(found) > 1 else []
 
 
 def is_chapter(line: MarkdownLine) -> bool:

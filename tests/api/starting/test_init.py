@@ -88,11 +88,10 @@ def test_the_tickets_recipe(tmp_path):
     project.ralph("init", "--recipe", "tickets", expect=0)
     project.ralph("task", "add", "Test doubling", expect=0)
     write(project.scratch, {"new.py": TEST.format("twice")})
-    script = f'if [ $N = 1 ]; then {HELLO} hello-loop.sh; else cp "$T/new.py" test_new.py; fi'
-    project.run(f"{script}; {DONE}", verify=None, expect=0)
-    assert "test-first" in project.prompt(2)
+    project.run(f'cp "$T/new.py" test_new.py; {DONE}', verify=None, expect=0)
+    assert "test-first" in project.prompt(1)
     tickets = sorted((project.root / ".ralph/default/tickets").iterdir())
-    assert [file.name for file in tickets] == ["000-hello.md", "001-test-doubling.md"]
+    assert [file.name for file in tickets] == ["001-test-doubling.md"]
     assert all("status: done" in file.read_text() for file in tickets)
 
 

@@ -1,0 +1,120 @@
+"""Which lines of a Markdown plan are its tasks, and what is said when that is in doubt."""
+
+from pathlib import Path
+
+import pytest
+
+from ralph.core.tasks import Task, ready_tasks
+from ralph.errors import BadInput
+from ralph.plans import add, load, mark
+from ralph.plans.markdown_doubts import SETTLED
+
+STEPS = "\n- [ ] code\n- [ ] test\n"
+LAYOUTS = [
+    f"### Задача 1: A{STEPS}### Задача 2: B{STEPS}",
+    f"## 任务1：A{STEPS}## 任务2：B{STEPS}",
+    f"## Uppdrag 1 - A{STEPS}## Uppdrag 2 - B{STEPS}",
+    "## BUG-1: A\nText.\n## FEAT-7: B\nText.\n",
+    "## Phase 1\n### Task 1: A\nText.\n### Task 2: B\n## Success Criteria\n- [ ] Fast\n",
+    "## Phase 1: A\nText.\n## Phase 2: B\nText.\n## Verification\n- [ ] Fast\n",
+    "## Phase 1\n### 1.1 A\nText.\n## Phase 2: B\nText.\n",
+    "## 1. Overview\nText.\n## 2. Tasks\n- [ ] A\n- [ ] B\n",
+    "## Фаза 1\n- [ ] A\n## Фаза 2\n- [ ] B\n## Критерии приёмки\n- [ ] Fast\n",
+    "## 1. Back\n- [ ] 1.1 A\n## 2. Front\n- [ ] 2.1 B\n",
+    "- [ ] A\n- [ ] B\n\n**Definition of done:**\n- [ ] Fast\n",
+    "## To do\n- A\n- B\n## Notes\n- C\n",
+    "## Tasks\n1. A\n2. B\n",
+    "- [ ] X-1: A\n- [ ] X-2: B\n## X-1: A\nText.\n## X-2: B\nText.\n",
+]
+
+
+@pytest.mark.parametrize("text", LAYOUTS)
+def test_the_tasks_stay_the_same_while_they_are_marked(put, text):
+    plan = load(put(f"# Shop\n{text}"))
+    assert plan.criteria == (("Fast",) if "Fast" in text else ())
+    for done in range(3):
+        now = load(plan.path)
+        assert ([task.title for task in now.tasks], now.doubts) == (["A", "B"], ())
+        assert sum(task.status == "done" for task in now.tasks) == done
+        for task in ready_tasks(now)[:1]:
+            mark(now, task, True)
+
+
+@pytest.mark.parametrize(
+    ("written", "status"),
+    [
+        *((text, "done") for text in ("A [DONE]", "A ✅", "✅ A", "A — Complete", "~~A~~")),
+        *((text, "done") for text in ("A ✅ DONE (2026-01-29)", "A（已完成）", "A **(done)**")),
+        *((text, "open") for text in ("A [TODO]", "A ⏳ In progress", "⬜ A")),
+        ("A [BLOCKED]", "blocked"),
+        ("A (cancelled)", "skipped"),
+    ],
+)
+@pytest.mark.parametrize("form", ["## Task 1: {}\n## Task 2: B", "## To do\n- {}\n- B"])
+def test_a_status_in_a_heading_or_a_bullet_counts_and_can_be_changed(put, form, written, status):
+    if written.startswith(("✅", "⬜")) and "Task" in form:
+        form, written = form.replace("Task", f"{written[0]} Task", 1), "A"
+    plan = load(put(form.format(written)))
+    assert (plan.tasks[0].title, plan.tasks[0].status) == ("A", status)
+    mark(plan, plan.tasks[0], status != "done")
+    task = load(plan.path).tasks[0]
+    assert (task.title, task.status) == ("A", "open" if status == "done" else "done")
+
+
+@pytest.mark.parametrize("title", ["Mark as done", "Header (fixed)", "Add API (NEW)", "Complete"])
+def test_a_title_that_only_has_such_a_word_is_open(put, title):
+    task = load(put(f"## Task 1: {title}\n")).tasks[0]
+    assert (task.title, task.status) == (title, "open")
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("## Phase 1\n- [x] A\n## Phase 2\n{}- Pay\n- Ship\n", 3),
+        ("## Done\n- [x] A\n## To do\n{}- Pay\n", 4),
+        ("## Task 1: A ✅\n## Task 2: B ✅\n## Later on\n{}- [ ] Pay\n", 4),
+        ("- [x] A\n## Rest\n{}| Pay | ⬜ |\n", 3),
+        ("- [x] A\n## Rest\n{}**Task 2: Pay**\n\n**Task 3: Ship**\n", 3),
+        ("## Architecture\n{}### Stage 1: Read\nText.\n### Stage 2: Write\nText.\n", 2),
+    ],
+)
+def test_work_that_may_be_unread_is_named_with_its_line_until_it_is_settled(put, text, line):
+    [doubt] = load(path := put(text.format(""))).doubts
+    assert doubt.startswith((f"{path}, line {line}:", f"{path}, lines {line},"))
+    assert "ralph plan" in doubt
+    assert load(put(text.format(f"{SETTLED}\n"))).doubts == ()
+
+
+def test_a_json_list_that_was_not_read_is_a_doubt_and_can_be_chosen(put):
+    rows = [{"title": "A", "status": "done"}], [{"title": "B", "status": "todo"}]
+    path = put({"tasks": rows[0], "debt": rows[1]})
+    assert 'line 8: "debt"' in load(path).doubts[0]
+    chosen = load(Path(f"{path}#debt"))
+    assert ([task.title for task in chosen.tasks], chosen.doubts) == (["B"], ())
+
+
+def test_a_heading_picks_a_part_and_changes_stay_in_it(put):
+    text = "## Phase 1: In/out\n- [ ] A\n{}\n## Phase 2\n- Pay\n## Validation Commands\n- `make`\n"
+    path = put(text.format(""), "a#b.md")
+    plan = load(Path(f"{path}#phase 1"))
+    assert ([task.title for task in plan.tasks], plan.doubts, plan.checks) == (["A"], (), ("make",))
+    add(plan, Task("", "B"))
+    assert path.read_text() == text.format("- [ ] B\n")
+    assert load(Path(f"{path}#Phase 1: In/out")).tasks[1].title == "B"
+    for name, said in (("Phase", "several headings"), ("Tests", r"no heading .*\(line 1\)")):
+        with pytest.raises(BadInput, match=said):
+            load(Path(f"{path}#{name}"))
+
+
+def test_prose_points_to_the_planner(put):
+    with pytest.raises(BadInput, match=r"`ralph plan \S+/plan`"):
+        load(put("# Shop\n## 1. Overview\nText.\n## 2. Risks\nText.\n"))
+
+
+def test_the_agent_gets_the_details_under_a_tasks_heading(put):
+    text = (
+        "## Locks\nUse brass.\n- [ ] X-1: Cut a key\n- [ ] X-2: Oil it\n# X-1: Cut a key\nTwice.\n"
+    )
+    first, second = load(put(text)).tasks
+    assert ("Twice." in first.description, "Twice." in second.description) == (True, False)
+    assert "Use brass." in second.description
