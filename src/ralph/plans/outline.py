@@ -117,7 +117,7 @@ def label_in(text: str) -> Label | None:
             kind = "task" if word in ("us", "task") else "named"
             return Label(kind, "", found["id"], found["title"], word)
     if (found := _NUMBERED.match(text)) and (found["stop"] or "." in found["id"]):
-        inner = label_in(found["title"]) if found["title"][:1].isalpha() else None
+        inner = label_in(found["title"][:300]) if _WORDED.match(found["title"][:80]) else None
         if inner and inner.kind == "group":  # as in "3.1 Phase 1: title"
             return inner
         return Label("number", "", found["id"], found["title"], "." * found["id"].count("."))

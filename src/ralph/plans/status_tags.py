@@ -62,11 +62,11 @@ def tag_in(text: str) -> Tag | None:
 
 def untagged(text: str) -> str:
     """The text without its status."""
-    if not (tag := tag_in(text)):
-        return text
-    for start, end in sorted(tag.spans, reverse=True):
-        text = text[:start] + text[end:]
-    return untagged(" ".join(text.split()))
+    while tag := tag_in(text):
+        for start, end in sorted(tag.spans, reverse=True):
+            text = text[:start] + text[end:]
+        text = " ".join(text.split())
+    return text
 
 
 def _written(line: MarkdownLine) -> str:
