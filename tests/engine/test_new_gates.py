@@ -38,3 +38,8 @@ def test_a_check_that_the_person_left_out_stays_out(tmp_path, why):
         write(project.root, {".ralph/default/loop.toml": why})
     project.run(work(f"{ADD}; touch good", "rm good"), expect=0)
     assert project.results() == ["landed", "landed"]
+
+
+def test_the_ending_names_a_new_check_that_never_passed(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("Add")})
+    assert "the work added `make test`, which fails" in project.run(work(ADD), expect=0).stdout

@@ -122,3 +122,36 @@ def test_a_verdict_holds_for_the_task_as_it_is_when_it_lands(tmp_path):
     write(project.root, {"tasks.json": plan("Unwanted", "Wanted")})
     project.run(during(3, "sed -i.bak '1,/open/s/open/skipped/' tasks.json"), expect=0)
     assert (project.landed("work-3"), project.landed("work-4")) == (None, "4")
+
+
+def test_a_new_plan_with_a_task_like_a_done_one_gets_its_own_work(tmp_path):
+    project = Project(tmp_path, {"plan.md": "- [ ] Add login\n- [ ] Update the README\n"})
+    project.run(WORK, "--tasks", "plan.md", expect=0)
+    write(project.root, {"plan.md": "- [ ] Build CSV export\n- [ ] Update the README\n"})
+    project.run(WORK, "--tasks", "plan.md", expect=0)
+    assert project.calls() == 4
+
+
+def test_an_approval_closes_no_task_that_was_edited_after_its_attempt(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan({"title": "Greet", "description": "Say hi"})})
+    project.run(
+        during(1, "sed -i.bak 's/Say hi/Say salut/' tasks.json"), "--confirm", "-j", "2", expect=3
+    )
+    project.ralph("approve")
+    assert (project.landed("work-1"), marks(project)) == ("1", ["open"])
+
+
+@pytest.mark.parametrize(
+    ("title", "calls"), [("Delete the old records", 1), ("Do not delete the old recods", 2)]
+)
+def test_a_typo_fixed_during_an_attempt_is_the_same_task_and_a_negation_is_not(
+    tmp_path, title, calls
+):
+    project = Project(tmp_path, {"plan.md": "- [ ] Delete the old recods\n"})
+    edit = during(1, f"echo '- [ ] {title}' > plan.md")
+    with project.start(*project.run_args(edit, "--tasks", "plan.md")) as process:
+        if calls == 2:
+            paused(project, "ralph task keep")
+            project.ralph("task", "reopen", "1", expect=0)
+        assert process.wait(120) == 0
+    assert (project.calls(), project.landed("work-1")) == (calls, "1" if calls == 1 else None)

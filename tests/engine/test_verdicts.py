@@ -220,3 +220,21 @@ def test_which_scripts_judge_is_a_guess_that_is_shown_and_can_be_replaced(
     assert project.results() == [result]
     assert said in output if said else "Ralph takes" not in output
     assert ("To avoid such waits" in output) == (result == "held")
+
+
+def test_a_candidate_that_breaks_the_tip_twice_goes_back_for_a_repair(tmp_path):
+    gate = f"if test -e migration; then touch {tmp_path}/damaged; fi; test ! -e {tmp_path}/damaged"
+    project = Project(tmp_path, {"tasks.json": plan("Migrate")})
+    for code in (5, 5, 0):
+        (tmp_path / "damaged").unlink(missing_ok=True)
+        project.run(
+            f"[ $N = 1 ] && touch migration || mv migration safe; {DONE}", verify=gate, expect=code
+        )
+    assert project.results() == ["interrupted", "rejected", "landed"]
+
+
+def test_tasks_whose_checks_contradict_each_other_are_not_paid_for_in_turn(tmp_path):
+    tasks = plan({"title": "Add", "check": "test -e a"}, {"title": "Drop", "check": "test ! -e a"})
+    project = Project(tmp_path, {"tasks.json": tasks})
+    ended = project.run(f"touch $N; [ $RALPH_TASK_ID = T1 ] && touch a || rm a; {DONE}", expect=2)
+    assert (project.calls(), "ask for the opposite" in ended.stdout) == (4, True)

@@ -1,5 +1,7 @@
 """The rules for running again what failed, against gates whose every run is scripted."""
 
+from dataclasses import replace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,7 +39,9 @@ def test_a_test_passes_only_if_it_was_seen_to_and_fails_only_if_that_repeated(ru
     assert all(any(one.get(id) for one in seen) for id in passed)
     for id in set(IDS) - set(passed):
         assert sum(one.get(id) is False for one in seen) >= 2
-    assert is_green(GATE, final) == (len(passed) == 3)
+    if is_green(GATE, final):
+        assert len(passed) == 3
+        assert all(seen[-1].values())  # some run has exited with 0
     assert set(reruns.flakes) == {id for id in passed if not runs[0][id]}
     assert len(seen) <= FLAKY_TRIES + 1
 
@@ -49,3 +53,15 @@ def test_an_id_that_varies_gets_the_same_number_in_each_run(shape, one, other):
     steady = [with_steady_ids(run, starts) for run in (first, second)]
     assert steady[0] == steady[1] == with_steady_ids(steady[0], starts)
     assert "t::a" in steady[0].report.tests
+
+
+def test_a_flake_hides_no_later_step_that_fails():
+    first, built = result({"a": False, "b": True}), replace(result({"a": True}), exit_code=2)
+    final = Reruns(lambda only: built, {"a"}).confirm(first, lambda found: failures(GATE, found))
+    assert not is_green(GATE, final)
+
+
+def test_a_steady_id_keeps_its_name_beside_one_that_varies():
+    run = result({"t::parses 1711": True, "t::parses nothing": True})
+    tests = with_steady_ids(run, ["t::parses "], ["t::parses nothing"]).report.tests
+    assert list(tests) == ["t::parses …1", "t::parses nothing"]

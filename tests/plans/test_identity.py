@@ -123,3 +123,8 @@ def test_a_title_that_was_stored_with_its_number_is_still_known():
     state.apply(e.TaskParked(ref := e.TaskRef("1", "PRD-02: Build"), "question", "?"))
     plan = replace(plan_of([], True), tasks=(Task("PRD-02", "Build"),))
     assert identify(plan, state).tasks[0].key == ref.key
+
+
+def test_a_namesake_under_another_heading_is_asked_about():
+    state, _ = waiting([Row(0, "Add tests", "Listed under: API")], 0)
+    assert Matching(plan_of([Row(1, "Add tests", "Listed under: CLI")], True), state).unsure

@@ -154,6 +154,7 @@ class IdsVary(Event):
 
     gate: str
     starts: tuple[str, ...]  # what stays of each id
+    steady: tuple[str, ...] = ()  # the ids that start alike and didn't change
 
 
 @dataclass(frozen=True)
@@ -240,6 +241,7 @@ class Proposed(Event):
     candidate: str
     base: str
     claimed: bool
+    task_text: str = ""  # a hash of what the task asked for then
 
 
 @dataclass(frozen=True)
@@ -261,6 +263,7 @@ class IterationEnded(Event):
     refuted: bool = False
     conflicts: tuple[str, ...] = ()  # files in which other work reached the branch first
     late: bool = False  # it was cut off, and is ended afterwards
+    tip_broke: bool = False  # after its gates had run, the tip failed too
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class Draft:
     unjudged: bool = False  # a whole candidate: it needs a verdict, not another attempt
     claimed: bool = False
     approved: bool = False
+    task_text: str = ""  # see Proposed
+    tip_broke: bool = False  # when it was last judged
 
 
 @dataclass
@@ -136,7 +138,7 @@ class State:
     landed: dict[e.TaskRef, str] = field(default_factory=dict)  # each one's last commit, in order
     known_failures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by gate
     flaky: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)  # see Flaked
-    varying_ids: dict[str, tuple[str, ...]] = field(default_factory=dict)  # see IdsVary
+    varying_ids: dict[str, tuple[e.IdsVary, ...]] = field(default_factory=dict)  # by gate
     found_gates: e.GatesFound = field(default_factory=lambda: e.GatesFound({}))
     seen: dict[str, e.SeenTask] = field(default_factory=dict)  # each task with a history, by key
     seen_plan: str = ""  # see TasksSeen
@@ -208,7 +210,7 @@ class State:
                     counts[id] = earlier[0] + failures, earlier[1] + runs
                 self.flaky[event.gate] = counts
             case e.IdsVary():
-                self.varying_ids[event.gate] = *self.varying_ids.get(event.gate, ()), *event.starts
+                self.varying_ids[event.gate] = *self.varying_ids.get(event.gate, ()), event
             case e.GatesFound():
                 self.found_gates = event
 
@@ -227,7 +229,9 @@ class State:
                 self._meter(event)
             case e.Proposed():
                 draft = Draft(event.candidate, event.base, event.iteration, claimed=event.claimed)
-                self.records[event.task.key].draft = replace(draft, unjudged=True)
+                self.records[event.task.key].draft = replace(
+                    draft, unjudged=True, task_text=event.task_text
+                )
             case e.Landing():
                 self.landings_begun[event.ending.iteration] = event
             case e.IterationEnded():
@@ -238,7 +242,8 @@ class State:
             self.seen[event.task.key] = e.SeenTask(event.task)
         match event:
             case e.TasksSeen():
-                self._see(event)
+                self.seen_plan = event.plan
+                self.seen |= {seen.task.key: seen for seen in event.tasks}
             case e.CheckTried():
                 self.records[event.task.key].check = event
             case e.TaskDone():
@@ -290,14 +295,6 @@ class State:
                 self.run.stop = event
             case e.Reviewed():
                 self.reviewed = True
-
-    def _see(self, event: e.TasksSeen) -> None:
-        self.seen_plan = event.plan
-        for now in event.tasks:
-            before, record = self.seen.get(now.task.key), self.records.get(now.task.key)
-            if record and record.draft and before and before.text not in (None, now.text):
-                record.draft = replace(record.draft, claimed=False)  # it was made of another text
-            self.seen[now.task.key] = now
 
     def _meter(self, event: e.Spent | e.AgentEnded) -> None:
         call, before = self.calls.pop(event.call)
@@ -362,6 +359,8 @@ class State:
         self.run.failures = [*self.run.failures, failure] if failure else []
         if end.result == "interrupted" and end.draft and end.base:
             record.draft = Draft(end.draft, end.base, end.iteration)
+        if end.tip_broke and record.draft:
+            record.draft = replace(record.draft, tip_broke=True)
         if end.result in ("failed", "interrupted", "held"):
             return
 

@@ -30,6 +30,7 @@ class ProposedWork:
     changed: bool = True  # since the attempt started
     second_look: bool = False  # the gates rejected these very files, perhaps by a flake
     approved: bool = False
+    task_text: str = ""  # for an earlier candidate, a hash of what its task asked for then
     failure: Failure | None = None
     cut_short: str | None = None  # why the agent was stopped
     timed_out: bool = False
@@ -54,7 +55,7 @@ def propose_work(job: Job, task: Task) -> ProposedWork:
         run.record(e.IterationStarted(iteration, e.TaskRef.to(task), tip))
     tree, promise = run.commits.tree(draft.commit), Promise(None, "", "")
     work = ProposedWork(iteration, task, draft.base, tree, draft.claimed, promise)
-    return replace(work, fresh=False, approved=draft.approved)
+    return replace(work, fresh=False, approved=draft.approved, task_text=draft.task_text)
 
 
 def _start_iteration(

@@ -61,9 +61,10 @@ class Blame:
             )
         if now is before:
             return
-        self.gates.keep(self.tip, gate, now, self._tip_log)
         comparison = self._compare(gate, before, now)
-        if not comparison.fault.startswith("got worse"):  # a metric may only be noisy
+        if comparison.fault.startswith("got worse"):  # a metric may only be noisy
+            self.gates.keep(self.tip, gate, now, self._tip_log)
+        else:
             raise SurroundingsBroke(
                 f"The tip of the branch fails now, though it hasn't changed: "
                 f"{describe_regression(comparison)}. Something outside the repository has broken, "
@@ -78,9 +79,10 @@ class Blame:
         if not (files & {new[id].file for id in new.keys() - old.keys()}):
             return
         with self.gates.reruns(self.tip, gate, before, self._tip_log) as reruns:
-            starts = varying_ids(before, reruns.run({}))
-        if starts:
-            self.gates.run.record(e.IdsVary(stored_name(gate), tuple(starts)))
+            again = reruns.run({})
+        if starts := tuple(varying_ids(before, again)):
+            steady = (id for id in report_of(again).tests if id in old and id.startswith(starts))
+            self.gates.run.record(e.IdsVary(stored_name(gate), starts, tuple(steady)))
 
     def _problems(self, gate: Gate, after: GateResult) -> list[str]:
         comparison = self._compare(gate, self._result(self.tip, gate), after)

@@ -13,17 +13,19 @@ from ralph.engine.blame import Blame, SurroundingsBroke
 from ralph.engine.conflicts import reject_for_conflict, with_newer_work_named
 from ralph.engine.gates import GateLog, OutOfTime
 from ralph.engine.jobs import Job
-from ralph.engine.landing import as_planned_now, land, not_landed, save_candidate
+from ralph.engine.landing import as_planned_now, asks_the_same, land, not_landed, save_candidate
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.run import Run
 from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
 from ralph.judge.judge import judge, judge_claim
-from ralph.judge.verdict import JudgeInput, JudgeTools, proof_of_done
-from ralph.plans.identity import text_hash
+from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict, proof_of_done
 from ralph.system.files import write_inside
 
 CONFIRM = "it passed, and waits for you to see it (--confirm)"
+
+
+_LATER = "it can't be judged now; the next run judges its candidate"
 
 
 class _BaseChanged(Exception):
@@ -38,15 +40,26 @@ def judge_and_land(job: Job, work: ProposedWork, candidate: str, fingerprint: st
             try:
                 # Recorded before leaving the queue, so that a crash finds one landing at most.
                 return run.record(*_judge_once(job, entry, work, candidate, fingerprint))
-            except (OutOfTime, SurroundingsBroke) as cause:
-                reason = "it can't be judged now; the next run judges its candidate"
-                run.record(replace(work.ending("interrupted", reason), commit=candidate))
-                if isinstance(cause, OutOfTime):
-                    return None
+            except OutOfTime:
+                return run.record(replace(work.ending("interrupted", _LATER), commit=candidate))
+            except SurroundingsBroke as cause:
+                run.record(*_end_with_broken_tip(job, work, candidate, cause))
                 raise
             except (_BaseChanged, Stopped):
                 if run.must_stop():
                     raise Stopped("Stopped before a verdict.") from None
+
+
+def _end_with_broken_tip(
+    job: Job, work: ProposedWork, candidate: str, cause: SurroundingsBroke
+) -> list[e.Event]:
+    """Keep the candidate for a verdict, unless this is the second time that it broke the tip."""
+    draft = job.run.state.records[work.task.key].draft
+    if not (draft and draft.tip_broke):
+        return [replace(work.ending("interrupted", _LATER), commit=candidate, tip_broke=True)]
+    reason = "twice, running the gates on it broke something outside the repository"
+    ending = replace(work.ending("rejected", reason), commit=candidate, draft=candidate)
+    return not_landed(job, work, Verdict("reject", reason, f"{reason}. {cause}"), ending)
 
 
 def _judge_once(
@@ -161,7 +174,7 @@ def end_without_work(job: Job, work: ProposedWork) -> list[e.Event]:
         if verdict.decision != "land":
             return not_landed(job, work, verdict, work.ending("rejected", verdict.reason))
         proof = "the reviewer found its criteria met"
-    if proof and (now := as_planned_now(job, task)) and text_hash(now) == text_hash(task):
+    if proof and (now := as_planned_now(job, task)) and asks_the_same(work, now):
         return [work.ending("confirmed", proof), e.TaskDone(e.TaskRef.to(task), proof)]
 
     trouble = work.cut_short or (work.failure and one_line(work.failure.message))

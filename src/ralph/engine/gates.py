@@ -212,7 +212,9 @@ class GateRunner:
         return None
 
     def _steady(self, gate: Gate, result: GateResult) -> GateResult:
-        return with_steady_ids(result, self.run.state.varying_ids.get(stored_name(gate), ()))
+        for seen in self.run.state.varying_ids.get(stored_name(gate), ()):
+            result = with_steady_ids(result, seen.starts, seen.steady)
+        return result
 
     def _count_passes(self, gate: Gate, result: GateResult, earlier: GateResult | None) -> None:
         """Record the flaky tests that pass, and those that failed in an earlier run of the tree."""

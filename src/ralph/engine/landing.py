@@ -16,7 +16,7 @@ from ralph.engine.prompt import FEEDBACK
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork
 from ralph.judge.verdict import Verdict, proof_of_done
-from ralph.plans.identity import identify, text_hash
+from ralph.plans.identity import identify, same_words, text_hash
 from ralph.system.git import GitFailed
 from ralph.trackers.closing import closing_words, quotable
 
@@ -65,6 +65,12 @@ def as_planned_now(job: Job, task: Task) -> Task | None:
     return now if now and now.status != "skipped" else None
 
 
+def asks_the_same(work: ProposedWork, now: Task) -> bool:
+    """Whether the task still asks for what the work was made for."""
+    text = work.task_text or text_hash(work.task)
+    return text == text_hash(now) and same_words(work.task.title, now.title)
+
+
 def land(
     job: Job,
     entry: QueueEntry,
@@ -83,7 +89,7 @@ def land(
         return [replace(ending, result="interrupted", reason=reason, fingerprint=None)]
     record, passes = run.state.records[task.key], job.gates.green(job.gates.own(task), results)
     proof = proof_of_done(task, record, claimed=work.claimed, landed=True, check_passes=passes)
-    if proof and text_hash(now) != text_hash(task):
+    if proof and not asks_the_same(work, now):
         proof = None
         run.record(e.Notice(f"{now.id} was edited meanwhile, so its work lands and it stays open."))
     message = commit_message(task, work.iteration, ending.evidence, finishes=bool(proof))

@@ -18,10 +18,11 @@ from ralph.engine.import_agent_edits import is_note
 from ralph.engine.jobs import Job, JobPool
 from ralph.engine.landing import recover_pruned, save_candidate, wait_for_branch
 from ralph.engine.mark_done import mark_done_tasks
-from ralph.engine.new_gates import adopt_new_gates
+from ralph.engine.new_gates import adopt_new_gates, with_red_checks_named
 from ralph.engine.run import Run
 from ralph.engine.task_checks import done_already, reopen_broken_tasks, run_barrier_or_verifier
 from ralph.plans.documents import read_user_text
+from ralph.plans.identity import text_hash
 from ralph.system.git import GitFailed
 
 
@@ -52,8 +53,11 @@ def choose_step(run: Run, busy: Sequence[Task] = ()) -> list[Task] | e.RunEnded:
     run.journal.show(e.Progress(sum(task.status == "done" for task in counted), len(counted)))
     with run.journal.lock:
         step = next_step(plan, run.settings, run.state, green, run.now(), busy)
-    complete = isinstance(step, e.RunEnded) and step.outcome == "complete" and not busy
-    return choose_step(run) if complete and reopen_broken_tasks(Job.of(run)) else step
+    if busy or not (isinstance(step, e.RunEnded) and step.outcome == "complete"):
+        return step
+    return (
+        choose_step(run) if reopen_broken_tasks(Job.of(run)) else with_red_checks_named(run, step)
+    )
 
 
 def iterate(job: Job, task: Task) -> None:
@@ -97,7 +101,8 @@ def _judge_if_new(job: Job, work: ProposedWork) -> None:
         work = replace(work, second_look=True)
     if work.fresh:
         task = e.TaskRef.to(work.task)
-        run.record(e.Proposed(work.iteration, task, candidate, work.base, work.claimed))
+        text = text_hash(work.task)
+        run.record(e.Proposed(work.iteration, task, candidate, work.base, work.claimed, text))
     return judge_and_land(job, work, candidate, fingerprint)
 
 

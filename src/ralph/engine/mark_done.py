@@ -16,7 +16,8 @@ def mark_done_tasks(run: Run) -> None:
     for ref in done:
         task = next((task for task in plan.tasks if task.key == ref.key), None)
         try:
-            if not task or source.mark_done(plan, task, run):
+            # One that has left a file may come back, as after a cut and paste.
+            if source.mark_done(plan, task, run) if task else not plan.files:
                 run.record(e.Ticked(ref))
         except BadInput as problem:
             run.record(e.Notice(f"{ref.id} will be ticked later: {problem}", warning=True))

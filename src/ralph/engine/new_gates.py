@@ -3,12 +3,14 @@
 import posixpath
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ralph import project
 from ralph.core import events as e
 from ralph.core.gate_list import MAKEFILES
 from ralph.core.results import GateResults
 from ralph.core.settings import Gate
+from ralph.core.text import join_some
 from ralph.engine.gates import GateLog
 from ralph.engine.jobs import Job
 from ralph.engine.run import Run
@@ -42,6 +44,17 @@ def adopt_new_gates(run: Run) -> None:
             run.record(found, e.Notice(f"The work gave the project a check: {news}"))
             run.add_adopted_gates()
             run.record(e.TipMeasured(run.branch.tip(), Job.of(run).gates.tip_summaries()))
+
+
+def with_red_checks_named(run: Run, ending: e.RunEnded) -> e.RunEnded:
+    """Add to a complete run's ending the new checks that never passed, and so never judged."""
+    found, gates = run.state.found_gates, Job.of(run).gates
+    waiting = [Gate(name=n, run=c) for n, c in found.commands.items() if n not in found.adopted]
+    if not run.settings.adopt_gates or run.settings.no_verify:
+        return ending
+    red = [f"`{gate.run}`" for gate in waiting if not gates.green([gate], _on_tip(run, gate))]
+    but = f" But the work added {join_some(red)}, which fails, and so is no gate." * bool(red)
+    return replace(ending, reason=ending.reason + but)
 
 
 def drop_vanished_gates(run: Run) -> None:
@@ -93,11 +106,18 @@ def _new_checks(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str
 def _adds_to_the_gates(run: Run, gate: Gate) -> bool:
     """Whether the check is green on the tip, and isn't one that a gate runs already."""
     gates, tip = Job.of(run).gates, run.branch.tip()
-    if any(gate.run in other.run for other in gates.of(None)):
+    if any(f" {gate.run} " in f" {other.run} " for other in gates.of(None)):
         return False
-    results = gates.results(tip, [gate], GateLog(run.folder, f"new-{tip[:8]}"))
+    results = _on_tip(run, gate)
     tests = _passed(results)
     return gates.green([gate], results) and not (tests and tests <= _passed(gates.on_tip(tip)))
+
+
+def _on_tip(run: Run, gate: Gate) -> GateResults:
+    tip = run.branch.tip()
+    return Job.of(run).gates.results(
+        tip, [gate], GateLog(run.folder, f"new-{tip[:8]}", on_tip=True)
+    )
 
 
 def _passed(results: GateResults) -> set[str]:

@@ -37,8 +37,9 @@ class PlanChanges:
             for old, tasks in matching.unsure:
                 raise BadInput(self._which_task(old, tasks))
             unticked = [t for t in matching.plan.tasks if _was_unticked(t, state)]
-        events = self._explain(unticked, matching.plan, branch) if unticked else []
-        news = matching.news()
+            news = matching.news()
+        left = any(seen.gone for seen in news.tasks)
+        events = self._explain(unticked, matching.plan, branch, left) if unticked else []
         if news.tasks or (state.seen and news.plan != state.seen_plan):
             events.insert(0, news)
         if events:
@@ -77,7 +78,9 @@ class PlanChanges:
         status = ("--literal-pathspecs", "--no-optional-locks", "status", "-s", "--ignored")
         return bool(name) and not try_git(self.loop.root, *status, "--", name or "").stdout
 
-    def _explain(self, unticked: list[Task], plan: Plan, branch: Branch) -> list[e.Event]:
+    def _explain(
+        self, unticked: list[Task], plan: Plan, branch: Branch, left: bool
+    ) -> list[e.Event]:
         """Tell a person's reopening from a file that went back, which loses its latest ticks."""
         state, refs = self.journal.state, [e.TaskRef.to(task) for task in unticked]
         ticked = {task.key for task in plan.tasks if task.status == "done"}
@@ -88,7 +91,7 @@ class PlanChanges:
             if ref in refs and branch.holds(commit):
                 task = unticked[refs.index(ref)]
                 lost += [task] if state.seen[ref.key].text == text_hash(task) else []
-        if not (lost and self._went_back(lost, plan)):
+        if not (lost and self._went_back(lost, plan, left)):
             lost = []
         ids = join_some([task.id for task in reversed(lost)], 10)
         said = f"The plan went back to an older version, so {ids} is ticked again."
@@ -98,12 +101,18 @@ class PlanChanges:
             *[e.Notice(f"{said} To redo a task, use `ralph task reopen`.", True)] * bool(lost),
         ]
 
-    def _went_back(self, lost: Sequence[Task], plan: Plan) -> bool:
-        state = self.journal.state
-        if plan_hash(plan) != state.seen_plan or self._git_went_back(plan, state.ticked_at):
-            return True  # saved with other edits from an old copy, or put back by git
-        if not (self._last or lost[1:] or self._is_as_committed(plan)):
-            return False
+    def _went_back(self, lost: Sequence[Task], plan: Plan, others_left: bool) -> bool:
+        state, running = self.journal.state, self._last is not None
+        if plan_hash(plan) == state.seen_plan:
+            if self._git_went_back(plan, state.ticked_at):
+                return True
+            if not (running or lost[1:] or self._is_as_committed(plan)):
+                return False  # a person took the last tick back
+        elif others_left:
+            if all(task in lost or task.key not in state.seen for task in plan.tasks):
+                return False  # a new plan, which has such a task too
+        elif running:
+            return True  # an editor saved its old copy, with the person's edits
         ids, name = join_some([task.id for task in reversed(lost)], 10), self.loop.name
         raise BadInput(
             f"{ids} lost its tick in the plan, but its work has landed. If the file went back to "

@@ -214,7 +214,7 @@ class _Rounds:
         """Mark finished tasks. After a failure, wait a minute, since each try logs a warning."""
         if time.monotonic() >= self.next_tick:
             mark_done_tasks(self.run)
-            if self.run.state.unticked:
+            if any(task.key in self.run.state.unticked for task in self.run.inputs.plan.tasks):
                 self.next_tick = time.monotonic() + _RETICK_SECONDS
 
     def _start_round(self, snapshot: RoundSnapshot) -> None:

@@ -49,6 +49,7 @@ class Run:
     gate_cache: GateCache = field(default_factory=GateCache)
     started_tasks: dict[str, Task] = field(default_factory=dict)  # by key, as last given to a job
     prunes: Counter[str] = field(default_factory=Counter)  # that each task has recovered from
+    reopened: Counter[str] = field(default_factory=Counter)  # for a broken check, by task
     judged_again: set[str] = field(default_factory=set)  # fingerprints that had a second look
     landings_examined: int = 0  # for checks that they gave the project
     _clock: Clock = field(default_factory=Clock)

@@ -62,6 +62,10 @@ def reopen_broken_tasks(job: Job) -> bool:
         notice = e.Notice(f"{task.id} is open again: {reason}.", warning=True)
         job.inputs.source.reopen(job.inputs.plan, task)
         run.record(e.TaskReopened(e.TaskRef.to(task), reason=reason), notice)
+        run.reopened[task.key] += 1
+        if run.reopened[task.key] > 1:
+            why = "later work broke its check twice, so another task may ask for the opposite"
+            run.record(e.TaskParked(e.TaskRef.to(task), "blocked", why))
     return bool(broken)
 
 

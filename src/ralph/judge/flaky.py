@@ -44,7 +44,7 @@ class Reruns:
 
     def confirm(self, result: GateResult, problems: Problems) -> GateResult:
         """Run what fails until it passes once or has used its tries. Returns the merged result."""
-        tries, allowed, select = 1, 2, True
+        tries, allowed, select, first = 1, 2, True, problems(result)
         while (left := problems(result)) and tries < self._tries_for(left, allowed):
             only = _selection(result, left, RED) if select else {}
             again = self.run(only)
@@ -57,9 +57,15 @@ class Reruns:
             if WHOLE_GATE not in left and again.seconds < _QUICK_SECONDS:
                 allowed = max(allowed, 3)
             result = _with_passes(result, again, only) if partial else _with_passes(again, result)
-            passing = set(ids_with_status(result, "passed"))
-            for id in set(left).difference(problems(result)):
-                if id in passing or (id == WHOLE_GATE and not problems(result)):
+            if partial and not ids_with_status(result, *RED):
+                result = replace(
+                    result, exit_code=again.exit_code, stopped_early=again.stopped_early
+                )
+            now, passing = problems(result), set(ids_with_status(result, "passed"))
+            if now == [WHOLE_GATE] and ids_with_status(again, *RED) and WHOLE_GATE not in first:
+                allowed = FLAKY_TRIES  # each test has passed, but no run has yet got to its end
+            for id in set(left).difference(now):
+                if id in passing or (id == WHOLE_GATE and id in first and not now):
                     self.flakes[id] = tries - 1, tries
         return result
 
@@ -103,10 +109,7 @@ def _with_passes(
     if not (passed and result.report):
         return result
     report = replace(result.report, tests=result.report.tests | {id: tests[id] for id in passed})
-    code = result.exit_code
-    if code and passed.issuperset(red) and not (result.findings or result.stopped_early):
-        code = 0
-    return replace(result, report=report, exit_code=code)
+    return replace(result, report=report)
 
 
 def without_flaky_progress(comparison: Comparison, flaky: Collection[str]) -> Comparison:
@@ -137,13 +140,16 @@ def varying_ids(first: GateResult, second: GateResult) -> list[str]:
     return sorted(start for start in starts if start)
 
 
-def with_steady_ids(result: GateResult, starts: Collection[str]) -> GateResult:
+def with_steady_ids(
+    result: GateResult, starts: Collection[str], steady: Collection[str] = ()
+) -> GateResult:
     """Number the tests whose ids vary, so that two runs can be compared."""
     if not (starts and result.report):
         return result
     tests, seen = {}, Counter[str]()
     for id, test in result.report.tests.items():
-        if start := next((start for start in starts if id.startswith(start)), None):
+        start = next((start for start in starts if id.startswith(start)), None)
+        if start and id not in steady:
             seen[start] += 1
             id = f"{start}{_VARIES}{seen[start]}"
         tests[id] = test

@@ -9,7 +9,7 @@ from ralph.core.settings import CHECK
 from ralph.core.text import head, join_some, one_line
 from ralph.judge import feedback, review
 from ralph.judge.compare import Comparison, compare, with_moves_followed
-from ralph.judge.findings import code_moved
+from ralph.judge.findings import code_moved, findings_beyond
 from ralph.judge.flaky import without_flaky_progress
 from ralph.judge.review import ReviewFinding
 from ralph.judge.tampering.edits import JudgingEdit
@@ -39,8 +39,18 @@ class Assessment:
         return [
             without_flaky_progress(one, given.flaky.get(one.gate.name, ()))
             for raw in _compare(given)
-            for one in [with_moves_followed(self.edited.in_context(raw), moved)]
+            for one in [with_moves_followed(self._in_new_files(self.edited.in_context(raw)), moved)]
         ]
+
+    def _in_new_files(self, comparison: Comparison) -> Comparison:
+        """A tool that stopped early on the tip may have hidden findings, but none in a new file."""
+        if comparison.new_findings or comparison.gate.name == CHECK:
+            return comparison
+        more = findings_beyond(comparison.after.findings, comparison.before.findings)
+        new = [finding for finding in more if self.changes.get(finding.file) == "added"]
+        commits = self.given.tip.commit, self.given.candidate.commit
+        renamed = dict(self.tools.commits.renames(*commits)).values() if new else ()
+        return replace(comparison, new_findings=tuple(f for f in new if f.file not in renamed))
 
     @property
     def all_green(self) -> bool:

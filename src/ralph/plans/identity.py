@@ -18,6 +18,8 @@ from ralph.core.tasks import Plan, Task
 from ralph.plans.vocabulary import folded, status_of
 
 _MARKS = re.compile(r"(?im)\[[^\]\n]?\]|^\W*(status|state)\W.*$|\W\(?(done|open|pending)\)?$")
+_UNDER = "Listed under:"  # in a description, before the task's heading
+_NEGATIONS = {"no", "not", "never", "don", "dont", "without", "remove", "revert", "undo"}
 _MOST_COMPARED = 40_000  # pairs of titles; with more, the plan is taken for a new one
 
 
@@ -157,7 +159,10 @@ class Matching:
             return task.numbered
         if old.gone or (old.task.key in self.state.done and task.status != "done"):
             return old.text == text_hash(task)
-        return _likeness(old.start, start) >= 0.7 or old.start in start or start in old.start
+        (was, _, was_under), (now, _, under) = (t.partition(_UNDER) for t in (old.start, start))
+        alike = was and now and (_likeness(was, now) >= 0.7 or was in now or now in was)
+        moved = was_under[:20] != under[:20]
+        return bool(alike or old.task.key in self.state.done or not (moved or (was and now)))
 
     def _pair_reread(self) -> None:
         """A journal with no texts may have a number or a status in a title, as it was read then."""
@@ -198,12 +203,10 @@ class Matching:
     def _lightly_reworded(self, old: SeenTask, task: Task) -> bool:
         if old.text != text_hash(task) and (task.numbered or old.task.id != task.id):
             return False
-        if old.task.key in self.state.done:  # a ticked task can only gain from its history
-            return task.status == "done"
-        says_much = len(re.sub("Listed under.*", "", old.start)) > 40
-        return (says_much and old.text == text_hash(task)) or _same_words(
-            old.task.title, task.title
-        )
+        if old.task.key in self.state.done and old.task.key not in self.state.unticked:
+            return task.status == "done"  # a ticked task can only gain from its history
+        says_much = len(old.start.partition(_UNDER)[0]) > 40
+        return (says_much and old.text == text_hash(task)) or same_words(old.task.title, task.title)
 
     def _has_something_to_lose(self, old: SeenTask, tasks: Sequence[Task]) -> bool:
         key = old.task.key
@@ -211,7 +214,7 @@ class Matching:
             return key in self.state.unticked and any(task.status == "open" for task in tasks)
         record = self.state.records.get(key)
         waits = key in self.state.awaiting_person()
-        return waits or bool(record and (record.needs_verdict or record.answers))
+        return waits or bool(record and (record.needs_verdict or record.answers or record.landed))
 
 
 def _content(seen: SeenTask) -> Hashable:
@@ -230,11 +233,14 @@ def _likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one.casefold(), other.casefold(), autojunk=False).ratio()
 
 
-def _same_words(one: str, other: str) -> bool:
+def same_words(one: str, other: str) -> bool:
     """Whether two titles differ only in case, punctuation, a typo, or a few added words."""
     short, long = sorted((re.findall(r"\w+", title.casefold()) for title in (one, other)), key=len)
     missing, added = set(short) - set(long), set(long) - set(short)
     if len(missing) == len(added) == 1 and len(short) == len(long):
         words = missing.pop(), added.pop()
-        return all(map(str.isalpha, words)) and _likeness(*words) >= 0.8
-    return not missing and len(added) <= (len(short) + 1) // 2 and not any(map(str.isdigit, added))
+        return (
+            all(map(str.isalpha, words)) and words[0][0] == words[1][0] and _likeness(*words) >= 0.8
+        )
+    weighty = any(word.isdigit() or word in _NEGATIONS for word in added)
+    return not (missing or weighty) and len(added) <= (len(short) + 1) // 2
