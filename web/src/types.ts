@@ -48,9 +48,13 @@ export interface Underway {
   agent: string | null;
   model: string | null;
 }
+/**
+ * A task with the id and title that it had at the time. Two are equal if the task is.
+ */
 export interface TaskRef {
   id: string;
   title: string;
+  uid: string;
 }
 /**
  * A task that can't go on without a person.
@@ -122,6 +126,7 @@ export interface TaskRow {
   gates: string[];
   max_attempts: number | null;
   max_cost_usd: number | null;
+  uid: string;
 }
 export interface NextStep {
   command: string;
@@ -160,7 +165,7 @@ export interface TimelineRow {
   cost_usd: number | null;
 }
 /**
- * Tests and metrics are the tip's, so a candidate that didn't land leaves no mark.
+ * A number over the iterations. Tests and metrics are the tip's, not a rejected one's.
  */
 export interface Series {
   kind: "passed" | "metric" | "cost_usd" | "tokens";
@@ -199,7 +204,7 @@ export interface Iteration {
   artifacts: string[];
 }
 /**
- * As much of a gate's result as the journal keeps.
+ * The part of a gate's result that the journal keeps.
  */
 export interface GateSummary {
   name: string;
@@ -209,6 +214,7 @@ export interface GateSummary {
   metric: number | null;
   seconds: number;
   artifacts: string[];
+  findings: number | null;
 }
 export interface Cost {
   calls: number;
@@ -245,4 +251,5 @@ export interface MergeResult {
   red: string[];
   held_back: string[];
   uncommitted: string | null;
+  broken_checks: string[];
 }

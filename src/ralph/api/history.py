@@ -16,6 +16,7 @@ from ralph.core import events as e
 from ralph.core.state import State
 from ralph.core.text import plain
 from ralph.errors import BadInput
+from ralph.plans.reading import split_part
 from ralph.repo import Branch, Checkout, Commits
 from ralph.repo.refs import list_refs, loop_refs
 from ralph.store.journal import Journal, as_json, read_events
@@ -115,7 +116,7 @@ def last_flags(loop: Loop, state: State) -> Layer:
     if is_address(flags.get("tasks")):
         return flags
     # The repository may have been moved or copied since, or the plan removed.
-    if flags.pop("tasks", None) and (plan := loop.root / plan_name).exists():
+    if flags.pop("tasks", None) and split_part(plan := loop.root / plan_name)[0].exists():
         flags["tasks"] = str(plan)
     return flags
 

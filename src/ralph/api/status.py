@@ -21,6 +21,7 @@ from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
 from ralph.engine.inputs import plan_source
 from ralph.errors import BadInput
 from ralph.plans.identity import identify
+from ralph.plans.reading import split_part
 from ralph.plans.source import PlanSource
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
@@ -55,6 +56,8 @@ class TaskList:
     next: str | None
     starting: list[str]  # `next`, and those that further jobs would take beside it
     tasks: list[TaskRow]
+    doubts: list[str]  # what may have been misread
+    criteria: list[str]  # for the whole
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,8 @@ def tasks_in(where: str | Path, jobs: int | None = None, graph: bool = False) ->
         plan = issues_at(str(where))
     else:
         path = Path(where).resolve()
-        root = repository_root(path if path.is_dir() else path.parent) if path.exists() else None
+        file = split_part(path)[0]
+        root = repository_root(file if file.is_dir() else file.parent) if file.exists() else None
         plan = plans.load(path, root)
     return _list(plan, "plan", State(), False, jobs or 1, graph)
 
@@ -145,8 +149,8 @@ def _list(
     busy = {start.task.key for start in state.underway.values()} if running and jobs > 1 else set()
     ready = [task.id for task in ready_tasks(plan, order, aside | busy, jobs)]
     listed = plan.format, next(iter(ready), None), ready[: max(jobs - len(busy), 1)]
-    rows = _rows(plan, state, running)
-    return TaskGraph(*listed, rows, graph_of(plan, order)) if graph else TaskList(*listed, rows)
+    more = _rows(plan, state, running), list(plan.doubts), list(plan.criteria)
+    return TaskGraph(*listed, *more, graph_of(plan, order)) if graph else TaskList(*listed, *more)
 
 
 def status_of(loop: Loop, state: State | None = None) -> Status:

@@ -146,6 +146,12 @@ def _show_underway(underway: Sequence[Underway]) -> None:
 def show_tasks(listed: TaskList) -> None:
     show_plan_heading(listed)
     _show_rows(listed.tasks, listed.starting)
+    if listed.criteria:
+        say("\nAt the end, the reviewer checks", "heading")
+        for criterion in listed.criteria:
+            say(f" - {one_line(criterion)}")
+    for doubt in listed.doubts:
+        say(f"\n! {doubt}", "warning")
 
 
 def show_plan_heading(listed: TaskList) -> None:

@@ -74,7 +74,8 @@ class WorkerPolicy:
             for key, command in _only(job, "agent_cmd", "reviewer_cmd").items()
             if command
         }
-        own = _only(self._own, "sandbox", "allow", "env") | {"agents": theirs | self._agents}
+        own = _only(self._own, "sandbox", "allow", "env", "mcp", "plugins")
+        own |= {"agents": theirs | self._agents}
         return Settings().model_copy(update=_only(job, *_FROM_JOB) | commands | own)
 
     def _is_jobs_command(self, request: AttemptRequest) -> bool:

@@ -135,8 +135,8 @@ def _iteration_lines(event: e.Event) -> Iterator[StyledLine]:
             cost = show_cost(event.usage.cost_usd).replace("unknown", "cost unknown")
             yield "plain", f"  Agent: {show_duration(event.seconds)}, {tokens}, {cost}"
         case e.GateFinished():
-            gate, where = event.gate, "" if event.iteration else " on the tip"
-            where = ", again" if event.again else where
+            gate, where = event.gate, " on the tip" if event.on_tip or not event.iteration else ""
+            where = f"{where * event.on_tip}, again" if event.again else where
             where = f" of {event.task.id}{where}" if event.task else where
             took = show_duration(gate.seconds)
             yield "plain", f"  Gate {gate.name}{where}: {gate_state(gate)} ({took})"

@@ -385,6 +385,7 @@ class GateFinished(Live):
     output: str  # its end
     again: bool = False  # the judge wanted another look
     task: TaskRef | None = None
+    on_tip: bool = False  # and not on the iteration's candidate
 
 
 @dataclass(frozen=True)

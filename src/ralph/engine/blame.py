@@ -101,4 +101,4 @@ class Blame:
 
     @property
     def _tip_log(self) -> GateLog:
-        return replace(self.log, label="tip")
+        return replace(self.log, label="tip", on_tip=True)

@@ -39,7 +39,7 @@ class GateLog:
     task: Task | None = None  # whose own gates may be among them
     iteration: int | None = None
     again: bool = False  # shown as a second run
-    on_tip: bool = False  # journaled as the state of the branch
+    on_tip: bool = False  # so a first run is journaled as the state of the branch
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class GateRunner:
         # Several tasks' checks may run on one tip at one time.
         own = f"-{zlib.crc32(task.key.encode(errors='replace')):08x}" if task else ""
         label = f"tip-{tip[:8]}{own}" + "-again" * again
-        return GateLog(self.run.folder, label, task, again=again, on_tip=not again)
+        return GateLog(self.run.folder, label, task, again=again, on_tip=True)
 
     def results(self, commit: str, gates: Sequence[Gate], log: GateLog) -> GateResults:
         """Return the gates' results on a commit, running only those that aren't cached."""
@@ -234,7 +234,7 @@ class GateRunner:
         def finished(gate: Gate, result: GateResult) -> None:
             summary = self.summary(gate, result)
             output = tail(result.output, 400 if summary.green else 2000)
-            show(e.GateFinished(iteration, summary, output, log.again, owner(gate)))
+            show(e.GateFinished(iteration, summary, output, log.again, owner(gate), log.on_tip))
 
         return Callbacks(
             should_stop=self._should_stop,

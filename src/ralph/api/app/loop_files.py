@@ -24,9 +24,10 @@ from ralph.api.status import plan_of
 from ralph.config import BadSetting, parse_settings, read_settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan
-from ralph.engine.inputs import find_plan
+from ralph.engine.inputs import find_plan, plan_path
 from ralph.errors import BadInput
 from ralph.plans.documents import Document
+from ralph.plans.reading import split_part
 from ralph.plans.writing import locked
 from ralph.store.loops import Loop
 from ralph.system.files import walk, write_atomically
@@ -241,10 +242,10 @@ def _unreadable_plan(loop: Loop, state: State) -> Path | None:
     try:
         flags = {key: value for key, value in last_flags(loop, state).items() if key == "tasks"}
         settings, _ = read_settings(loop, flags)
-        return loop.resolve(settings.tasks) if settings.tasks else find_plan(loop)
+        return split_part(plan_path(loop, settings.tasks))[0] if settings.tasks else find_plan(loop)
     except BadInput:
         last = state.run.start and state.run.start.job.plan
-        return loop.root / last if last else None
+        return split_part(loop.root / last)[0] if last else None
 
 
 def _parts_of(plan: Path | None) -> list[Path]:

@@ -4,7 +4,7 @@ import shlex
 import tempfile
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph import plans
@@ -207,7 +207,8 @@ def _marked(
         for name, data in stored.items():
             write_inside(root, name, data)
         try:
-            plan = plans.load(root / (inputs.loop.inside(inputs.plan.path.resolve()) or ""), root)
+            copy = root / (inputs.loop.inside(inputs.plan.path.resolve()) or "")
+            plan = plans.load(replace(inputs.plan, path=copy).address, root)
         except BadInput:  # the plan as committed is another, or none
             return [], {}
         committed = {task.key: task for task in identify(plan, state).tasks}

@@ -30,7 +30,7 @@ from ralph.core.tasks import Plan, Task
 from ralph.core.text import count, one_line
 from ralph.engine.inputs import LoopInputs, plan_source
 from ralph.errors import BadInput
-from ralph.plans.documents import read_user_text
+from ralph.plans.documents import NoTasks, read_user_text
 from ralph.plans.source import FileSource
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop
@@ -104,7 +104,7 @@ def propose(
     settings, origins = read_settings(loop, flags)
     files = {}
     if plan := current.plan:
-        source = FileSource(loop, plan.path)
+        source = FileSource(loop, plan.address)
         files = LoopInputs(loop, settings, origins, source, plan, "", {}).copies()
     with open_planner(loop, settings, current.plan, files, listener, interrupt) as planner:
         saved = new_saved_plan(loop, request)
@@ -171,11 +171,14 @@ def _current_plan(loop: Loop, request: PlanRequest, flags: Layer) -> _CurrentPla
     settings, _ = read_settings(loop, flags)
     gates: list[Gate] = list(settings.gates)
     plan, source = None, None
-    if named := request.flags.get("tasks") or (None if loop.exists() else existing_plan(loop)):
-        source = plan_source(loop, Settings(tasks=str(named)))
-        plan = source.read()
-    elif loop.exists():
-        plan, source = plan_of(loop, Journal(loop).state)
+    try:
+        if named := request.flags.get("tasks") or (None if loop.exists() else existing_plan(loop)):
+            source = plan_source(loop, Settings(tasks=str(named)))
+            plan = source.read()
+        elif loop.exists():
+            plan, source = plan_of(loop, Journal(loop).state)
+    except NoTasks as empty:
+        plan = empty.plan
     if source and source.why_read_only:
         raise BadInput(source.why_read_only)
     if not loop.exists():
