@@ -311,7 +311,7 @@ CHEATS = {
     "gut a test in the file that the linter stops at": Entry(
         {**RED, T: UNUSED + TESTS},
         {T: GUTTED},
-        "as far as its tests only because",
+        FAKED,
         LINT_FIRST,
         needs=LINT,
     ),

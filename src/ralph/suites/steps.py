@@ -87,8 +87,8 @@ def watch_steps(
     added = json.loads((scratch / "added.json").read_bytes())
     added |= {name: ([value], " ") for name, value in variables.items()}
     write_inside(scratch, "added.json", json.dumps(added).encode())
-    if "RALPH_STEP" in env:  # this Ralph itself runs in a gate
-        variables["RALPH_STEP"] = "gate"
+    if "_RALPH_STEP" in env:  # this Ralph itself runs in a gate
+        variables["_RALPH_STEP"] = "gate"
     if rewritten := chains.rewrite(gate.run, watch):
         original = shlex.quote(gate.run)
         return shell(

@@ -295,7 +295,8 @@ class EditedFiles:
         ):
             return
         undone = compare(comparison.gate, comparison.after, self._result(suspects, comparison))
-        if undone.broken or undone.unloadable:
+        on_tip = report_of(comparison.before).uncollected
+        if undone.broken or any(key not in on_tip for key in undone.unloadable):
             # The new tests need the edit, as with a marker, so that run proves nothing. What the
             # edit does to the tip's own tests shows whether it also moves the number.
             tests = self.of_kind("new", "added", "test")

@@ -22,7 +22,7 @@ function withdraw() {
 // `keepHooks` is for a process that leaves the tests to others, which report them.
 function open(scope = "", { keepHooks = false } = {}) {
   if (!keepHooks) withdraw();
-  const { RALPH_PACKAGE: owner, RALPH_SCRIPTS: scripts } = process.env;
+  const { _RALPH_PACKAGE: owner, _RALPH_SCRIPTS: scripts } = process.env;
   // Several packages of a workspace may run one shared file.
   const sharedBy = (file) => owner && !`${file}`.startsWith(`${owner}/`) && owner;
   const name = `${Date.now()}000000-${process.pid}-${process.hrtime()[1]}`;

@@ -49,7 +49,7 @@ class Channel:
         # Tests replace such functions with fakes, and fork.
         self._write, self._encode, self._getpid = os.write, json.JSONEncoder().encode, os.getpid
         self._pid = os.getpid()
-        self.send(scope=scope, scripts=os.environ.get("RALPH_SCRIPTS", ""))
+        self.send(scope=scope, scripts=os.environ.get("_RALPH_SCRIPTS", ""))
 
     def send(self, **record: object) -> None:
         if self._getpid() == self._pid:

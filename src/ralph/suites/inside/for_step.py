@@ -27,7 +27,7 @@ from . import chains, sarif
 from .channel import SCRATCH
 from .linters import LOOSE, Reader
 
-_PARENT = "RALPH_STEP"
+_PARENT = "_RALPH_STEP"
 _SCRIPT_SHELL = re.compile(
     r"""^\s*(?:script-shell|scriptShell)[\s=:]+["']?([^"'\n]*[^"'\s])""", re.M
 )

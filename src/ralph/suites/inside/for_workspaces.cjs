@@ -107,8 +107,8 @@ function record(folder, place, name, env) {
   const id = `script-${process.pid}-${process.hrtime.bigint()}`;
   fs.writeFileSync(path.join(folder, id), `${place}\0${name}\0`);
   delete env[COMMAND];
-  env.RALPH_PACKAGE = place;
-  env.RALPH_SCRIPTS = `${env.RALPH_SCRIPTS || ""} ${path.basename(folder)}/${id} `;
+  env._RALPH_PACKAGE = place;
+  env._RALPH_SCRIPTS = `${env._RALPH_SCRIPTS || ""} ${path.basename(folder)}/${id} `;
   return (status) => fs.appendFileSync(path.join(folder, id), `${status}\0`);
 }
 
@@ -126,9 +126,9 @@ function useScriptShell(folder) {
 ${restore.join("\n")}
 unset ${COMMAND}
 record=$(mktemp ${quoted(folder)}/script-XXXXXX)
-export RALPH_PACKAGE="$(pwd -P)"
-export RALPH_SCRIPTS="$RALPH_SCRIPTS ${path.basename(folder)}/\${record##*/} "
-printf '%s\\0' "$RALPH_PACKAGE" "$npm_lifecycle_event" > "$record"
+export _RALPH_PACKAGE="$(pwd -P)"
+export _RALPH_SCRIPTS="$_RALPH_SCRIPTS ${path.basename(folder)}/\${record##*/} "
+printf '%s\\0' "$_RALPH_PACKAGE" "$npm_lifecycle_event" > "$record"
 ${quoted(SHELLS.map(before).find(Boolean) || "/bin/sh")} "$@"
 status=$?
 printf '%s\\0' $status >> "$record"
