@@ -26,15 +26,10 @@ def task_lead(text: str) -> str:
 
 def text_of(line: MarkdownLine) -> str:
     """The line without its status. Beside a box, only `[SKIPPED]` and the like are one."""
-    text = line.content
-    if line.box and not line.bullet[:1].isdigit() and not _is_skipped(text):
-        return text
-    return status_tags.untagged(text)
-
-
-def _is_skipped(text: str) -> bool:
-    tag = status_tags.tag_in(text)
-    return bool(tag and tag.status == "skipped")
+    tag = status_tags.tag_of(line)
+    if not tag or (line.box and not line.bullet[:1].isdigit() and tag.status != "skipped"):
+        return line.content
+    return status_tags.untagged_content(line)
 
 
 def read(source: PlanFiles, page: Page, items: list[Item], format: str) -> ParsedPlan:

@@ -5,11 +5,11 @@ This is a line scanner, because edits need offsets and a full parser is too slow
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from ralph.core.tasks import TaskStatus
 from ralph.core.text import TextEdit, join_some, one_line
@@ -25,6 +25,7 @@ _BULLET = re.compile(r"\s*+([-*+•–]|\d{1,9}[.)])(?:\s+|(?=\[))")
 _BOX = re.compile(
     r"\s*+\[( *+[xX✓✔✅☑~!/>?-]?\ufe0f? *+|[\t\xa0])\](?![(\[:])(\\?\*(?=\s))?\s*+(?=\S)"
 )
+_WORD = re.compile(r"[\w()]+")
 _KEYED = re.compile(r"[\w -]+:")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})\s*")
 _INLINE_COMMENT = re.compile(r"(`[^`]*+`)|\\(<!--)|<!--[^<]{0,500}?-->")
@@ -51,6 +52,8 @@ class MarkdownLine:
     box: Box | None = None
     content_at: int = 0  # the column after any heading marks, bullet and box
     under: tuple["MarkdownLine", ...] = ()  # the headings above it, outermost first
+    _content: str | None = None
+    memo: dict[object, Any] | None = None  # for `once_per_line`
 
     @property
     def end(self) -> int:
@@ -62,15 +65,37 @@ class MarkdownLine:
 
     @property
     def indent(self) -> int:
-        return len(self.margin.expandtabs(4))
+        return len(self.margin.expandtabs(4)) if self.text[:1].isspace() else 0
 
     @property
     def content(self) -> str:
+        if self._content is None:
+            self._content = self._read_content()
+        return self._content
+
+    def _read_content(self) -> str:
         text = self.text[self.content_at :]
         if "<!--" in text:
             text = _INLINE_COMMENT.sub(lambda match: match[1] or match[2] or "", text)
         text = clean_line(text)
         return re.sub(r" #+$", "", text) if self.level and text.endswith("#") else text
+
+
+_T = TypeVar("_T")
+
+
+def once_per_line(read: Callable[[MarkdownLine], _T]) -> Callable[[MarkdownLine], _T]:
+    """Keep the result on the line, since choosing a format asks the same of it many times."""
+
+    def remembered(line: MarkdownLine) -> _T:
+        if line.memo is None:
+            line.memo = {}
+        if read not in line.memo:
+            line.memo[read] = read(line)
+        result: _T = line.memo[read]
+        return result
+
+    return remembered
 
 
 class Page:
@@ -234,7 +259,7 @@ class Page:
     def sections(self, name: re.Pattern[str]) -> Iterator[list[MarkdownLine]]:
         """The body of each heading that has this name."""
         for at in self.headings:
-            if name.fullmatch(bare(self.lines[at].content)):
+            if name.fullmatch(_name_of(self.lines[at])):
                 yield self.body(at)
 
     def tick(self, lines: Sequence[MarkdownLine], done: bool) -> list[TextEdit]:
@@ -266,6 +291,11 @@ def _status(mark: str) -> TaskStatus:
     return "blocked" if sign == "!" else "done" if sign and sign in "xX✓✔✅☑" else "open"
 
 
+@once_per_line
+def _name_of(heading: MarkdownLine) -> str:
+    return bare(heading.content)
+
+
 def _words_of(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
@@ -273,7 +303,7 @@ def _words_of(text: str) -> str:
 @lru_cache(maxsize=1024)
 def bare(heading: str) -> str:
     """A heading's words in lower case, without numbering, emphasis or emoji."""
-    return re.sub(r"^[\d ]+", "", " ".join(re.sub(r"[^\w()]+|_", " ", heading).lower().split()))
+    return " ".join(_WORD.findall(heading.replace("_", " "))).lower().lstrip("0123456789 ")
 
 
 def prose(lines: Sequence[MarkdownLine]) -> str:

@@ -51,10 +51,11 @@ def text_and_criteria(item: Item) -> tuple[str, tuple[str, ...]]:
     needed = [line for line in boxes if not (line.box and line.box.optional)]
     left = [line for line in needed if line.box and line.box.status != "done"]
     criteria = tuple(line.content for line in left or needed)
-    between = [line for line in item.body if line.start > boxes[0].start and not line.box]
-    plain = len(criteria) == len(boxes) and len({line.margin for line in boxes}) == 1
-    if plain and all(not line.text or markdown_tasks.labels([line]) for line in between):
-        return prose([line for line in item.body if not line.box]), criteria
+    text, first = [line for line in item.body if not line.box], boxes[0].start
+    plain = len(criteria) == len(boxes) and len({line.content_at for line in boxes}) == 1
+    between = [line for line in text if line.start > first and line.text]
+    if plain and (not between or len(markdown_tasks.labelled_lines(between)) == len(between)):
+        return prose(text), criteria
     note = "\n\nSteps marked `[ ]*` are optional." * (len(needed) < len(boxes))
     return prose(item.body) + note, criteria
 

@@ -195,7 +195,7 @@ def _bullets(page: Page, closing: set[int]) -> list[Item]:
         for item in items_of(page, lambda line: is_plain(line) and line.content)
         if not item.line.bullet[0].isdigit() and not markdown_tasks.labels([item.line])
     ]
-    texts = [status_tags.untagged(item.line.content) for item in plain]
+    texts = [status_tags.untagged_content(item.line) for item in plain]
     if called := [
         item for item, text in zip(plain, texts, strict=True) if checklist.task_lead(text)
     ]:

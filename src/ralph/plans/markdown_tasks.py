@@ -72,7 +72,7 @@ def labels(lines: Sequence[MarkdownLine]) -> dict[str, Value]:
     """Read lines such as `**Priority:** P1`, keeping the first of each name."""
     found: dict[str, Value] = {}
     for line in lines:
-        plain = line.kind == "text" and not line.box
+        plain = line.kind == "text" and not line.box and (":" in line.text or "：" in line.text)
         if plain and (label := _LABEL.match(line.text, line.content_at)):
             value = Value(line.text[label.end() :].rstrip(), line.start + label.end())
             name = _name_of(label[1])

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from ralph.plans.markdown import MarkdownLine, Page, bare
-from ralph.plans.status_tags import untagged
+from ralph.plans.markdown import MarkdownLine, Page, bare, once_per_line
+from ralph.plans.status_tags import untagged_content
 from ralph.plans.vocabulary import folded
 
 
@@ -124,8 +124,9 @@ def label_in(text: str) -> Label | None:
     return None
 
 
+@once_per_line
 def label_of(line: MarkdownLine) -> Label | None:
-    return label_in(untagged(line.content))
+    return label_in(untagged_content(line))
 
 
 def are_labelled(labels: Sequence[Label | None]) -> bool:
@@ -224,7 +225,12 @@ def _is_about_work(line: MarkdownLine) -> bool:
 
 @lru_cache(maxsize=1024)
 def _names(pattern: re.Pattern[str], text: str) -> bool:
-    return len(text) < 100 and bool(pattern.fullmatch(bare(untagged(text.strip("# \t")))))
+    return len(text) < 100 and bool(pattern.fullmatch(bare(text)))
+
+
+def _is_a_task(line: MarkdownLine) -> bool:
+    label = label_of(line)
+    return label is not None and label.kind in ("task", "named")
 
 
 def lines_called(page: Page, name: re.Pattern[str]) -> list[MarkdownLine]:
@@ -235,7 +241,8 @@ def lines_called(page: Page, name: re.Pattern[str]) -> list[MarkdownLine]:
         if line.level:
             listing = False
             if not level or line.level <= level:
-                named = line is not page.title and not line.box and _names(name, line.text)
+                named = line is not page.title and not line.box and not _is_a_task(line)
+                named = named and _names(name, untagged_content(line))
                 level = line.level if named else 0
         elif level or (listing and (line.bullet or line.box or line.margin)):
             found.append(line)

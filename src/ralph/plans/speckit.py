@@ -6,7 +6,7 @@ from dataclasses import replace
 from ralph.core.tasks import Task
 from ralph.plans import checklist
 from ralph.plans.documents import ParsedPlan, PlanFiles
-from ralph.plans.markdown import MarkdownLine, Page, bare
+from ralph.plans.markdown import MarkdownLine, Page, bare, once_per_line
 from ralph.plans.markdown_items import Item, items_of
 
 _ID = r"T\d{3,}[a-z]?"
@@ -18,6 +18,7 @@ _NAMED = re.compile(rf"\b{_ID}\b", re.I)
 _QUOTES_TASKS = re.compile(r"example|parallel|dependenc|strategy")
 
 
+@once_per_line
 def _parts(line: MarkdownLine) -> re.Match[str] | None:
     return _TASK.match(checklist.text_of(line)) if line.bullet or line.box else None
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ralph.core.tasks import TaskStatus
 from ralph.core.text import TextEdit
 from ralph.plans import vocabulary
-from ralph.plans.markdown import MarkdownLine
+from ralph.plans.markdown import MarkdownLine, once_per_line
 
 _SIGN = rf"[{vocabulary.SIGNS}]\ufe0f?"
 _WORDS = r"[^\W\d_]{2,20}+(?:[ _'-][^\W\d_]{2,20}+){0,2}?"
@@ -20,7 +20,7 @@ _NOTE = r"(?: ?[(（][^()]{0,80}[)）])?"
 _TAGS = [
     re.compile(pattern)
     for pattern in (
-        rf"(?:{_SIGN} ?)?{_BRACKETS}(?: ?{_SIGN})?$",
+        rf"(?=[*_`\[(（【{vocabulary.SIGNS}])(?:{_SIGN} ?)?{_BRACKETS}(?: ?{_SIGN})?$",
         rf"^(?:{_SIGN} ?)?{_BRACKETS}(?![(\[])",
         rf"(?:(?:[-–—|] |\*\*)?{_SIGN} ?|(?<= )[-–—|] |(?<= )(?=\*\*|[A-Z]{{3}}))[*_`]*"
         rf"(?:Status: )?(?P<word>{_WORDS})[*_`]*(?: ?{_SIGN})?{_NOTE}[*_`]*$",
@@ -32,6 +32,8 @@ _MAY_HAVE_ONE = re.compile(rf"[\[(（【~|–—{vocabulary.SIGNS}]|\*\*| - |[A-
 _STRUCK = re.compile(r"(?:[^~]{0,20}[:.] |\*\*)?(~~).+(~~)")
 _TAIL = re.compile(r"(?>(?:\s+#+|\s*<!--[^<]{0,500}?-->)*)\s*+$")
 
+_NO_MARKUP = str.maketrans("*_`:-'", " " * 6)
+
 Span = tuple[int, int]
 
 
@@ -41,13 +43,24 @@ class Tag(NamedTuple):
     word: Span | None = None
 
 
+def _may_have_a_tag(text: str) -> bool:
+    """A quick look for a sign or a status word at either end, which most lines fail."""
+    if not text.isascii() or text.rstrip("*_`").endswith((")", "]")):
+        return True
+    words = text.lower().translate(_NO_MARKUP).split()
+    ends = ["".join(part) for n in (1, 2, 3) for part in (words[:n], words[-n:])]
+    return text.lstrip("*_`").startswith(("[", "(")) or not vocabulary.STATUSES.keys().isdisjoint(
+        ends
+    )
+
+
 @lru_cache(maxsize=1024)
 def tag_in(text: str) -> Tag | None:
     if len(text) > 2000 or not _MAY_HAVE_ONE.search(text):
         return None
     struck = _STRUCK.match(text)
     strokes = (struck.span(1), struck.span(2)) if struck else ()
-    for pattern in _TAGS:
+    for pattern in _TAGS if _may_have_a_tag(text) else ():
         found = pattern.search(text)
         while found:
             word = found.groupdict().get("word")
@@ -69,12 +82,18 @@ def untagged(text: str) -> str:
     return text
 
 
+@once_per_line
+def untagged_content(line: MarkdownLine) -> str:
+    return untagged(line.content) if tag_of(line) else line.content
+
+
 def _written(line: MarkdownLine) -> str:
     text = line.text[line.content_at :]
     tail = _TAIL.search(text) if "#" in text or "<!--" in text else None
     return text[: tail.start()] if tail else text.rstrip()
 
 
+@once_per_line
 def tag_of(line: MarkdownLine) -> Tag | None:
     return tag_in(_written(line))
 

@@ -27,7 +27,7 @@ _STATUS_WORDS: dict[TaskStatus, str] = {
     "skipped": "skipped skip obsolete cancelled canceled wontfix wontdo deferred dropped"
     " superseded duplicate abandoned tombstone pinned archived removed",
 }
-_STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
+STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
 SIGNS = "⬜🔲☐⏳🚧🔄❌✅✔✓☑"
 # In a title these are a status however they are written. Others need capitals or a sign.
 _PLAINLY_STATUS = re.compile(
@@ -96,7 +96,7 @@ def clean_line(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def status_of(word: str) -> TaskStatus | None:
-    return _STATUSES.get(folded(word) or word.strip()[:1])
+    return STATUSES.get(folded(word) or word.strip()[:1])
 
 
 def tag_status(word: str, signed: bool) -> TaskStatus | None:
