@@ -144,3 +144,9 @@ def test_any_changes_give_the_plan_that_was_asked_for_or_none(kind, sample, chan
         except BadInput:
             assert lines_of(plan) == before
         assert [(task.title, task.status) for task in again(plan).tasks] == expected
+
+
+def test_a_new_title_keeps_the_emphasis_that_began_before_the_id(put):
+    plan = load(put("- [ ] **X-1: Cut** a key\n"))
+    assert edit(plan, plan.tasks[0], {"title": "Oil it"}).title == "Oil it"
+    assert plan.path.read_text() == "- [ ] **X-1: Oil it**\n"

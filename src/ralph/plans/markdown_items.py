@@ -158,7 +158,14 @@ def _intro(item: Item) -> list[MarkdownLine]:
 
 
 def retitled(line: MarkdownLine, old: str, new: str) -> list[TextEdit]:
-    words = r"\s+".join(map(re.escape, vocabulary.clean_line(old).split()))
-    found = list(re.compile(words).finditer(line.text, line.content_at))
-    new = markdown_tasks.inline(new)
-    return [(line.start + one.start(), line.start + one.end(), new) for one in found[-1:]]
+    """Emphasis that began before the id may end anywhere in the old title, and is kept."""
+    letters = (r"\s+" if one == " " else re.escape(one) for one in vocabulary.clean_line(old))
+    found = list(re.compile(r"(?:\*\*)??".join(letters)).finditer(line.text, line.content_at))
+    return [
+        (
+            line.start + one.start(),
+            line.start + one.end(),
+            markdown_tasks.inline(new) + "**" * (one[0].count("**") > old.count("**")),
+        )
+        for one in found[-1:]
+    ]
