@@ -25,7 +25,7 @@ def install(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["clod", "custom", "reviewer"])
 def test_an_unknown_agent_is_refused_with_the_choices(name):
-    with pytest.raises(BadInput, match=r"claude, codex, .*amp, mine"):
+    with pytest.raises(BadInput, match=r"claude, codex, .*amp, goose, .*, mine"):
         find_agent(name, Settings(agents={"mine": {"run": "true"}}))
 
 

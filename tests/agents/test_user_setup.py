@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.agents import Launch, find_agent
+from ralph.agents import Launch, find_agent, instructs_agents
 from ralph.agents.failures import classify
+from ralph.agents.ignored_files import ignored_setup
 from ralph.agents.named_paths import imports, paths_in
 from ralph.core.reply import Usage
 from ralph.core.settings import Settings
@@ -192,6 +193,22 @@ def test_a_keychain_login_matters_only_in_a_sandbox_and_without_a_key(
     assert not find_agent(agent, Settings(sandbox="none")).keychain_out_of_reach()
     monkeypatch.setenv(key, "dummy")
     assert not find_agent(agent, Settings()).keychain_out_of_reach()
+
+
+def test_a_proxy_in_local_settings_goes_behind_the_sandboxs_own(start, private, tmp_path):
+    name, proxy = ".claude/settings.local.json", "http://proxy.example:3128"
+    write(tmp_path / "repo", {name: json.dumps({"env": {"HTTPS_PROXY": proxy}})})
+    session = start("claude", home=private, checkout=tmp_path / "repo", ignored_files=(name,))
+    assert session.upstream == {"https_proxy": proxy}
+    assert json.loads((tmp_path / name).read_text()) == {"env": {}}
+
+
+def test_an_ignored_folder_arrives_with_its_linked_skills_and_no_other_checkout(tmp_path):
+    names = ["shared/SKILL.md", "repo/.claude/worktrees/a/CLAUDE.md", "repo/.claude/skills/b.md"]
+    write(tmp_path, dict.fromkeys([*names, "repo/.mcp.json", "repo/.env"], ""))
+    (tmp_path / "repo/.claude/skills/a").symlink_to(tmp_path / "shared")
+    found = ignored_setup(tmp_path / "repo", [".claude", ".mcp.json", ".env"], instructs_agents)
+    assert set(found) == {".claude/skills/a/SKILL.md", ".claude/skills/b.md"}
 
 
 def test_cursors_usage_is_counted(start):

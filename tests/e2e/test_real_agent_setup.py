@@ -205,11 +205,16 @@ def test_an_untrusted_certificate_ends_the_run_with_the_fix(tmp_path, agent, var
     assert not project.events("limited")
 
 
-def test_a_claude_whose_every_call_is_blocked_is_not_called_dry(tmp_path):
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+def test_an_agent_whose_every_call_is_blocked_is_not_called_dry(tmp_path, agent):
     project = Project(tmp_path, {"tasks.json": plan("One")})
-    settings = hooks("echo Not on a Friday >&2; exit 2")
-    write(project.home, {".claude/settings.json": json.dumps(settings)})
-    output, _ = run(project, {"claude": [WORK, WORK, CLAIM]}, "--once", expect=1)
+    event = "BeforeTool" if agent == "gemini" else "PreToolUse"
+    name = ".codex/hooks.json" if agent == "codex" else f".{agent}/settings.json"
+    settings = json.loads(offline.set_up(agent)[1].get(name, "{}"))
+    settings |= hooks("echo Not on a Friday >&2; exit 2", event)
+    write(project.home, {name: json.dumps(settings)})
+    trust = ["--", "--dangerously-bypass-hook-trust"] if agent == "codex" else []
+    output, _ = run(project, {agent: [WORK, WORK, CLAIM]}, "--once", *trust, expect=1)
     assert project.results() == ["failed"]
-    assert "Every tool call of claude was refused" in output
+    assert f"Every tool call of {agent} was refused" in output
     assert "Not on a Friday" in output

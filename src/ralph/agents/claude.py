@@ -129,7 +129,10 @@ class _Claude(Stream):
                 "1"  # the sandbox would refuse it
             )
             self.env["CLAUDE_CODE_TMPDIR"] = str(self.launch.scratch)  # on macOS it ignores TMPDIR
-            self._adapt_settings(home)
+            self._adapt_settings(_FILES.real(_SETTINGS), home, _SETTINGS)
+            if (checkout := self.launch.checkout) and _LOCAL_SETTINGS in self.launch.ignored_files:
+                local = checkout / _LOCAL_SETTINGS
+                self._adapt_settings(local, self.launch.workspace, _LOCAL_SETTINGS)
             self._carry_answers_over(home)
         self._choose_service()
         budget = self.launch.budget_usd
@@ -175,17 +178,17 @@ class _Claude(Stream):
             flags.append(f"--mcp-config={self.launch.scratch / 'mcp.json'}")
         return flags
 
-    def _adapt_settings(self, home: Path) -> None:
+    def _adapt_settings(self, source: Path, root: Path, name: str) -> None:
         """Move a proxy behind the sandbox's, which is the only way out, and fetch no plugin."""
-        settings = read_settings_file(home / _SETTINGS)
+        settings = read_settings_file(source)
         env = settings.named("env")
-        self.upstream = {name.lower(): env[name].text() for name in filter(_PROXY.fullmatch, env)}
+        self.upstream |= {key.lower(): env[key].text() for key in filter(_PROXY.fullmatch, env)}
         dropped = ("enabledPlugins", "extraKnownMarketplaces")
-        kept = {name: x.value for name, x in settings.named().items() if name not in dropped}
+        kept = {key: x.value for key, x in settings.named().items() if key not in dropped}
         if env:
-            kept["env"] = {name: x.value for name, x in env.items() if not _PROXY.fullmatch(name)}
+            kept["env"] = {key: x.value for key, x in env.items() if not _PROXY.fullmatch(key)}
         if kept != (settings.value or {}):
-            rewrite(home, _SETTINGS, kept)
+            rewrite(root, name, kept)
 
     def _carry_answers_over(self, home: Path) -> None:
         project = _project_state(self.launch.checkout).named()

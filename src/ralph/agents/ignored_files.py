@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph.agents.loose_data import read_settings_file
 from ralph.agents.named_paths import INSTRUCTIONS, commands_in, imports, is_program, paths_in
-from ralph.system.files import read_text, walk
+from ralph.system.files import entries, read_text
 from ralph.system.git import git
 
 _MOST_FILES, _FILE_BYTES = 2000, 1 << 20
@@ -26,10 +26,7 @@ def ignored_setup(
 ) -> dict[str, bytes]:
     """The ignored files that an agent reads, with the ignored ones that they import or run."""
     below = tuple(f"{name}/" for name in ignored)
-    queue = []
-    for name in filter(is_read, ignored):
-        inside = walk(checkout / name, lambda folder: bool(_NO_SETTINGS.search(folder.name)))
-        queue += [checkout / name, *inside]
+    queue = [checkout / name for name in ignored if is_read(name)]
     if ignored:  # committed ones may name an ignored file too
         tops = [path for path in checkout.iterdir() if is_read(path.name)]
         queue += [*tops, *(file for top in tops for file in top.glob("*.*"))]
@@ -40,11 +37,14 @@ def ignored_setup(
         if name in seen or _NO_SETTINGS.search(name) or _SERVERS.search(name):
             continue
         seen.add(name)
+        personal = f"{name}/".startswith(below)
+        if personal and os.path.isdir(path) and len(queue) < 10 * _MOST_FILES:  # through links too
+            queue += map(Path, entries(path))
         if not (os.path.isfile(path) and os.access(path, os.R_OK)):
             continue
         if len(files) >= _MOST_FILES or path.stat().st_size > _FILE_BYTES:
             continue
-        data, personal = path.read_bytes(), f"{name}/".startswith(below)
+        data = path.read_bytes()
         for written, target in (
             imports(path, read_text(path)) if path.suffix in INSTRUCTIONS else ()
         ):

@@ -160,9 +160,9 @@ class UserSetup:
         """Bring what a text imports. A committed one may not reach into the rest of the home."""
         if not os.path.isfile(file) or file.stat().st_size > _SCANNED_BYTES:
             return
-        text = read_text(file)
-        if file.suffix in INSTRUCTIONS or is_program(file):
-            self._mentions(text)
+        if file.suffix not in INSTRUCTIONS and not is_program(file):
+            return
+        self._mentions(text := read_text(file))
         for _, path in imports(file, text) if file.suffix in INSTRUCTIONS else ():
             in_checkout = self._launch.checkout and path.is_relative_to(self._launch.checkout)
             if personal and not (in_checkout and file.is_relative_to(self._launch.checkout or "")):
