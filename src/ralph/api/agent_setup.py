@@ -24,8 +24,9 @@ from ralph.work.local_executor import LocalExecutor
 
 def check_agents(run: Run) -> list[Notice]:
     """Return the notices for a run's start, or raise if an agent couldn't do any work."""
-    inputs, executor = run.inputs, run.executor
-    if not isinstance(executor, LocalExecutor):  # workers have their own logins and set-up
+    # A run's executor wraps this machine's, which a cluster's workers don't use.
+    inputs, executor = run.inputs, getattr(run.executor, "here", run.executor)
+    if inputs.settings.temporal or not isinstance(executor, LocalExecutor):
         return []
     notices = list(setup_notices(inputs))
     for agent, model in built_in_agents(inputs) if inputs.settings.sandbox != "none" else ():
