@@ -112,7 +112,12 @@ class Page:
         self._index()
         tops = [self.lines[at] for at in self.headings if self.lines[at].level == 1]
         self.title = tops[0] if tops else None
-        self.whole = self  # the file, of which this page may be a part
+        self._whole: Page | None = None
+
+    @property
+    def whole(self) -> "Page":
+        """The file, of which this page may be a part."""
+        return self._whole or self
 
     def _index(self) -> None:
         self.boxes = [line for line in self.lines if line.box]
@@ -120,7 +125,7 @@ class Page:
 
     def within(self, lines: list[MarkdownLine]) -> "Page":
         page = copy(self)
-        page.lines = lines
+        page.lines, page._whole = lines, self.whole
         page._index()
         return page
 

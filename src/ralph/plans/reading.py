@@ -1,5 +1,6 @@
 """Finds plans, and reads one in whichever format its content shows."""
 
+import gc
 import os
 import re
 from collections.abc import Mapping
@@ -49,7 +50,14 @@ def load_copy(plan: Plan, root: Path, changed: Mapping[str, bytes]) -> Plan:
 
 
 def _load(source: PlanFiles, path: Path) -> Plan:
-    return replace(with_resolved_ids(read(source, path).plan), root=source.root)
+    # The collector would scan a large plan's many small objects again and again, and free none.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return replace(with_resolved_ids(read(source, path).plan), root=source.root)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def split_part(address: Path) -> tuple[Path, str | None]:

@@ -117,7 +117,8 @@ class Ticket:
         return page.document.edited(edits)
 
     def value(self, keys: tuple[str, ...]) -> str:
-        return fields.text_of(fields.value_of(self._known, keys))
+        value = fields.value_of(self._known, keys)
+        return "" if value is None else fields.text_of(value)
 
     def set(self, key: str, value: object) -> list[TextEdit]:
         """Give a key of the front matter a value."""
@@ -199,6 +200,8 @@ class _Folder:
 def _place(ticket: Ticket, name: re.Match[str]) -> float:
     if "order" in ticket.front and re.fullmatch(r"-?\d+(?:\.\d+)?", ticket.value(("order",))):
         return float(ticket.value(("order",)))
+    if "." not in name[2]:
+        return int(name[2])
     return sum(int(part) / 1000**depth for depth, part in enumerate(name[2].split(".")))
 
 
@@ -216,7 +219,8 @@ def read(
         for name in names
         if (name[4] or "").lower() not in ("template", "readme", "index")
     ]
-    found.sort(key=lambda pair: _place(*pair))
+    places = {name[0]: _place(ticket, name) for ticket, name in found}
+    found.sort(key=lambda pair: places[pair[1][0]])
     tickets = [ticket for ticket, _ in found]
     in_use = [ticket.word.text for ticket in tickets if ticket.word] or [first[1]]
     plan = Plan(
@@ -266,7 +270,7 @@ def read(
         lambda index, status: tickets[index].mark(status, in_use, first[1]),
         add,
         split,
-        _Folder(tickets, plan.tasks, [_place(*pair) for pair in found]),
+        _Folder(tickets, plan.tasks, sorted(places.values())),
     )
 
 
@@ -284,6 +288,11 @@ def _linked(
     """A dependency or a parent may give a ticket's id, its number or its file's name."""
     tasks = [ticket.task(name) for ticket, name in found]
     ids = {alias: "" for name in finished or () for alias in _aliases(name)}
+    linked = (
+        task.depends_on or t.value(fields.PARENT) for (t, _), task in zip(found, tasks, strict=True)
+    )
+    if not any(linked):
+        return replace(plan, tasks=tuple(tasks))
     for (_, name), task in zip(found, tasks, strict=True):
         ids.update(dict.fromkeys(_aliases(name), task.id))
     ids |= {task.id: task.id for task in tasks}
@@ -357,11 +366,15 @@ def front_matter(page: Page) -> tuple[dict[str, str | list[str]], dict[str, Valu
 
 
 def _scalar(text: str) -> str:
+    if "#" not in text:
+        return text.rstrip()
     found = None if text.startswith("#") else _SCALAR.match(text)
     return found[0] if found else ""
 
 
 def _value(text: str, below: list[str]) -> str | list[str]:
+    if not below and text[:1].isalnum() and text != "null":
+        return text
     if text in ("|", "|+", "|-", ">", ">+", ">-"):
         return ("\n" if text[0] == "|" else " ").join(below)
     if not text and below and below[0].startswith("-"):
