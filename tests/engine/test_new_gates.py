@@ -43,3 +43,17 @@ def test_a_check_that_the_person_left_out_stays_out(tmp_path, why):
 def test_the_ending_names_a_new_check_that_never_passed(tmp_path):
     project = Project(tmp_path, {"tasks.json": plan("Add")})
     assert "the work added `make test`, which fails" in project.run(work(ADD), expect=0).stdout
+
+
+def test_a_repository_with_no_code_starts_with_no_gate_and_is_complete_only_with_one(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("Begin"), "README.md": "An idea"})
+    project.run(work("touch main.c", f"{ADD}; touch good"), verify=None, expect=0)
+    assert [end["task"]["id"] for end in project.events("iteration_ended")] == ["T1", "gates"]
+    assert "The project needs tests" in project.prompt(1)
+    assert "Gate tests" in project.ralph("merge", expect=0).stdout
+    project.run("true", verify=None, expect=0)
+
+
+def test_a_repository_with_code_needs_a_gate(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("Begin"), "main.c": ""})
+    assert "There is no gate" in project.run("true", verify=None, expect=64).stdout

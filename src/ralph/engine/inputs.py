@@ -116,7 +116,7 @@ def read_inputs(
         commands = [gate.run for gate in settings.gates]
         more = gates_for([check for check in plan.checks if check not in commands], settings.gates)
         settings = settings.model_copy(update={"gates": (*settings.gates, *more)})
-        if not settings.gates:
+        if not (settings.gates or (settings.adopt_gates and _gets_gates_later(loop))):
             from ralph import project  # imported late, to keep `ralph status` quick
 
             raise NoGate(project.detect_gates(loop.root))
@@ -125,6 +125,13 @@ def read_inputs(
     holdouts = {gate.name: _holdout(loop, gate.holdout) for gate in settings.gates if gate.holdout}
     instructions = read_user_text(own) if own else prompts.text("instructions")
     return LoopInputs(loop, settings, origins, source, plan, instructions, holdouts, own)
+
+
+def _gets_gates_later(loop: Loop) -> bool:
+    """Whether the loop's work has given the project its checks, or there is no code to check."""
+    from ralph.project.new_project import has_no_code
+
+    return bool(Journal(loop).state.found_gates.commands) or has_no_code(loop.root)
 
 
 def plan_source(loop: Loop, settings: Settings) -> PlanSource:
