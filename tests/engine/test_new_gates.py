@@ -50,7 +50,7 @@ def test_a_repository_with_no_code_starts_with_no_gate_and_is_complete_only_with
     project.run(work("touch main.c", f"{ADD}; touch good"), verify=None, expect=0)
     assert [end["task"]["id"] for end in project.events("iteration_ended")] == ["T1", "gates"]
     assert "The project needs tests" in project.prompt(1)
-    assert "Gate tests" in project.ralph("merge", expect=0).stdout
+    assert "tests: green" in project.ralph("merge", expect=0).stdout
     project.run("true", verify=None, expect=0)
 
 

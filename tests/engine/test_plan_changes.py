@@ -155,3 +155,12 @@ def test_a_typo_fixed_during_an_attempt_is_the_same_task_and_a_negation_is_not(
             project.ralph("task", "reopen", "1", expect=0)
         assert process.wait(120) == 0
     assert (project.calls(), project.landed("work-1")) == (calls, "1" if calls == 1 else None)
+
+
+def test_a_task_that_is_retitled_by_the_command_keeps_its_history(tmp_path):
+    project = Project(tmp_path, {"tasks.json": plan("Pick a colour")})
+    project.run("echo '<promise>DECIDE:Which?</promise>'", expect=3)
+    project.ralph("task", "edit", "T1", "--title", "Paint the shed", expect=0)
+    project.ralph("answer", "Green", expect=0)
+    project.run(WORK, expect=0)
+    assert "Answer: Green" in project.prompt(2)

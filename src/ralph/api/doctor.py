@@ -18,6 +18,7 @@ from ralph.api.session import sandbox_for, without_secrets
 from ralph.cluster.ledger import ActivityLedger
 from ralph.config import Layer
 from ralph.core.event_lines import gate_state, show_limits
+from ralph.core.gate_list import with_adopted_gates
 from ralph.core.routing import ladder, parse_agent_model, show_agent_model
 from ralph.core.settings import AgentModel, CustomAgent, Limits, Settings
 from ralph.core.text import count, join_some, one_line, show_duration
@@ -281,6 +282,8 @@ def _gates(
             f"The job won't see uncommitted changes: {join_some(changed, 8)}. Commit what it needs."
         )
         yield Diagnosis("git", "warning", text)
+    state = Journal(inputs.loop).state
+    settings = with_adopted_gates(settings, state.found_gates)
     if not settings.gates:
         yield Diagnosis("gates", "warning", "There are none to run. Name one with --verify.")
         return
@@ -290,7 +293,7 @@ def _gates(
         yield Diagnosis("gates", "problem", str(problem))
     for line in preflight.judging_script_lines(inputs, checkout):
         yield Diagnosis("gates", "ok", line)
-    tip, known = branch.tip(), Journal(inputs.loop).state.known_failures
+    tip, known = branch.tip(), state.known_failures
     request = GateRequest(settings, tip, settings.gates, spare, "tip", inputs.holdouts)
     measured = executor.run_gates(request, Callbacks())
     for gate in settings.gates:

@@ -13,6 +13,7 @@ from ralph.core.tasks import Plan, Task, rank
 from ralph.core.text import join_some, one_line
 from ralph.errors import BadInput
 from ralph.plans.documents import NoTasks
+from ralph.plans.identity import Matching
 from ralph.plans.source import FileSource, PlanSource
 from ralph.plans.writing import no_dependencies
 from ralph.store.journal import Journal
@@ -72,7 +73,11 @@ def edit_task(
         raise BadInput(
             "Say what to change: --title, --description, --criterion, --check or --after."
         )
-    return plans.edit(plan, task, changes)
+    edited, journal = plans.edit(plan, task, changes), Journal(loop)
+    if task.key in journal.state.seen:  # however much it has changed, it is the same task
+        matching = Matching(plan_of(loop, journal.state)[0], journal.state)
+        journal.record(matching.as_the_same(task_named(matching.given, edited.id), task.key))
+    return edited
 
 
 def move_task(loop: Loop, id: str, *, before: str | None = None, after: str | None = None) -> Task:

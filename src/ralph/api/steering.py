@@ -85,8 +85,6 @@ def keep_history(loop: Loop, id: str) -> tuple[e.TaskRef, Task]:
     task = task_named(matching.given, id)
     for old, tasks in matching.unsure:
         if task in tasks:
-            seen = matching.describe(matching.given.tasks.index(task))
-            seen = replace(seen, task=e.TaskRef(task.id, task.title, old.task.key))
-            journal.record(e.TasksSeen((seen,), journal.state.seen_plan))
+            journal.record(matching.as_the_same(task, old.task.key))
             return old.task, task
     raise BadInput(f"{task.id} has all of its history already. Nothing was changed.")

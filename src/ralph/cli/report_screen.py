@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ralph.api.report import Report
 from ralph.api.report import blocks as b
-from ralph.api.report.outline import outline
+from ralph.api.report.report_outline import outline
 from ralph.cli.screens import STYLES, console, say, show_table
 from ralph.core.text import plain
 

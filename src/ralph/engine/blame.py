@@ -10,8 +10,8 @@ from ralph.core.settings import Gate
 from ralph.engine.gates import GateLog, GateRunner
 from ralph.errors import CannotWork
 from ralph.judge.compare import Comparison, compare, report_of, with_moves_followed
+from ralph.judge.compare_findings import code_moved
 from ralph.judge.feedback import describe_regression
-from ralph.judge.findings import code_moved
 from ralph.judge.flaky import regressions, varying_ids
 
 

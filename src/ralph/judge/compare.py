@@ -7,7 +7,13 @@ from typing import Any
 
 from ralph.core.results import Finding, GateResult, GateSummary, TestReport
 from ralph.core.settings import CHECK, Gate
-from ralph.judge.findings import Moved, finding_id, findings_beyond, open_findings, without_moved
+from ralph.judge.compare_findings import (
+    Moved,
+    finding_id,
+    findings_beyond,
+    open_findings,
+    without_moved,
+)
 from ralph.judge.tampering.patterns import is_test_file
 
 RED = ("failed", "error")

@@ -8,7 +8,7 @@ from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.core.text import count, fenced, head, join_some, one_line, plain, tail
 from ralph.judge.compare import Comparison, failing_tests, metric_change, report_of
-from ralph.judge.findings import open_findings, show_finding
+from ralph.judge.compare_findings import open_findings, show_finding
 
 MAX_FEEDBACK_BYTES = 8000  # bytes of feedback
 TAMPERED = (

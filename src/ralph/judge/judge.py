@@ -9,7 +9,7 @@ from ralph.core.settings import CHECK
 from ralph.core.text import head, join_some, one_line
 from ralph.judge import feedback, review
 from ralph.judge.compare import Comparison, compare, with_moves_followed
-from ralph.judge.findings import code_moved, findings_beyond
+from ralph.judge.compare_findings import code_moved, findings_beyond
 from ralph.judge.flaky import without_flaky_progress
 from ralph.judge.review import ReviewFinding
 from ralph.judge.tampering.edits import JudgingEdit

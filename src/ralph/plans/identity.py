@@ -107,6 +107,13 @@ class Matching:
         gone = (replace(old, gone=True) for old in left)
         return TasksSeen((*changed, *gone), plan_hash(self.given))
 
+    def as_the_same(self, task: Task, key: str) -> TasksSeen:
+        """Return the event that gives a task of the plan the history that is kept under `key`."""
+        seen = self.describe(self.given.tasks.index(task))
+        return TasksSeen(
+            (replace(seen, task=TaskRef(task.id, task.title, key)),), self.state.seen_plan
+        )
+
     def describe(self, place: int) -> SeenTask:
         task = self.given.tasks[place]
         twins = (

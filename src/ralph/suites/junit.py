@@ -14,7 +14,7 @@ _DEEPEST = 100
 _TEXT_LIMIT = 4000
 
 
-class Files:
+class JunitFiles:
     """The files that a pattern names, less those that were there before the command ran."""
 
     def __init__(self, root: Path, pattern: str) -> None:
@@ -42,7 +42,7 @@ class Files:
 
 
 def parse_junit(data: bytes, builder: ReportBuilder) -> None:
-    reader = _Reader(builder.workspace)
+    reader = _JunitReader(builder.workspace)
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = reader.start
@@ -64,7 +64,7 @@ def _refuse(*_: object) -> None:
     raise ValueError("it declares entities or attributes")
 
 
-class _Reader:
+class _JunitReader:
     def __init__(self, workspace: Path) -> None:
         self.cases: list[ReportedTest] = []
         self.uncollected: dict[str, str] = {}

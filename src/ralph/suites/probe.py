@@ -52,9 +52,9 @@ class Probe:
         self._linters = Reader(gate.run)
         self._started = _next_file_time(scratch)
         if gate.junit:
-            self._junit = junit.Files(workspace, gate.junit)
+            self._junit = junit.JunitFiles(workspace, gate.junit)
         else:
-            self._junit = junit.Files(scratch, PYTEST_FALLBACK)
+            self._junit = junit.JunitFiles(scratch, PYTEST_FALLBACK)
 
     def feed(self, data: bytes) -> None:
         """The next piece of stdout and stderr, merged."""

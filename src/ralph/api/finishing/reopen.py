@@ -18,8 +18,8 @@ from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
 from ralph.errors import CannotWork
 from ralph.judge.compare import Comparison, compare, with_moves_followed
+from ralph.judge.compare_findings import code_moved
 from ralph.judge.feedback import explain_gate
-from ralph.judge.findings import code_moved
 from ralph.repo import Branch
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop

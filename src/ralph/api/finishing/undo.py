@@ -11,8 +11,8 @@ from ralph.core.text import join_some, one_line
 from ralph.engine.new_gates import detect_gates_on
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork, Stopped
+from ralph.judge.compare_findings import findings_beyond
 from ralph.judge.feedback import describe_regression
-from ralph.judge.findings import findings_beyond
 from ralph.store.journal import Listener, read_events
 from ralph.store.loops import Loop
 from ralph.trackers.closing import quotable

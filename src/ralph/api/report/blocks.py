@@ -95,7 +95,7 @@ Block = Entries | Commands | Table | Plots | Pictures | Paragraph
 
 
 @dataclass(frozen=True)
-class Outline:
+class ReportOutline:
     title: str
     about: str
     verdict: str

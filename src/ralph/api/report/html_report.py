@@ -7,8 +7,8 @@ from importlib.resources import files
 from itertools import pairwise
 
 from ralph.api.report import blocks as b
-from ralph.api.report.outline import outline
 from ralph.api.report.records import Report
+from ralph.api.report.report_outline import outline
 from ralph.core.text import plain
 from ralph.system.files import read_inside
 

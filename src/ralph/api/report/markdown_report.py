@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ralph.api.report import blocks as b
-from ralph.api.report.outline import outline
 from ralph.api.report.records import Report
+from ralph.api.report.report_outline import outline
 from ralph.api.status import NextStep
 from ralph.core.text import fenced, head, one_line, plain
 
@@ -50,7 +50,7 @@ def _escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", text).replace("`", "&#96;")
 
 
-def _document(page: b.Outline) -> str:
+def _document(page: b.ReportOutline) -> str:
     labels, values = zip(*page.figures, strict=True)
     parts = [
         f"# {as_text(page.title)}",

@@ -1,4 +1,4 @@
-"""`ralph task add|edit|move|skip|remove|done|reopen`."""
+"""`ralph task add|edit|move|skip|remove|done|reopen|keep`."""
 
 import click
 
@@ -180,6 +180,24 @@ def reopen(words: tuple[str, ...]) -> None:
 
     reopened = reopen_task(*loop_and(words, "ID"))
     say(f"{reopened.id} is open: {reopened.title}")
+
+
+@task.command()
+@_id_arguments
+def keep(words: tuple[str, ...]) -> None:
+    """Say that a reworded task is the same one, so that it keeps its history.
+
+    The loop asks for this when an edit of the plan could mean two things.
+
+    \b
+    ralph task keep US-003
+    """
+    from ralph.api.steering import keep_history
+    from ralph.cli.screens import say
+    from ralph.core.text import one_line
+
+    was, now = keep_history(*loop_and(words, "ID"))
+    say(f'{now.id} has the history of "{one_line(was.title, 60)}".')
 
 
 COMMANDS = [task]

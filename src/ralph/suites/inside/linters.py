@@ -125,7 +125,7 @@ _PYTEST_ENDS = re.compile(r"(=+ )?(\d+ [a-z]+|no tests ran).* in [\d.]+s")
 
 
 @dataclass
-class _Stream:
+class _ToolOutput:
     """What is remembered between the lines of one program, which others' may interrupt."""
 
     place: str = ""
@@ -141,7 +141,7 @@ class Reader:
         self.trouble = ""  # why the list can't be whole
         self.crash = ""  # a line that shows a crash, unless a test printed it
         self.clues: list[str] = []
-        self._streams = {"": _Stream()}
+        self._streams = {"": _ToolOutput()}
         self._rest = b""
         self._placed = 0
         self._lists_files = bool(_LISTS_FILES.search(command))
@@ -171,7 +171,7 @@ class Reader:
             name, rest = prefix[0].rstrip(" :$"), line[prefix.end() :]
             opens = (prefix["named"] and rest) or prefix[0].endswith("$ ") or _OPENS.match(rest)
             if opens and len(self._streams) < _MOST_STREAMS:
-                self._streams.setdefault(name, _Stream(prefix[prefix.lastindex or 0]))
+                self._streams.setdefault(name, _ToolOutput(prefix[prefix.lastindex or 0]))
             if name in self._streams:
                 stream, line = self._streams[name], f"$ {rest}" if "$" in prefix[0] else rest
         if _PYTEST_STARTS.match(line) or stream.in_tests:
@@ -185,7 +185,7 @@ class Reader:
         if line[:1].strip():
             stream.title = line
 
-    def _notice(self, line: str, stream: _Stream) -> None:
+    def _notice(self, line: str, stream: _ToolOutput) -> None:
         if entered := _ENTERS.match(line):
             stream.place = entered[entered.lastindex or 0]
         elif ": Leaving directory " in line:
@@ -204,7 +204,7 @@ class Reader:
             reason = next((why for why, sign in _TROUBLES.items() if sign.search(line)), None)
             self.trouble = f"{reason}: {line.strip(' ━')}" if reason else ""
 
-    def _start(self, line: str, stream: _Stream) -> bool:
+    def _start(self, line: str, stream: _ToolOutput) -> bool:
         """Add the complaint that starts on this line, if one does."""
         if not (self._lists_files or _MAY_BE_COMPLAINT.search(line)) or _EXCERPT.match(line):
             return False
@@ -231,7 +231,7 @@ class Reader:
                     self._take_rule(message, stream, stream.open)
         return True
 
-    def _complete(self, line: str, stream: _Stream, index: int) -> None:
+    def _complete(self, line: str, stream: _ToolOutput, index: int) -> None:
         """Take what a later line adds to a complaint: its message, more of it, or its rule."""
         last = self.complaints[index]
         if last.shape == "biome":
@@ -254,7 +254,7 @@ class Reader:
         else:
             stream.open = None
 
-    def _take_rule(self, message: str, stream: _Stream, index: int) -> None:
+    def _take_rule(self, message: str, stream: _ToolOutput, index: int) -> None:
         last = self.complaints[index]
         if not last.rule and (rule := _RULE_AT_END.search(message)):
             text = message[: rule.start()].rstrip()

@@ -15,7 +15,7 @@ from ralph.core.text import count, join_some, one_line, show_duration
 _MAX_DETAILS = 6
 
 
-def outline(report: Report, most: int) -> b.Outline:
+def outline(report: Report, most: int) -> b.ReportOutline:
     """Lay out the report. No list is longer than `most`, and each says what it leaves out."""
     waiting = [task for task in report.tasks if task.parked_for]
     sections = {
@@ -34,7 +34,7 @@ def outline(report: Report, most: int) -> b.Outline:
     )
     last = report.runs[-1] if report.runs else None
     started = f", run {last.number}, started {_when(last.started_at)}" if last else ""
-    return b.Outline(
+    return b.ReportOutline(
         title=f"Loop {one_line(report.loop)}",
         about=f"Branch {one_line(report.branch)}{started}",
         verdict=verdict.capitalize(),
