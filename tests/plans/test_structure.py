@@ -24,6 +24,7 @@ LAYOUTS = [
     "- [ ] A\n- [ ] B\n\n**Definition of done:**\n- [ ] Fast\n",
     "## To do\n- A\n- B\n## Notes\n- C\n",
     "## Tasks\n1. A\n2. B\n",
+    f"## Build tasks\n### Task 1: A{STEPS}## Docs tasks\n### B{STEPS}",
     "- [ ] X-1: A\n- [ ] X-2: B\n## X-1: A\nText.\n## X-2: B\nText.\n",
 ]
 
@@ -83,6 +84,28 @@ def test_work_that_may_be_unread_is_named_with_its_line_until_it_is_settled(put,
     assert doubt.startswith((f"{path}, line {line}:", f"{path}, lines {line},"))
     assert "ralph plan" in doubt
     assert load(put(text.format(f"{SETTLED}\n"))).doubts == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## To do\nCut keys\nOil it\n",
+        f"## Build tasks\n### Task 1: Cut keys{STEPS}## Other tasks\n### Oil it{STEPS}",
+    ],
+)
+def test_tasks_without_a_bullet_or_a_number_can_be_marked_and_added_to(put, text):
+    plan = load(put(text))
+    mark(plan, plan.tasks[0], True)
+    add(load(plan.path), Task("", "Paint", "In red.", ("It is dry",)))
+    now = load(plan.path)
+    assert [task.title for task in now.tasks] == ["Cut keys", "Oil it", "Paint"]
+    assert ([task.status for task in now.tasks], now.doubts) == (["done", "open", "open"], ())
+
+
+@pytest.mark.parametrize("text", ["Nothing yet", "We will see.", "word " * 15 + "\nand more"])
+def test_prose_under_to_do_is_no_task(put, text):
+    with pytest.raises(BadInput, match="holds no tasks"):
+        load(put(f"## To do\n{text}\n"))
 
 
 def test_a_json_list_that_was_not_read_is_a_doubt_and_can_be_chosen(put):

@@ -21,7 +21,8 @@ def read(
 ) -> ParsedPlan:
     headings = [labels[item.line.start] for item in items]
     found = [markdown_tasks.labels(item.body) for item in items]
-    format = _TOOLS.get(headings[-1].family, format)
+    model = next(heading for heading in reversed(headings) if heading.id)
+    format = _TOOLS.get(model.family, format)
     stories = format == "relentless"
     ids = [heading.id for heading in headings]
     tasks = [
@@ -53,8 +54,9 @@ def read(
         return page.document.edited(edits)
 
     def section(task: Task, like: int, ranked_as: int | None) -> list[str]:
-        stop = "." if headings[like].kind == "number" else ":"
-        name = f"{headings[like].word}{task.id}{stop} {markdown_tasks.inline(task.title)}"
+        heading = headings[like] if headings[like].id else model
+        stop = "." if heading.kind == "number" else ":"
+        name = f"{heading.word}{task.id}{stop} {markdown_tasks.inline(task.title)}"
         lines, labelled = [f"{'#' * items[like].line.level} {name}"], []
         if not plan.sequence:
             labelled.append(f"**Dependencies:** {', '.join(task.depends_on) or 'None'}")

@@ -16,6 +16,9 @@ from ralph.plans.outline import Outline
 _NUMBERS_WORK = re.compile(
     r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps)\b"
 )
+_TO_DO = re.compile(r"to ?dos?(?: \w+)?")
+_SHORT_LINE = re.compile(r"\w.{0,58}[^.:!?,。：]")
+_NOTHING = re.compile(r"(?:none|nothing|n/a|tbd|empty|no|all done)\b", re.IGNORECASE)
 _TOOLS = {".kiro/specs": "kiro", "openspec/changes": "openspec"}
 _HEADINGS = ("headings", "sections")
 
@@ -31,7 +34,7 @@ def read(source: PlanFiles, document: Document) -> ParsedPlan:
             document.path, hint, lambda task: _first(page, task), bool(document.text.strip())
         )
     if format in _HEADINGS:
-        parsed = heading_tasks.read(source, page, items, shape.labels, format)
+        parsed = heading_tasks.read(source, page, items, shape.labels | shape.unnumbered, format)
     elif format == "spec-kit":
         parsed = speckit.read(source, page, items)
     else:
@@ -72,14 +75,17 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
     starts = shape.task_headings()
     named = items_of(page, lambda line: line.start in starts) if starts else []
     if named and _are_the_tasks(page, shape, named, closing):
+        if shape.unnumbered:
+            named = items_of(page, lambda x: x.start in starts or x.start in shape.unnumbered)
         return "headings", named
     if speckit.recognises(page):
         return "spec-kit", speckit.items(page)
     boxes = items_of(page, lambda line: line.box and line.start not in closing)
     sections = _sections(page, shape)
-    bullets = _bullets(page, closing)
+    bullets = _bullets(page, closing) or ([] if sections else _bare_lines(page))
     if bullets and all(_is_in(bullets, boxes)) and not any(item.line.box for item in bullets):
-        if not boxes or all(checklist.task_lead(item.line.content) for item in bullets):
+        typed = any(not (item.line.bullet or item.boxes) for item in bullets)
+        if not boxes or typed or all(checklist.task_lead(item.line.content) for item in bullets):
             if not sections or _covers(bullets, sections):
                 return "bullets", bullets
     # A plan of numbered prose gains a box as each task is done, and has to read the same after.
@@ -205,6 +211,26 @@ def _bullets(page: Page, closing: set[int]) -> list[Item]:
     if not listing and len(tagged) * 2 > len({_heading_of(item) for item in plain}):
         return plain
     return [item for item in plain if _heading_of(item) in listing]
+
+
+def _bare_lines(page: Page) -> list[Item]:
+    """A To do list that was typed without bullets. Sentences and wrapped text are no list."""
+    items: list[Item] = []
+    for body in page.sections(_TO_DO):
+        lines = [line for line in body if line.text.strip() and line.kind != "hidden"]
+        heads = [line for line in lines if not line.margin]
+        if not lines or lines[0].margin:
+            continue
+        if any(x.content_at or x.kind != "text" or x.text[0] in "|>-" for x in heads):
+            continue
+        first = status_tags.untagged_content(heads[0])
+        if _SHORT_LINE.fullmatch(first) and not _NOTHING.match(first):
+            for line in lines:
+                if not line.margin:
+                    items.append(Item(line, []))
+                else:
+                    items[-1].body.append(line)
+    return items
 
 
 def _heading_of(item: Item) -> int:

@@ -147,6 +147,26 @@ class Outline:
             for line, label in labels
             if label and (line is not page.title or label.kind == "task" or self._has_peers(line))
         }
+        self.unnumbered = self._unnumbered_tasks()
+
+    def _unnumbered_tasks(self) -> dict[int, Label]:
+        """Beside `Task 1`, the headings of its level that have boxes and are listed as tasks."""
+        called = self._of_kind("task")
+        levels = {line.level for line in self.headings if line.start in called}
+        around = {up.start for line in self.headings if line.start in called for up in line.under}
+        boxed = {line.under[-1].start for line in self.page.boxes if line.under} if called else ()
+        return {
+            line.start: Label("named", "", "", untagged_content(line), "")
+            for line in self.headings
+            if line.level in levels
+            and line.start in boxed
+            and not (line.start in self.labels or line.start in around or line.box)
+            and line.under
+            and line.under[-1].start not in self.labels
+            and line.under[-1] is not self.page.title
+            and LISTS_WORK.search(bare(line.under[-1].content))
+            and not _names(CRITERIA, untagged_content(line))
+        }
 
     @cached_property
     def stated(self) -> set[int]:
