@@ -57,7 +57,7 @@ def _ask_and_save(loop: Loop, gates: Sequence[Gate], results: GateResults, ask: 
         return False
     part_of_the_job = ask(
         "".join(lines) + "If they are part of the job, the run is complete only once they are "
-        "fixed. If not, they are set aside, and only new ones count.\n"
+        "fixed.\nIf not, they are set aside, and only new ones count.\n"
         "The answer is saved in loop.toml, as known_failures. Are they part of the job?"
     )
     settings = tomlkit.parse(read_user_text(loop.settings_file))

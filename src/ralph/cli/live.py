@@ -127,6 +127,8 @@ class _Panel:
                     say(line, tone)
             if not self._live.is_started:
                 self._undo.enter_context(without_echo(sys.stdout.fileno()))
+                # A new one each time, or it would erase as many lines as it last drew.
+                self._live = Live(console=console(), auto_refresh=False, transient=True)
                 self._live.start()
                 self._closed.clear()
                 self._painter = threading.Thread(target=self._paint, daemon=True)
