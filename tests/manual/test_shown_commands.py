@@ -23,6 +23,7 @@ ELSEWHERE = {
     "claude plugin": "tests/e2e/test_claude_code.py",
     "github:": "needs the live service; tests/trackers/test_runs.py has stand-ins",
     "ssh -fN": "needs a second machine",
+    "xcode-select": "needs a Mac",
 }
 LINES_LEFT_OUT = r"--desktop|completion zsh|benchmarks/"
 # Commands that don't end by themselves: what they print once they are up, and whether they stay.

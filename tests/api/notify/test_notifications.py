@@ -1,4 +1,4 @@
-"""Notices, sent by real runs to a loopback server, a command and a desktop of the test's own."""
+"""Notifications, sent by real runs to a loopback server, a command and a desktop of the test's own."""
 
 import json
 import subprocess
@@ -38,7 +38,7 @@ def project(tmp_path):
 
 
 def warnings(project):
-    return [one["text"] for one in project.events("notice") if "Notices" in one["text"]]
+    return [one["text"] for one in project.events("notice") if "Notifications" in one["text"]]
 
 
 def files_with_secret(project):

@@ -193,7 +193,7 @@ def test_functions_that_hang_are_left_behind_with_their_workspaces(project, monk
 
     def hang_once(workspace):
         used.append(workspace)
-        if len(used) <= 2:  # the gate on the tip, and the first attempt
+        if len(used) <= 3:  # the gate on the tip, twice, and the first attempt
             hung.append(workspace)
             release.wait()
         return True
@@ -210,7 +210,7 @@ def test_functions_that_hang_are_left_behind_with_their_workspaces(project, monk
         release.set()
     assert "The gate timed out" in "".join(notice["text"] for notice in project.events("notice"))
     assert (result.outcome, project.landed("n")) == ("complete", "2")
-    assert not set(hung) & set(used[2:])
+    assert not set(hung) & set(used[3:])
 
 
 def test_a_stop_condition_ends_the_run_and_so_does_one_that_breaks(project):
