@@ -1,4 +1,4 @@
-"""Notifications, sent by real runs to a loopback server, a command and a desktop of the test's own."""
+"""Notifications, sent by real runs to a loopback server, a command and a desktop of our own."""
 
 import json
 import subprocess
