@@ -54,7 +54,7 @@ function attach(tool) {
 function watchCommand(tool, kind, args) {
   const folder = fs.mkdtempSync(path.join(scratch, "packages", "command-"));
   const ours = Object.entries(process.env).filter(
-    ([name]) => SHELLS.includes(name) || /^RALPH_(STEP|SCRIPTS)$/.test(name),
+    ([name]) => SHELLS.includes(name) || /^_RALPH_(STEP|SCRIPTS)$/.test(name),
   );
   process.env[COMMAND] = JSON.stringify({ tool, kind, folder, env: Object.fromEntries(ours) });
   if (kind === "shell") useScriptShell(folder);
