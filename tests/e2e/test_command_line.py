@@ -39,7 +39,8 @@ def untouched(project):
         ("nightly", "There is no loop 'nightly'"),
     ],
 )
-def test_bad_flags_exit_64_name_the_fault_and_change_nothing(project, flags, said):
+def test_bad_flags_exit_64_name_the_fault_and_change_nothing(tmp_path, flags, said):
+    project = Project(tmp_path, {"tasks.json": plan("One", "Two"), "app.sh": "true\n"})
     output = project.ralph("run", *flags.split(), expect=64).stdout
     assert said in output
     assert "secret" not in output
