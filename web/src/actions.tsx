@@ -1,13 +1,12 @@
 // What a person can do to a loop. Buttons, the palette and shortcuts all come here.
 
-import { signal } from "@preact/signals";
 import { call } from "./api";
 import { draftPaths, keepDraft, moveDraft } from "./drafts";
-import { count, lastPart, shellWord } from "./format";
+import { count, lastPart } from "./format";
+import { begin } from "./longActions";
 import { dialog, go, link, logOpen, reload, say } from "./store";
-import type { LoopSummary, MergeResult, TaskRef, TaskRow, WaitingTask } from "./types";
-import { Button, Said } from "./ui/basics";
-import { close, Field, FormDialog, Modal, type Values } from "./ui/dialogs";
+import type { LoopSummary, TaskRef, TaskRow, WaitingTask } from "./types";
+import { Field, FormDialog, type Values } from "./ui/dialogs";
 
 export async function post<T = null>(loop: LoopSummary, what: string, body: object = {}) {
   const answer = await call<T>("POST", `/loops/${loop.id}/${what}`, body);
@@ -134,46 +133,8 @@ export async function remove(loop: LoopSummary) {
   );
 }
 
-/** A merge need not change any of the loop's files, so views that show its effect follow this. */
-export const merges = signal(0);
-
-function leftToDo({ red, held_back, uncommitted }: MergeResult) {
-  const path = shellWord(uncommitted ?? "");
-  return [
-    red.length && `Still red, and no worse than before: ${red.join(", ")}.`,
-    held_back.length &&
-      `Left uncommitted, because a gate would get worse with them: ${held_back.join(", ")}.`,
-    uncommitted &&
-      `The plan has tasks or edits that git lacks. To commit them, with their marks:\n\`git add ${path} && git commit -m "Record the plan" ${path}\``,
-  ].filter((text) => typeof text === "string");
-}
-
 export function merge(loop: LoopSummary) {
-  async function submit() {
-    const merged = await post<MergeResult>(loop, "merge");
-    const { files, branch, into } = merged;
-    merges.value++;
-    const result = files
-      ? `Merged ${branch} into ${into} (${count(files, "file")}).`
-      : `${branch} has no work that ${into} lacks.`;
-    const left = leftToDo(merged);
-    if (!left.length) return say(result);
-    dialog.value = (
-      <Modal label="After the merge" light>
-        <div class="fields">
-          <h2>{result}</h2>
-          {left.map((text) => (
-            <p key={text} class="said">
-              <Said text={text} />
-            </p>
-          ))}
-        </div>
-        <footer>
-          <Button label="Close" look="primary" onClick={close} />
-        </footer>
-      </Modal>
-    );
-  }
+  const submit = () => begin(loop, "merge");
   dialog.value = (
     <FormDialog
       title={`Merge ${loop.loop}?`}
@@ -184,11 +145,26 @@ export function merge(loop: LoopSummary) {
   );
 }
 
+export const sync = (loop: LoopSummary) => begin(loop, "sync");
+
+export function pullRequest(loop: LoopSummary) {
+  const submit = ({ text }: Values) => begin(loop, "pull-request", { draft: !!text("draft") });
+  dialog.value = (
+    <FormDialog
+      title={`Open a pull request for ${loop.loop}?`}
+      text="Its branch is pushed, and its report becomes the description. One that is open already is updated. This can't be cancelled once it has begun."
+      action="Push and open"
+      submit={submit}
+    >
+      <label class="choice">
+        <input type="checkbox" name="draft" /> As a draft
+      </label>
+    </FormDialog>
+  );
+}
+
 export function undo(loop: LoopSummary, task: TaskRow) {
-  async function submit() {
-    await post(loop, "undo", { task: task.id });
-    say(`${task.id} is undone, and open again.`);
-  }
+  const submit = () => begin(loop, "undo", { task: task.id });
   dialog.value = (
     <FormDialog
       title={`Undo ${task.id}?`}
@@ -200,12 +176,8 @@ export function undo(loop: LoopSummary, task: TaskRow) {
   );
 }
 
-export async function approve(loop: LoopSummary, { task: { id: task }, candidate }: WaitingTask) {
-  const { landed } = await post<{ landed: boolean | null }>(loop, "approve", { task, candidate });
-  if (landed === false)
-    say(`${task} was judged again and didn't land. The timeline says why.`, true);
-  else say(landed ? `${task} has landed.` : "The running loop will judge it again and land it.");
-}
+export const approve = (loop: LoopSummary, { task: { id: task }, candidate }: WaitingTask) =>
+  begin(loop, "approve", { task, candidate });
 
 export function addTask(loop: LoopSummary) {
   async function submit({ text, lines }: Values) {

@@ -32,10 +32,11 @@ export async function call<T = null>(method: string, path: string, body?: object
     headers: {
       Authorization: `Bearer ${token()}`,
       "Content-Type": raw ? "application/octet-stream" : "application/json",
+      Prefer: "respond-async", // a long action answers at once, and is followed in the stream
     },
     body: raw ? body : JSON.stringify(body),
   }).catch(() => {
-    throw new Refusal("The app isn't answering. Start it again with `ralph app`.", 0);
+    throw new Refusal("The app isn't answering. Start `ralph app` again.", 0);
   });
   const answer = await response.json();
   if (response.status === 401) connection.value = "locked";

@@ -17,6 +17,3 @@ export const count = (many: number, noun: string) =>
 export const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 export const lastPart = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 export const MOD = /Mac/.test(navigator.platform) ? "⌘" : "Ctrl";
-
-export const shellWord = (text: string) =>
-  /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

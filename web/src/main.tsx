@@ -1,5 +1,6 @@
 import { render } from "preact";
 import { onKey } from "./commands";
+import { announceEndings } from "./longActions";
 import { connect, route } from "./store";
 import { App } from "./views/App";
 import "./styles/base.css";
@@ -7,6 +8,7 @@ import "./styles/parts.css";
 import "./styles/views.css";
 
 connect();
+announceEndings();
 if (route.value.tab === "files") import("./ui/codemirror"); // while the loops are on their way
 addEventListener("keydown", onKey);
 // A file dropped beside the files panel would otherwise replace the page.

@@ -1,9 +1,9 @@
 import { computed, effect, signal } from "@preact/signals";
 import type { ComponentChild } from "preact";
 import { addressOf, call, connection, follow } from "./api";
-import type { FileEntry, LoopSummary } from "./types";
+import type { Action, FileEntry, LoopSummary } from "./types";
 
-export const TABS = ["files", "tasks", "timeline", "changes"] as const;
+export const TABS = ["files", "tasks", "timeline", "review"] as const;
 export type Tab = (typeof TABS)[number];
 
 function parse() {
@@ -14,7 +14,8 @@ function parse() {
   } catch {
     // A stray % in a typed address is taken as it stands.
   }
-  return { page, id, tab: TABS.find((one) => one === tab) ?? "files", item };
+  const named = tab === "changes" ? "review" : tab; // as older bookmarks have it
+  return { page, id, tab: TABS.find((one) => one === named) ?? "files", item };
 }
 
 export const route = signal(parse());
@@ -46,6 +47,7 @@ export function remembered<T>(key: string, initial: T) {
 }
 
 export const loops = signal<LoopSummary[] | null>(null);
+export const actions = signal<Action[]>([]);
 export const files = signal<{ id: string; entries: FileEntry[] } | null>(null);
 export const dialog = signal<ComponentChild>(null);
 export const sidebarOpen = signal(false);
@@ -87,6 +89,10 @@ export function say(text: string, bad = false) {
   setTimeout(() => dismiss(toast), bad ? 20_000 : 4000);
 }
 
+/** A toast may be read on another loop's page, so it names its own. */
+export const tell = (loop: { loop: string }, text: string, bad = false) =>
+  say(`${loop.loop}: ${text}`, bad);
+
 export const messageOf = (fault: unknown) => (fault instanceof Error ? fault.message : `${fault}`);
 
 /** Do it, and show why if it fails. */
@@ -117,6 +123,9 @@ export function connect() {
         loops(all: LoopSummary[]) {
           loops.value = all;
           connection.value = "live";
+        },
+        actions(all: Action[]) {
+          actions.value = all;
         },
         files(entries: FileEntry[]) {
           files.value = { id, entries };

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Body, Depends, Request
 from fastapi.responses import FileResponse
 
+from ralph.api.app.long_actions import LongActions
 from ralph.api.app.loop_files import IMAGES
 from ralph.api.app.overview import Overview, WatchedLoop
 
@@ -21,6 +22,12 @@ async def _closing(request: Request) -> threading.Event:
     return closing
 
 
+async def _actions(request: Request) -> LongActions:
+    actions: LongActions = request.app.state.actions
+    return actions
+
+
+Actions = Annotated[LongActions, Depends(_actions)]
 AllLoops = Annotated[Overview, Depends(_overview)]
 Closing = Annotated[threading.Event, Depends(_closing)]
 

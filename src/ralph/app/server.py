@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,15 +18,24 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
+from ralph.api.app.app_wording import message_of
+from ralph.api.app.long_actions import LongActions
 from ralph.api.app.loop_files import Conflict, NotFound
 from ralph.api.app.overview import Overview
-from ralph.app import file_routes, loop_routes, review_routes, streams
+from ralph.app import (
+    action_routes,
+    file_routes,
+    finishing_routes,
+    loop_routes,
+    review_routes,
+    streams,
+)
 from ralph.app.guard import Guard, Keys
 from ralph.errors import BadInput, CannotWork, RalphError
-from ralph.store.places import report_bug
 
 USUAL_PORT = 7257  # the same each time, so that bookmarks and unsaved text are found again
-_STATUSES = ((NotFound, 404), (Conflict, 412), (BadInput, 400), (RalphError, 409))
+_STATUSES = ((NotFound, 404), (Conflict, 412), (BadInput, 400), (RalphError, 409), (OSError, 409))
+_CLOSING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -48,8 +57,9 @@ def serving(start: Path, port: int | None) -> Iterator[Served]:
         port = listener.getsockname()[1]
         overview.loops()
         gc.freeze()  # long histories stay in memory, and each collection would walk them again
+        app = routes(overview, closing)
         config = uvicorn.Config(
-            Guard(routes(overview, closing), keys, port),
+            Guard(app, keys, port),
             log_level="critical",  # an access log would hold the token
             lifespan="off",
             ws="none",
@@ -66,6 +76,7 @@ def serving(start: Path, port: int | None) -> Iterator[Served]:
             yield Served(f"http://127.0.0.1:{port}", keys, overview)
         finally:
             closing.set()
+            app.state.actions.close(_CLOSING_SECONDS)
             server.should_exit = True
             thread.join()
 
@@ -91,25 +102,34 @@ def routes(overview: Overview, closing: threading.Event) -> FastAPI:
         redoc_url=None,
         dependencies=[Depends(HTTPBearer(auto_error=False))],  # describes what the guard wants
     )
-    app.state.overview, app.state.closing = overview, closing
-    for module in (loop_routes, file_routes, review_routes, streams):
+    app.state.overview, app.state.closing, app.state.actions = overview, closing, LongActions()
+    for module in (
+        loop_routes,
+        file_routes,
+        finishing_routes,
+        action_routes,
+        review_routes,
+        streams,
+    ):
         app.include_router(module.router, prefix="/api")
-    for kind in (RalphError, RequestValidationError, OSError, Exception):
+    for kind in (action_routes.Accepted, RalphError, RequestValidationError, OSError, Exception):
         app.add_exception_handler(kind, _explain)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
 
 def _explain(request: Request, problem: Exception) -> JSONResponse:
-    if isinstance(problem, RalphError):
-        status = next(status for kind, status in _STATUSES if isinstance(problem, kind))
-        message = str(problem)
-    elif isinstance(problem, RequestValidationError):
-        first = problem.errors()[0]
-        status, message = 422, f"{first['loc'][-1]}: {first['msg']}."
-    elif isinstance(problem, OSError):
-        where = f"{problem.filename}: " if problem.filename else ""
-        status, message = 409, f"{where}{problem.strerror or problem}."
-    else:
-        status, message = 500, report_bug(problem)
-    return JSONResponse({"detail": message.encode(errors="replace").decode()}, status)
+    if isinstance(problem, action_routes.Accepted):
+        return JSONResponse(asdict(problem.action), 202)
+    if isinstance(problem, RequestValidationError):
+        return JSONResponse({"detail": _bad_field(problem)}, 422)
+    status = next((status for kind, status in _STATUSES if isinstance(problem, kind)), 500)
+    return JSONResponse({"detail": message_of(problem)}, status)
+
+
+def _bad_field(problem: RequestValidationError) -> str:
+    first = problem.errors()[0]
+    names = (part for part in reversed(first["loc"]) if str(part).isidentifier())
+    name = next((part for part in names if part not in ("str", "float")), "body")
+    wrong = "is missing" if first["type"] == "missing" else "has a value that can't be used"
+    return f"The request's `{name}` {wrong}.".encode(errors="replace").decode()

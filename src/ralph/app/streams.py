@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 
 from ralph.api.app.iterations import log_after
 from ralph.api.app.loop_files import NotFound
-from ralph.app.route_arguments import AllLoops, Closing, TheLoop
+from ralph.app.route_arguments import Actions, AllLoops, Closing, TheLoop
 
 router = APIRouter(tags=["streams"])
 _PAUSE_SECONDS = 0.25
@@ -24,12 +24,17 @@ class EventStream(StreamingResponse):
 
 
 @router.get("/events", response_class=EventStream)
-def follow_loops(overview: AllLoops, closing: Closing, loop: str | None = None) -> EventStream:
-    """`loops` events, and `files` events for the loop with the id `loop`, each the whole list."""
+def follow_loops(
+    overview: AllLoops, actions: Actions, closing: Closing, loop: str | None = None
+) -> EventStream:
+    """`loops` and `actions` events, and `files` for the loop `loop`, each the whole list."""
     sent: dict[str, object] = {}
 
     def changes() -> str:
-        now: dict[str, object] = {"loops": overview.loops(fresh=not sent)}
+        # Read first and sent last, so that an action's effects arrive no later than its ending.
+        listed = actions.listed()
+        fresh = listed != sent.get("actions")
+        now: dict[str, object] = {"loops": overview.loops(fresh), "actions": listed}
         try:
             now |= {"files": overview.watched(loop).files.entries()} if loop else {}
         except NotFound:

@@ -1,14 +1,14 @@
-import { Check, Ellipsis, GitBranch, GitMerge, MessageSquare, Play, Square } from "lucide-preact";
+import { Check, Ellipsis, MessageSquare, Play, Square } from "lucide-preact";
 import { useRef } from "preact/hooks";
-import { markReviewed, merge, merges, start, steer, stop } from "../actions";
+import { markReviewed, start, steer, stop } from "../actions";
 import { loopMenu } from "../commands";
 import { capital, dollars, duration, lastPart } from "../format";
+import { Review } from "../review/Review";
 import { attempt, link, now, route, TABS } from "../store";
-import type { LoopSummary, Status } from "../types";
-import { Badge, Button, Empty, Keys, Meter, Notice } from "../ui/basics";
-import { Diff } from "../ui/Diff";
-import { useFetched } from "../ui/fetched";
+import type { LoopSummary } from "../types";
+import { Badge, Button, Keys, Meter, Notice } from "../ui/basics";
 import { arrows } from "../ui/Rows";
+import { ActionBars } from "./ActionBars";
 import { Files } from "./Files";
 import { Jobs, tally } from "./Jobs";
 import { Log } from "./Log";
@@ -76,37 +76,6 @@ function More() {
   );
 }
 
-function Changes({ loop }: { loop: LoopSummary }) {
-  const branch = useFetched<Status>(`/loops/${loop.id}`, loop.revision).data?.branch;
-  const { data, error } = useFetched<{ diff: string }>(
-    `/loops/${loop.id}/diff`,
-    `${loop.revision} ${merges}`,
-  );
-  if (error) return <Empty icon={GitBranch} title="The changes can't be shown" text={error} />;
-  if (data === undefined) return <div class="page" />;
-  if (!data.diff) {
-    return (
-      <Empty
-        icon={GitBranch}
-        title="Nothing to merge"
-        text="Work that passes the gates lands on the loop's branch, and shows here until you merge it."
-      />
-    );
-  }
-  return (
-    <div class="page">
-      <div class="row">
-        <GitBranch size={15} class="faint" />
-        <span class="grow clip">
-          What merging <code>{branch}</code> would bring
-        </span>
-        <Button label="Merge" icon={GitMerge} look="primary" onClick={() => merge(loop)} />
-      </div>
-      <Diff diff={data.diff} />
-    </div>
-  );
-}
-
 export function LoopPage({ loop }: { loop: LoopSummary }) {
   const { tab, item } = route.value;
   const running = loop.status === "running";
@@ -165,13 +134,14 @@ export function LoopPage({ loop }: { loop: LoopSummary }) {
           </small>
         </div>
       </header>
+      <ActionBars loop={loop} />
       {loop.problem && (
         <Notice tone="bad" text={loop.problem.replaceAll(`${loop.repository}/`, "")} />
       )}
       {tab === "files" && <Files id={loop.id} item={item} />}
       {tab === "tasks" && <Tasks loop={loop} />}
       {tab === "timeline" && <Timeline loop={loop} item={item} />}
-      {tab === "changes" && <Changes loop={loop} />}
+      {tab === "review" && <Review loop={loop} />}
       <Log id={loop.id} />
     </>
   );
