@@ -35,6 +35,7 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--no-verify", "Run with no gate, on the agent's word.", {"is_flag": True}),
         ("--known-failures", "Set aside the tests that fail now.", {"is_flag": True}),
         ("--test-edits", "Whether edits of existing tests need review. Default: review.", {"type": _choice("review", "allow")}),
+        ("--proof", "A claim that no test proves: auto has it reviewed, required never takes the agent's word, off does. Default: auto.", {"type": _choice("auto", "required", "off")}),
         ("--review", "Have a second agent review each candidate.", {"is_flag": True}),
         ("--reviewer", "Who reviews. Default: the loop's agent.", {"metavar": "AGENT[:MODEL]"}),
         ("--reviewer-cmd", "A shell command as the reviewer.", {"metavar": "CMD"}),

@@ -6,6 +6,7 @@ A class's name, in snake case, is its stored type, so no event or field may be r
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ralph.core.proof import Proof
 from ralph.core.reply import Failure, Usage
 from ralph.core.results import GateSummary
 from ralph.core.tasks import Complexity, Task
@@ -264,6 +265,8 @@ class IterationEnded(Event):
     conflicts: tuple[str, ...] = ()  # files in which other work reached the branch first
     late: bool = False  # it was cut off, and is ended afterwards
     tip_broke: bool = False  # after its gates had run, the tip failed too
+    backing: Proof | None = None  # of the task, as far as this work shows it
+    asked_for_test: bool = False  # it was rejected only for want of proof
 
 
 @dataclass(frozen=True)
@@ -293,6 +296,7 @@ class TasksSeen(Event):
 class TaskDone(Event):
     task: TaskRef
     proof: str
+    backing: Proof | None = None  # None if the task took no work, or a person marked it done
 
 
 @dataclass(frozen=True)

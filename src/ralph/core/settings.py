@@ -165,6 +165,7 @@ class Settings(SettingsSection):
     agents: dict[str, CustomAgent] = {}
     prices: dict[str, Price] = {}  # by model
 
+    proof: Annotated[Literal["auto", "required", "off"], AnyCase] = "auto"
     review: bool = False
     reviewer: Text | None = None  # AGENT or AGENT:MODEL
     reviewer_cmd: Text | None = None

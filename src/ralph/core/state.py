@@ -6,6 +6,7 @@ from typing import Literal
 
 from ralph.core import events as e
 from ralph.core.events import TaskRef
+from ralph.core.proof import Proof
 from ralph.core.reply import Spend, Usage
 
 MAX_REPAIRS = 2
@@ -33,7 +34,9 @@ class Draft:
 class TaskRecord:
     """A task's history since it was last done or reopened, across runs."""
 
-    landed: bool = False
+    landings: list["LandedCommit"] = field(default_factory=list)
+    backing: Proof | None = None  # what those have shown
+    asked_for_test: bool = False
     check: e.CheckTried | None = None
     draft: Draft | None = None
     failed_repairs: int = 0
@@ -45,6 +48,10 @@ class TaskRecord:
     answers: list[str] = field(default_factory=list)
     reopened_because: str = ""
     crash: str | None = None  # of its latest attempt
+
+    @property
+    def landed(self) -> bool:
+        return bool(self.landings)
 
     @property
     def needs_verdict(self) -> bool:
@@ -135,6 +142,9 @@ class State:
     landings_begun: dict[int, e.Landing] = field(default_factory=dict)  # and not recorded in full
     calls: dict[int, tuple[e.AgentStarted, Usage]] = field(default_factory=dict)
     done: set[str] = field(default_factory=set)  # keys; all that says so of a goal
+    proofs: dict[str, Proof] = field(
+        default_factory=dict
+    )  # of the done tasks that have one, by key
     landed: dict[e.TaskRef, str] = field(default_factory=dict)  # each one's last commit, in order
     known_failures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by gate
     flaky: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)  # see Flaked
@@ -249,6 +259,8 @@ class State:
             case e.TaskDone():
                 self._forget(event.task)
                 self.done.add(event.task.key)
+                if event.backing:
+                    self.proofs[event.task.key] = event.backing
                 self.run.done.add(event.task.key)
                 self.run.stalls, self.run.failures = 0, []
                 self.unticked[event.task.key] = event.task
@@ -328,6 +340,7 @@ class State:
         begun = self.landings_begun.items()
         self.landings_begun = {n: landing for n, landing in begun if landing.ending.task != task}
         self.records.pop(task.key, None)
+        self.proofs.pop(task.key, None)
         self.parked.pop(task.key, None)
         self.run.streaks.pop(task.key, None)
 
@@ -365,6 +378,7 @@ class State:
             return
 
         record.tries.append(end)
+        record.asked_for_test |= end.asked_for_test
         record.conflicts = end.conflicts
         if end.conflicts:  # losing a race says nothing of the agent or the task
             record.missed, record.draft = False, None
@@ -375,7 +389,8 @@ class State:
         if (attempt := record.last_attempt) and not record.stood_in:
             self.scores[attempt.complexity, attempt.agent, attempt.model, record.missed] += 1
         if end.result == "landed":
-            record.landed = True
+            record.landings.append(LandedCommit(end.task, end.base, end.commit))
+            record.backing = end.backing
             self.landed.pop(end.task, None)
             self.landed[end.task] = end.commit or ""
             self.run.landings.append(LandedCommit(end.task, end.base, end.commit))

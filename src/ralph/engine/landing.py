@@ -103,8 +103,8 @@ def land(
 
 
 def _landed(landing: e.Landing) -> list[e.Event]:
-    done = [e.TaskDone(landing.ending.task, landing.proof)] if landing.proof else []
-    return [landing.ending, *done]
+    ending, proof = landing.ending, landing.proof
+    return [ending, e.TaskDone(ending.task, proof, ending.backing)] if proof else [ending]
 
 
 def not_landed(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ralph.core.proof import Proof
 from ralph.core.results import GateResults
 from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import Gate, Settings
@@ -26,6 +27,8 @@ class JudgeInput:
     approved: bool = False  # by a person, so no reviewer is asked
     earlier_refutations: int = 0  # earlier verdicts on this task, in this run, that were `refuted`
     screenshots: Mapping[str, bytes] = field(default_factory=dict)  # before/… and after/…
+    acceptance_tests: tuple[str, ...] = ()  # another agent's, which this work turns green
+    untested_criteria: tuple[str, ...] = ()  # those that no acceptance test could show
 
     def known(self, gate: Gate) -> Collection[str]:
         return self.known_failures.get(gate.name, ())
@@ -54,6 +57,8 @@ class Verdict:
     way_out: str = ""  # ends the reason of a held candidate
     repair_tree: str | None = None  # the candidate with its tampering undone, if it had any
     refuted: bool = False  # the reviewer's findings stood; such verdicts are a task's rounds
+    backing: Proof | None = None  # of the task, as far as this work and its landings show it
+    asked_for_test: bool = False  # rejected only for want of proof
 
 
 def proof_of_done(
