@@ -14,6 +14,7 @@ from ralph.core.settings import (
     Gate,
     Limits,
     Price,
+    Service,
     Settings,
     SettingsSection,
     is_destination,
@@ -29,6 +30,7 @@ VERSION = 1
 _SECTIONS: dict[str, type[SettingsSection]] = {
     "limits": Limits,
     "gates": Gate,
+    "services": Service,
     "agents": CustomAgent,
     "prices": Price,
     "ladders": AgentModel,
@@ -36,6 +38,7 @@ _SECTIONS: dict[str, type[SettingsSection]] = {
 Layer = Mapping[str, Any]
 
 _TABLES = ("limits", "agents", "prices", "ladders")  # merged key by key
+_NAMED_BY_USERS = ("agents", "prices", "env")  # tables whose keys keep their spelling
 _LISTS = ("allow", "env")  # added to, so that a flag for one host doesn't drop the others
 # Settings that can't be given together. From a stronger layer, the first replaces the second.
 _CONFLICTS = (
@@ -104,7 +107,7 @@ def _tidy(value: Any, names_are_users: bool = False) -> Any:
     tidied = {}
     for key, item in value.items():
         name = key if names_are_users else key.strip().lower().replace("-", "_")
-        tidied[name] = _tidy(item, not names_are_users and name in ("agents", "prices"))
+        tidied[name] = _tidy(item, not names_are_users and name in _NAMED_BY_USERS)
     return tidied
 
 
@@ -123,7 +126,11 @@ def _validate(layer: Mapping[str, Any], source: object, text: str) -> None:
         elif error["type"] == "missing":
             problem = "this is required; add it"
         elif error["type"] == "tuple_type":
-            problem = "write each gate under [[gates]]" if place == ("gates",) else "write a [list]"
+            problem = "write a [list]"
+            if place in (("gates",), ("services",)):
+                problem = f"write each {str(place[0])[:-1]} under [[{place[0]}]]"
+        elif error["type"] == "dict_type" and place[-1] == "env":
+            problem = 'write it like env = { NAME = "value" }'
         elif error["type"] in ("model_type", "dict_type"):
             problem = "this is a table: write its name in brackets, with its settings below"
         where = ".".join(str(part) for part in place if not isinstance(part, int))

@@ -56,7 +56,7 @@ def layer_of(given: Mapping[str, Any], spelling: Mapping[str, str]) -> dict[str,
 
 
 def as_flags(gates: Iterable[Gate]) -> list[dict[str, str]]:
-    return [{"name": gate.name, "run": gate.run} for gate in gates]
+    return [gate.model_dump(include={"name", "run", "folder"}, exclude_none=True) for gate in gates]
 
 
 def lack_of_gates(loop: Loop, flags: Layer) -> NoGate | None:

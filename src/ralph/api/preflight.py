@@ -138,7 +138,7 @@ def job_of(inputs: LoopInputs, branch: Branch, sandbox: str) -> RunSummary:
         goal=settings.goal,
         agent=_agent_in_words(settings),
         sandbox=sandbox,
-        gates=tuple(gate.run for gate in settings.gates),
+        gates=tuple(gate.command for gate in settings.gates),
         limits=dict(settings.limits),
         origins=origins,
         jobs=settings.jobs,

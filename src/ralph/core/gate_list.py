@@ -22,7 +22,7 @@ def with_adopted_gates(settings: Settings, found: GatesFound) -> Settings:
     """Add to the loop's gates those that its work has given the project."""
     gates = list(settings.gates)
     for name in found.adopted if settings.adopt_gates and not settings.no_verify else ():
-        if (command := found.commands[name]) not in (gate.run for gate in gates):
+        if (command := found.commands[name]) not in (gate.command for gate in gates):
             while name in (gate.name for gate in gates):
                 name += "'"
             gates.append(Gate(name=name, run=command))

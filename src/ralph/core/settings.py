@@ -1,6 +1,8 @@
 """Every setting, with its type, default and meaning: loop.toml, user settings and flags."""
 
+import posixpath
 import re
+import shlex
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -28,6 +30,10 @@ def _lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _preset(value: object) -> object:
+    return "postgres" if _lowered(value) == "postgresql" else _lowered(value)
+
+
 Seconds = Annotated[
     float,
     BeforeValidator(lambda value: parse_duration(str(value))),
@@ -37,6 +43,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pat
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 Count = Annotated[int, Field(gt=0)]
 Dollars = Annotated[float, Field(gt=0)]
+Port = Annotated[int, Field(gt=0, lt=65536)]
 AnyCase = BeforeValidator(_lowered)
 Mode = Annotated[Literal["free", "cheap", "good", "genius"], AnyCase]
 
@@ -52,6 +59,7 @@ class SettingsSection(BaseModel):
 class Gate(SettingsSection):
     name: Text
     run: Text
+    folder: Text | None = None  # where it runs, from the top of the repository
     timeout: Seconds | None = None  # default: limits.gate_time
     junit: Text | None = None  # a JUnit XML file, or glob, that the command writes
     tap: bool = False  # the command prints TAP
@@ -62,9 +70,28 @@ class Gate(SettingsSection):
     holdout: Text | None = None  # a folder of hidden tests, laid over the candidate
     judged_by: Texts | None = None  # globs of the scripts that do its judging; default: guessed
     artifacts: Texts = ()  # globs of files to keep with the iteration
-    port: Annotated[int, Field(gt=0, lt=65536)] | None = None  # where `run` serves the pages
+    port: Port | None = None  # where `run` serves the pages
     pages: Texts = ()  # paths to visit and photograph
     sizes: Texts = ("1280x800",)
+
+    @property
+    def command(self) -> str:
+        """What a person would type at the top of the repository."""
+        return f"cd {shlex.quote(f'./{self.folder}')} && {self.run}" if self.folder else self.run
+
+    def from_top(self, pattern: str) -> str:
+        """Resolve a glob of this gate's, which may start at its folder or at the top."""
+        if not self.folder or pattern.removeprefix("./").startswith(f"{self.folder}/"):
+            return pattern
+        return posixpath.normpath(posixpath.join(self.folder, pattern))
+
+    @field_validator("folder")
+    @classmethod
+    def _inside(cls, folder: str | None) -> str | None:
+        folder = posixpath.normpath((folder or ".").replace("\\", "/"))
+        if folder.partition("/")[0] in ("", "..", "~"):
+            raise ValueError('write a path from the top of the repository, like "apps/shop"')
+        return None if folder == "." else folder
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -83,6 +110,27 @@ class Gate(SettingsSection):
             raise ValueError(f"metric is not a regular expression: {problem}") from None
         if not groups:
             raise ValueError("metric needs a group around the number, like '([\\d.]+)%'")
+        return self
+
+
+class Service(SettingsSection):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: Text
+    preset: Annotated[Literal["postgres", "redis"], BeforeValidator(_preset)] | None = None
+    run: Text | None = None  # a shell command that stays up
+    port: Port | None = None  # it is ready when this accepts a connection
+    env: dict[str, Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]] = {}
+    prepare: Text | None = None  # a shell command to run once it is ready, such as migrations
+    timeout: Seconds = 60.0  # to get ready
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if bool(self.preset) == bool(self.run):
+            raise ValueError("give exactly one of preset and run")
+        for name in self.env:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                raise ValueError(f"{name!r} in env is not the name of a variable")
         return self
 
 
@@ -177,6 +225,17 @@ class Settings(SettingsSection):
     sandbox: Annotated[Literal["auto", "bwrap", "srt", "sbx", "none"], AnyCase] = "auto"
     allow: Texts = ()
     env: Texts = ()
+    services: tuple[Service, ...] = ()
+    reset: Text | None = None  # empties a server outside; it runs on the host, in the checkout
+
+    @field_validator("services")
+    @classmethod
+    def _apart(cls, services: tuple[Service, ...]) -> tuple[Service, ...]:
+        for key in ("name", "port"):
+            values = [value for service in services if (value := getattr(service, key))]
+            if twice := [value for value in values if values.count(value) > 1]:
+                raise ValueError(f"two services have the {key} {twice[0]!r}; change one")
+        return services
 
     @field_validator("gates")
     @classmethod

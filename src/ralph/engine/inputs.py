@@ -27,7 +27,7 @@ _MAX_COPIED_BYTES = 20_000_000  # a file
 
 class NoGate(BadInput):
     def __init__(self, detected: list[Gate]) -> None:
-        flags = " ".join(f"--verify {shlex.quote(gate.run)}" for gate in detected)
+        flags = " ".join(f"--verify {shlex.quote(gate.command)}" for gate in detected)
         how = f"This project has: {flags}" if detected else 'Name one, as in --verify "pytest"'
         super().__init__(
             f"There is no gate, so nothing could be verified. {how}\n"
@@ -64,7 +64,8 @@ class LoopInputs:
     def gate_conditions(self, gate: Gate) -> object:
         """Everything that the gate's result depends on, besides the gate and the tree."""
         s, hidden_tests = self.settings, self.holdouts.get(gate.name)
-        return s.setup, s.copied, s.env, s.allow, s.limits.gate_time, hidden_tests
+        servers = s.services, s.reset
+        return s.setup, s.copied, s.env, s.allow, s.limits.gate_time, hidden_tests, servers
 
     def frozen(self) -> tuple[str, ...]:
         """The paths of the loop's own files, which a candidate can't change."""
@@ -113,7 +114,7 @@ def read_inputs(
     with closing(source) if sources is None else nullcontext():
         plan = source.read(online)
     if not settings.no_verify:
-        commands = [gate.run for gate in settings.gates]
+        commands = [gate.command for gate in settings.gates]
         more = gates_for([check for check in plan.checks if check not in commands], settings.gates)
         settings = settings.model_copy(update={"gates": (*settings.gates, *more)})
         if not (settings.gates or (settings.adopt_gates and _gets_gates_later(loop))):

@@ -91,7 +91,7 @@ def _may_add_a_check(run: Run, base: str, commit: str) -> bool:
 def detect_gates_on(run: Run, commit: str) -> dict[str, str]:
     files = WorkingCopy(run.commits.checkout, run.loop.cache / "gate-detection")
     files.reset(commit)
-    return {gate.name: gate.run for gate in project.detect_gates(files.path)}
+    return {gate.name: gate.command for gate in project.detect_gates(files.path)}
 
 
 def _new_checks(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
@@ -106,7 +106,7 @@ def _new_checks(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str
 def _adds_to_the_gates(run: Run, gate: Gate) -> bool:
     """Whether the check is green on the tip, and isn't one that a gate runs already."""
     gates, tip = Job.of(run).gates, run.branch.tip()
-    if any(f" {gate.run} " in f" {other.run} " for other in gates.of(None)):
+    if any(f" {gate.run} " in f" {other.command} " for other in gates.of(None)):
         return False
     results = _on_tip(run, gate)
     tests = _passed(results)

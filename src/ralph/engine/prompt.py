@@ -227,7 +227,7 @@ def _gates_section(parts: PromptParts) -> str:
     lines = []
     for on_tip in parts.gates:
         gate = on_tip.gate
-        what = "Hidden tests, which you can't see or run" if gate.holdout else f"`{gate.run}`"
+        what = "Hidden tests, which you can't see or run" if gate.holdout else f"`{gate.command}`"
         if is_function(gate.run):
             what = f"{gate.name}, a check inside the runner, which you can't run"
         lines.append(f"- {what}: {on_tip.state}" if on_tip.state else f"- {what}")

@@ -20,6 +20,8 @@ from ralph.suites.tap import Tap
 from ralph.system.files import mirror
 from ralph.system.process import shell
 
+_IN_FOLDER = 'cd "$0" 2>/dev/null && exec "$@"; echo "The gate\'s folder $0 is missing."; exit 127'
+
 
 class Probe:
     """Run `argv` in the workspace with `env` set on top, `feed` it the output, then ask."""
@@ -49,10 +51,12 @@ class Probe:
             self.env |= variables
             if sys.base_prefix not in ("/usr", "/usr/local"):  # a VM must keep its own of these
                 self.readable = tuple(dict.fromkeys((*self.readable, Path(sys.base_prefix))))
+        if gate.folder:
+            self.argv = [*shell(_IN_FOLDER), f"./{gate.folder}", *self.argv]
         self._linters = Reader(gate.run)
         self._started = _next_file_time(scratch)
         if gate.junit:
-            self._junit = junit.JunitFiles(workspace, gate.junit)
+            self._junit = junit.JunitFiles(workspace, gate.from_top(gate.junit))
         else:
             self._junit = junit.JunitFiles(scratch, PYTEST_FALLBACK)
 
@@ -86,7 +90,7 @@ class Probe:
         reader.finish(sarif.written(str(self._workspace), self._started))
         gate = WatchedStep(
             self._gate.run,
-            str(self._workspace),
+            str(self._workspace / (self._gate.folder or "")),
             code,
             tests=_worst(report),
             complaints=reader.complaints,
@@ -102,7 +106,7 @@ class Probe:
         return self._metric.value(self._lines.rest()) if self._metric else None
 
     def artifacts(self) -> dict[str, bytes]:
-        named = [(self._workspace, pattern) for pattern in self._gate.artifacts]
+        named = [(self._workspace, self._gate.from_top(glob)) for glob in self._gate.artifacts]
         return artifacts.collect([(self._scratch, screenshots.FOLDER), *named])
 
 

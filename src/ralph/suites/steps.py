@@ -70,7 +70,7 @@ def watch_steps(
     usable = f"{python} -I -S -c pass 2>/dev/null"
     package = shlex.quote(str(scratch / "python/_ralph_inside"))
     watch = f'{python} -I -S {package} step "${{LC_CTYPE-}}"'
-    junit = f"{escape(str(workspace))}/{gate.junit}"
+    junit = f"{escape(str(workspace))}/{gate.from_top(gate.junit or '')}"
     settings = {
         "watch": watch,
         "findings": not gate.metric,

@@ -12,6 +12,7 @@ from ralph.core.results import GateResult
 from ralph.core.settings import Gate
 from ralph.core.text import plain, show_duration
 from ralph.errors import Stopped
+from ralph.project.folder_environment import variables_for
 from ralph.system import git, process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import temporary_folder, write_inside
@@ -62,13 +63,15 @@ def _run_command_gate(
     stem, timeout = _stem(request, gate), _timeout(request, gate)
     scratch = workspace.folder / "probe"
     only = request.only.get(gate.name)
-    probe = suites.instrument(gate, workspace.path, scratch, workspace.environment(), only)
+    environment = workspace.environment()
+    venv = variables_for(gate, workspace.path, environment)
+    probe = suites.instrument(gate, workspace.path, scratch, {**environment, **venv}, only)
 
     def start(env: Mapping[str, str], on_output: Sink) -> Finished:
         return workspace.run(
             probe.argv,
             workspace.access(
-                request.settings, env=env, readable=probe.readable, writable=[scratch]
+                request.settings, env={**venv, **env}, readable=probe.readable, writable=[scratch]
             ),
             on_stdout=on_output,
             timeout=timeout,

@@ -42,7 +42,7 @@ class HookAnswer:
 
 
 def listed(binding: Binding) -> str:
-    return "\n".join(f"- {one_line(gate.run, 500)}" for gate in binding.gates)
+    return "\n".join(f"- {one_line(gate.command, 500)}" for gate in binding.gates)
 
 
 def answer(binding: Binding, results: Mapping[str, GateResult], advice: str) -> HookAnswer:

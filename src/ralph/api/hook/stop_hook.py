@@ -34,7 +34,7 @@ def start(event: HookInput, goal: str, name: str | None, flags: Layer) -> HookAn
     """Bind the conversation for /ralph-loop. Claude gets the answer's `reason` beside the goal."""
     binding, hidden = _bind(event, name, flags, goal)
     save_binding(event.session, binding)
-    gates = join_some([f"`{one_line(gate.run, 80)}`" for gate in binding.gates], 6)
+    gates = join_some([f"`{one_line(gate.command, 80)}`" for gate in binding.gates], 6)
     message = (
         f"Ralph: up to {count(binding.most, 'iteration')}, until these pass: {gates}. "
         "There is no sandbox and no ratchet here. /ralph-cancel ends it."

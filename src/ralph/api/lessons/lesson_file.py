@@ -50,7 +50,7 @@ def _fault(inputs: LoopInputs, file: Path) -> str | None:
     if file in _real(inputs.memory_file, plan.steering_file) or file.is_relative_to(loop.history):
         return "the runner keeps it"
     hidden = (loop.resolve(gate.holdout) for gate in gates if gate.holdout)
-    commands = [gate.run for gate in gates]
+    commands = [gate.command for gate in gates]
     commands += [command for task in plan.tasks for command in (task.check or "", *task.gates)]
     name = loop.inside(file) or str(file)
     if any(map(file.is_relative_to, hidden)) or any(name in command for command in commands):

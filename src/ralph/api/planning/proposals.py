@@ -186,7 +186,7 @@ def _current_plan(loop: Loop, request: PlanRequest, flags: Layer) -> _CurrentPla
     whole = _to_split(plan, request.split, request.split_title) if request.split else None
     example = untouched_example(plan) if plan and not whole else None
     own = [check for check in plan.checks if not is_example_check(check)] if plan else []
-    commands = [*(gate.run for gate in gates), *own]
+    commands = [*(gate.command for gate in gates), *own]
     terms = AnswerRules(
         known=tuple(task for task in plan.tasks if task is not example) if plan else (),
         whole=whole,

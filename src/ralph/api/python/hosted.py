@@ -84,7 +84,7 @@ def run_hosted(
             step_hooks=[ask_whether_to_stop],
         )
     except NoGate as missing:
-        commands = [gate.run for gate in missing.detected] or ["pytest"]
+        commands = [gate.command for gate in missing.detected] or ["pytest"]
         raise BadInput(
             f"There is no gate, so nothing could be verified. Name one, as in gates={commands}, "
             "or pass no_verify=True to take the agent's word."

@@ -77,7 +77,7 @@ def init_loop(
         plan=(loop.inside(path) or str(path)) if path else layer.get("tasks"),
         goal=goal,
         example=example,
-        gates={gate.name: gate.run for gate in chosen},
+        gates={gate.name: gate.command for gate in chosen},
         setup=project.detect_setup(loop.root) if setup is None else setup or None,
     )
 

@@ -126,7 +126,7 @@ def _offer_gates(loop: "Loop", flags: dict[str, Any]) -> dict[str, Any]:
     if missing.detected:
         say("No gate is set. This project has:")
         for gate in missing.detected:
-            say(f"  {gate.run}")
+            say(f"  {gate.command}")
         sys.stdout.flush()
         if click.confirm("Verify the work with these?", default=True):
             return {"gates": as_flags(missing.detected)}

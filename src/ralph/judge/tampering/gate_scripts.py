@@ -36,9 +36,10 @@ class GateScripts:
         self.is_linter = True  # it runs linters and the like, and none of the project's code
         self.scripts: list[str] = []  # every script that it runs, whether or not that judges
         self.only_named: set[str] = set()  # scripts of which only the name says that they judge
-        self._listed = None if gate.judged_by is None else glob_matcher(gate.judged_by)
+        globs = [each for glob in gate.judged_by or () for each in (glob, gate.from_top(glob))]
+        self._listed = None if gate.judged_by is None else glob_matcher(globs)
         self._read, self._task, self._measures = read, task, bool(gate.metric)
-        self._follow(gate.run, "")
+        self._follow(gate.run, gate.folder or "")
 
     def judges(self, path: str) -> bool:
         return bool(self.files.get(path) or (self._listed and self._listed(path)))
