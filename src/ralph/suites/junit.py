@@ -21,13 +21,14 @@ class JunitFiles:
         self._root, self._pattern = root, pattern
         self._before = self._stamps()
 
-    def read(self, builder: ReportBuilder) -> None:
+    def read(self, builder: ReportBuilder, folder: str = "") -> None:
+        """Paths in the reports may start at `folder`, where the command ran."""
         room = REPORT_LIMIT
         for name, stamp in self._stamps().items():
             if stamp != self._before.get(name):
                 data = read_inside(self._root, name, room) or b""
                 room -= len(data)
-                parse_junit(data, builder)
+                parse_junit(data, builder, folder)
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
         stamps = {}
@@ -41,8 +42,8 @@ class JunitFiles:
         return stamps
 
 
-def parse_junit(data: bytes, builder: ReportBuilder) -> None:
-    reader = _JunitReader(builder.workspace)
+def parse_junit(data: bytes, builder: ReportBuilder, folder: str = "") -> None:
+    reader = _JunitReader(builder.workspace / folder)
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = reader.start
@@ -54,10 +55,15 @@ def parse_junit(data: bytes, builder: ReportBuilder) -> None:
     except (expat.ExpatError, ValueError, LookupError) as problem:
         builder.uncollected("", f"The JUnit report is too large or can't be read: {problem}")
         return
+
+    def from_top(path: str) -> str:
+        inside = folder and os.path.isfile(builder.workspace / folder / path)
+        return os.path.join(folder, path) if inside else path
+
     if reader.is_junit:
-        builder.add_run(reader.cases)
+        builder.add_run(case._replace(file=from_top(case.file)) for case in reader.cases)
     for path, message in reader.uncollected.items():
-        builder.uncollected(path, message)
+        builder.uncollected(from_top(path), message)
 
 
 def _refuse(*_: object) -> None:
