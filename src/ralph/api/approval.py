@@ -1,20 +1,27 @@
 """A candidate that waits for a person: showing it, landing it, or sending it back."""
 
 import threading
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ralph.api.history import commits_of, last_flags
 from ralph.api.running import run_loop
+from ralph.api.standing import AFTER_APPROVAL
+from ralph.api.status import plan_of
 from ralph.api.steering import fit_for_prompt, parked_task
 from ralph.config import read_settings
 from ralph.core import events as e
 from ralph.core.placeholders import functions_in
+from ralph.core.state import State
+from ralph.core.tasks import Task
+from ralph.core.text import show_task
 from ralph.engine.jobs import Job
 from ralph.engine.loop import choose_step, iterate
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork
 from ralph.store.journal import Journal, Listener
-from ralph.store.loops import Loop
+from ralph.store.loops import AlreadyRunning, Loop
 
 
 @dataclass(frozen=True)
@@ -45,30 +52,59 @@ def approve(
     interrupt: threading.Event | None = None,
 ) -> bool | None:
     """Judge the candidate again and return whether it landed, or None if a running loop will."""
+    named = show_task(held.task.id)
     if held_candidate(loop, held.task.id) != held:  # the question may have stood for hours
-        raise BadInput(
-            f"Other work on {held.task.id} has taken the place of what you saw. Look again."
-        )
+        raise BadInput(f"Other work on {named} has taken the place of what you saw. Look again.")
     journal = Journal(loop)
-    if loop.running():
-        journal.record(e.Approved(held.task))
-        return None
-    start = journal.state.run.start
-    assert start
+    journal.record(e.Approved(held.task))
+    landed_before, judged_here = journal.state.landed.get(held.task), False
+    # Whoever releases the lock looks for approvals afterwards, so none falls between two runs.
+    while waiting := _approved(loop, journal.catch_up()):
+        if not loop.running():
+            with suppress(AlreadyRunning):
+                _judge_approved(loop, journal.state, listener, interrupt)
+                judged_here = True
+                if waiting & _approved(loop, journal.catch_up()):
+                    break  # it was stopped, or the work can't be judged now
+        elif not journal.catch_up().run.ending or (interrupt and interrupt.is_set()):
+            break
+        else:
+            time.sleep(0.1)  # a merge or an undo has the lock, or a run that has just ended
+    if journal.catch_up().landed.get(held.task) != landed_before:
+        return True
+    return False if judged_here else None
+
+
+def _approved(loop: Loop, state: State) -> set[str]:
+    """The keys of the plan's open tasks whose approved work has no verdict yet."""
+    return {task.key for task in plan_of(loop, state)[0].tasks if _is_approved(task, state)}
+
+
+def _is_approved(task: Task, state: State) -> bool:
+    record = state.records.get(task.key)
+    approved = bool(record and record.draft and record.draft.approved and record.needs_verdict)
+    return approved and task.status == "open" and task.key not in state.parked
+
+
+def _judge_approved(
+    loop: Loop, state: State, listener: Listener | None, interrupt: threading.Event | None
+) -> None:
+    """Start a run that calls no agent for an attempt, and judges all approved work."""
 
     def judge_only(run: Run) -> e.RunEnded:
-        task = next((task for task in run.inputs.plan.tasks if task.key == held.task.key), None)
-        if task is None:
-            raise CannotWork(f"{held.task.id} is no longer in the plan under that title.")
-        run.record(e.Approved(held.task))
-        iterate(Job.of(run), task)
-        step = choose_step(run)
-        rest = e.RunEnded("stopped", "The approved work was judged. Tasks remain for the next run.")
-        return step if isinstance(step, e.RunEnded) else rest
+        tried: set[str] = set()
+        while True:
+            step = choose_step(run)
+            tasks = [task for task in run.inputs.plan.tasks if task.key not in tried]
+            task = next((task for task in tasks if _is_approved(task, run.state)), None)
+            if not task or run.stop_requested():
+                return step if isinstance(step, e.RunEnded) else AFTER_APPROVAL
+            tried.add(task.key)
+            iterate(Job.of(run), task)
 
-    flags = last_flags(loop, journal.state)
+    flags, start = last_flags(loop, state), state.run.start
+    assert start
     if functions := functions_in(read_settings(loop, flags)[0]):
-        journal.record(e.Approved(held.task))
         raise CannotWork(
             f"The approval is recorded, but nothing has landed: this loop needs {functions[0]}. "
             "Run its Python program again, which judges the candidate first."
@@ -76,4 +112,3 @@ def approve(
     run_loop(
         loop, flags, listener=listener, interrupt=interrupt, command=start.command, work=judge_only
     )
-    return any(landing.task == held.task for landing in journal.catch_up().run.landings[-1:])

@@ -62,7 +62,9 @@ def preview(loop: Loop, flags: Layer) -> Preview:
     prompt = None
     if first := next((task for _, task in order if task.kind == "work"), None):
         recent = commits.subjects(branch.tip(), 6)
-        prompt = write_prompt(inputs, state, first, recent, hints_that_fit(state.hints))
+        prompt = write_prompt(
+            inputs, state, first, recent, hints_that_fit(state.hints_for(first.key))
+        )
     return Preview(
         job=preflight.job_of(inputs, branch, settings.sandbox),
         notices=warnings,

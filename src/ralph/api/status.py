@@ -11,6 +11,7 @@ from ralph import plans
 from ralph.api.find_loop import name_in_commands, repository_root
 from ralph.api.history import branch_of, last_flags
 from ralph.api.lessons.lesson_file import waiting_lessons
+from ralph.api.standing import Standing, standing_of
 from ralph.api.task_graph import Graph, graph_of
 from ralph.config import read_settings
 from ralph.core import events as e
@@ -18,6 +19,7 @@ from ralph.core.scheduling import RED_GATES, parked_tasks, with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State, Underway, underway_in
 from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
+from ralph.core.text import show_task
 from ralph.engine.inputs import plan_source
 from ralph.errors import BadInput
 from ralph.plans.identity import identify
@@ -93,7 +95,9 @@ class Status:
     repository: str
     status: Literal["idle", "running", "needs-review"]
     outcome: e.Outcome | None  # of the last run; None if it has no ending
-    reason: str | None
+    standing: Standing  # now: the outcome, unless the loop has changed since
+    reason: str | None  # for `standing`
+    stopping: bool  # it runs, and was asked to stop
     branch: str
     iterations: int  # these three over all runs
     cost_usd: float | None
@@ -158,27 +162,27 @@ def status_of(loop: Loop, state: State | None = None) -> Status:
     state = state or Journal(loop).state
     run = state.run
     running = running and not run.ending
-    tasks, problem = [], None
+    plan, problem = None, None
+    order: Order = "plan"
     branch, unmerged = run.start.job.branch if run.start else f"ralph/{loop.name}", False
     try:
         if run.start and not running:
             found = branch_of(loop, state)
             branch, unmerged = found.name, found.unmerged()
-        tasks = _rows(plan_of(loop, state)[0], state, running)
+        plan, order = plan_of(loop, state)[0], _last_settings(loop, state).order
     except BadInput as fault:
         problem = str(fault)
-    reason = run.ending.reason if run.ending else None
-    if running:
-        reason = run.waiting.reason if run.waiting else None
-    elif run.start and not run.ending:
-        reason = "The last run died without an ending. The next one continues it."
+    tasks = _rows(plan, state, running) if plan else []
+    standing, reason = standing_of(state, plan, order, running)
     return Status(
         loop=loop.name,
         id=loop.id,
         repository=str(loop.root),
         status="running" if running else "idle" if state.reviewed else "needs-review",
         outcome=run.ending.outcome if run.ending else None,
+        standing=standing,
         reason=reason,
+        stopping=running and run.stop is not None,
         branch=branch,
         iterations=state.last_iteration,
         cost_usd=state.spend.cost_usd,
@@ -243,29 +247,35 @@ def _next_steps(
     name = name_in_commands(loop)
     steps = []
     for task in [task for task in tasks if task.parked_for][:5]:
-        id = shlex.quote(task.id)
+        id, named = shlex.quote(task.id), show_task(task.id)
         if task.parked_for == "question":
             steps.append(NextStep(f'ralph answer{name} --task {id} "…"', "answer its question"))
         elif task.parked_for == "approval":
             steps.append(NextStep(f"ralph approve{name} --task {id}", "see its work and decide"))
         elif task.kind != "work" and task.status == "parked":
-            steps.append(NextStep(f"ralph logs{name}", f"see why {task.id} fails, and fix that"))
+            steps.append(NextStep(f"ralph logs{name}", f"see why {named} fails, and fix that"))
             steps.append(NextStep(f"ralph task done{name} {id}", "or pass it on your word"))
         elif task.parked_for == "blocked" and task.status == "open":
             steps.append(NextStep(f"ralph task done{name} {id}", "once you have done it"))
         elif task.parked_for in ("stalled", "ceiling") and not running:
-            steps.append(NextStep(f'ralph steer{name} "…"', f"give {task.id} a hint"))
+            steps.append(NextStep(f'ralph steer{name} --task {id} "…"', f"give {named} a hint"))
             plan = state.run.start and state.run.start.job.plan
             if plan and not is_address(plan) and task.id != RED_GATES.id:
                 steps.append(NextStep(f"ralph plan{name} --split {id}", "or cut it up"))
     if waiting_lessons(loop):
         steps.append(NextStep(f"ralph approve{name} --lessons", "see the lessons and decide"))
     start, ending = state.run.start, state.run.ending
+    if running and state.run.stop and not state.run.stop.now:
+        steps.append(NextStep(f"ralph stop{name} --cancel", "go on after this iteration"))
     if running:
         return [*steps, NextStep(f"ralph logs -f{name}", "follow it")]
     if not start:
         return [NextStep(f"ralph run{name}", "start it")]
-    if not ending or ending.outcome != "complete" or any(t.status == "open" for t in tasks):
+    if (
+        not ending
+        or ending.outcome != "complete"
+        or any(t.status in ("open", "blocked") for t in tasks)
+    ):
         renamed = start.job.loop != loop.name
         steps.append(NextStep(f"ralph run{name}" if renamed else start.command, "go on"))
     elif unmerged:

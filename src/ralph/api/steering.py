@@ -1,5 +1,6 @@
 """Stopping a loop, giving it a hint, and answering its questions."""
 
+import shlex
 import time
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,7 +11,7 @@ from ralph.core import events as e
 from ralph.core.scheduling import RED_GATES
 from ralph.core.state import State
 from ralph.core.tasks import Task
-from ralph.core.text import join_some
+from ralph.core.text import join_some, show_task
 from ralph.engine.prompt import HINT_BYTES
 from ralph.errors import BadInput
 from ralph.plans.identity import Matching
@@ -33,8 +34,40 @@ def stop(loop: Loop, *, now: bool = True) -> bool:
     return True
 
 
-def steer(loop: Loop, text: str) -> None:
-    Journal(loop).record(e.Steered(fit_for_prompt(text)))
+def cancel_stop(loop: Loop) -> None:
+    """Take back a request to stop after this iteration."""
+    journal = Journal(loop)
+    run = journal.state.run
+    if run.ending or not loop.running():
+        raise BadInput(f"{loop.name} isn't running. Start it with `ralph run`.")
+    if not run.stop:
+        raise BadInput(f"{loop.name} wasn't asked to stop.")
+    if run.stop.now:
+        raise BadInput(f"{loop.name} is stopping already. `ralph run` goes on from there.")
+    journal.record(e.StopCancelled())
+
+
+def steer(loop: Loop, text: str, task: str | None = None) -> e.TaskRef | None:
+    """Give a hint to the next attempt at `task`, which is returned, or else at any task."""
+    journal, hint = Journal(loop), fit_for_prompt(text)
+    ref = None if task is None else e.TaskRef.to(_task_to_steer(loop, journal.state, task))
+    journal.record(e.Steered(hint, task=ref))
+    return ref
+
+
+def _task_to_steer(loop: Loop, state: State, id: str) -> Task:
+    plan = plan_of(loop, state)[0]
+    if id == RED_GATES.id and not plan.task(id):
+        return RED_GATES
+    task = task_named(plan, id)
+    named, quoted = show_task(task.id, "Task"), shlex.quote(task.id)
+    if task.status == "done":
+        raise BadInput(f'{named} is done. To ask for a change: `ralph revise {quoted} "TEXT"`.')
+    if task.status == "skipped":
+        raise BadInput(f"{named} is skipped. Open it first, with `ralph task reopen {quoted}`.")
+    if task.kind != "work" or task.for_person:
+        raise BadInput(f"{named} is not for an agent, so no prompt would carry the hint.")
+    return task
 
 
 def answer(loop: Loop, text: str, task: str | None = None) -> e.TaskParked:
@@ -87,4 +120,6 @@ def keep_history(loop: Loop, id: str) -> tuple[e.TaskRef, Task]:
         if task in tasks:
             journal.record(matching.as_the_same(task, old.task.key))
             return old.task, task
-    raise BadInput(f"{task.id} has all of its history already. Nothing was changed.")
+    raise BadInput(
+        f"{show_task(task.id, 'Task')} has all of its history already. Nothing was changed."
+    )

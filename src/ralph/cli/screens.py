@@ -14,6 +14,7 @@ from rich.text import Text
 
 from ralph.api.status import LastRun, NextStep, Status, TaskList, TaskRow
 from ralph.core.event_lines import Tone, count_stages, overview
+from ralph.core.reply import QUESTION_BYTES
 from ralph.core.routing import show_agent_model
 from ralph.core.state import Underway
 from ralph.core.text import count, one_line, plain, show_cost, show_duration
@@ -111,8 +112,11 @@ def show_steps(steps: Sequence[NextStep], repository: Path) -> None:
 def show_status(status: Status) -> None:
     console().print(Text.assemble((plain(status.loop), "bold"), "  ", _state(status.status)))
     if status.reason:
-        outcome = f"{status.outcome.capitalize()}. " if status.outcome else ""
-        say(outcome + status.reason, "good" if status.outcome == "complete" else "warning")
+        word = f"{status.standing.capitalize()}. " if status.outcome else ""
+        tones: dict[str, Tone] = {"complete": "good", "ready": "plain"}
+        say(word + status.reason, tones.get(status.standing, "warning"))
+    if status.stopping:
+        say("It was asked to stop.", "warning")
     if status.problem:
         say(status.problem, "bad")
     rows = status.tasks
@@ -189,7 +193,7 @@ def _show_rows(tasks: Sequence[TaskRow], starting: Collection[str]) -> None:
             about.append(f"\ncheck: {one_line(task.check)}", "dim")
         about.append(_own_terms(task))
         if task.reason:
-            about.append(f"\n{task.parked_for}: {one_line(task.reason, 500)}", "yellow")
+            about.append(f"\n{task.parked_for}: {one_line(task.reason, QUESTION_BYTES)}", "yellow")
         rows.append([state_of(task, starting), Text(one_line(task.id)), about])
     show_table(rows)
 
@@ -203,7 +207,7 @@ def show_loops(loops: Sequence[Status]) -> None:
         last = "never"
         if loop.run:
             last = time.strftime("%Y-%m-%d %H:%M", time.localtime(loop.run.started_at))
-            last += f" {loop.outcome}" if loop.outcome else ""
+            last += f" {loop.standing}" if loop.outcome else ""
         place = Path(loop.repository)
         shown = (
             f"~/{place.relative_to(Path.home())}" if place.is_relative_to(Path.home()) else place

@@ -10,7 +10,7 @@ from ralph.core.results import GateSummary
 from ralph.core.routing import show_agent_model
 from ralph.core.scheduling import GOAL, RED_GATES, why_parked
 from ralph.core.state import Stage
-from ralph.core.text import count, one_line, plain, show_cost, show_duration, show_moment
+from ralph.core.text import count, one_line, plain, show_cost, show_duration, show_moment, show_task
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "faint"]
 StyledLine = tuple[Tone, str]
@@ -111,6 +111,8 @@ def _run_lines(event: e.Event) -> Iterator[StyledLine]:
             yield "warning", f"! The sandbox refused a connection. To allow it: {flags}"
         case e.StopRequested():
             yield "warning", "! Stopping" + ("" if event.now else " after this iteration")
+        case e.StopCancelled():
+            yield "plain", "The stop was cancelled, so the run goes on"
         case e.RunEnded():
             tone: Tone = "good" if event.outcome == "complete" else "warning"
             yield "plain", ""
@@ -137,9 +139,11 @@ def _iteration_lines(event: e.Event) -> Iterator[StyledLine]:
         case e.GateFinished():
             gate, where = event.gate, " on the tip" if event.on_tip or not event.iteration else ""
             where = f"{where * event.on_tip}, again" if event.again else where
-            where = f" of {event.task.id}{where}" if event.task else where
+            where = f" of {show_task(event.task.id)}{where}" if event.task else where
             took = show_duration(gate.seconds)
             yield "plain", f"  Gate {gate.name}{where}: {gate_state(gate)} ({took})"
+        case e.IterationEnded(result="dry", asked=True):
+            pass  # its question follows
         case e.IterationEnded():
             commit = f" {event.commit[:7]}" if event.commit and event.result == "landed" else ""
             line = f"  {event.result.capitalize()}{commit}: {event.reason}"
@@ -152,17 +156,19 @@ def _task_lines(event: e.Event) -> Iterator[StyledLine]:
         case e.AgentEnded(failure=failure) if failure and failure.kind in ("crash", "context"):
             yield "warning", f"  ! The agent failed: {one_line(failure.message)}"
         case e.CheckTried() if not event.red:
-            yield "warning", f"! The check of {event.task.id} passes already; it is one more gate."
+            task = show_task(event.task.id)
+            yield "warning", f"! The check of {task} passes already; it is one more gate."
         case e.TaskAdded():
             yield "plain", f"  The agent added a task: {event.task.id} {event.task.title}"
         case e.TaskDone():
-            yield "good", f"  {event.task.id} is done: {event.proof}"
+            yield "good", f"  {show_task(event.task.id, 'Task')} is done: {event.proof}"
         case e.TaskParked():
             yield "warning", f"  ! {why_parked(event)}"
         case e.Steered():
-            yield "plain", f"For the next prompt: {one_line(event.text)}"
+            whose = f" of {show_task(event.task.id)}" if event.task else ""
+            yield "plain", f"For the next prompt{whose}: {one_line(event.text)}"
         case e.Answered():
-            yield "plain", f"Answer for {event.task.id}: {one_line(event.text)}"
+            yield "plain", f"Answer for {show_task(event.task.id)}: {one_line(event.text)}"
 
 
 class EventPrinter:

@@ -265,6 +265,7 @@ class IterationEnded(Event):
     conflicts: tuple[str, ...] = ()  # files in which other work reached the branch first
     late: bool = False  # it was cut off, and is ended afterwards
     tip_broke: bool = False  # after its gates had run, the tip failed too
+    asked: bool = field(default=False, metadata={"only_if_set": True})  # it ended with a question
     backing: Proof | None = None  # of the task, as far as this work shows it
     asked_for_test: bool = False  # it was rejected only for want of proof
 
@@ -346,11 +347,17 @@ class SentBack(Event):
 class Steered(Event):
     text: str
     from_file: bool = False
+    task: TaskRef | None = field(default=None, metadata={"only_if_set": True})  # None: any task
 
 
 @dataclass(frozen=True)
 class StopRequested(Event):
     now: bool  # otherwise after this iteration
+
+
+@dataclass(frozen=True)
+class StopCancelled(Event):
+    """A request to stop after this iteration was taken back."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ralph.core.text import one_line
 
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 5, 900
+QUESTION_BYTES = 8000
 
 FailureKind = Literal[
     "limit",  # a rate or usage limit
@@ -88,7 +89,7 @@ def read_promise(message: str, other_tasks: Collection[str] = ()) -> Promise:
         return none
     said, account = rest[1].strip(), message[: openings[-1].start()].strip().rstrip("*_`")
     if parking := _PARKING.fullmatch(said):
-        text = (parking[2] or "").strip() or account[-500:] or "no reason given"
+        text = (parking[2] or "").strip() or account[-2000:] or "no reason given"
         return Promise("blocked" if parking[1].upper() == "BLOCKED" else "question", text, account)
     if (claim := _CLAIM.fullmatch(said)) and claim[1] not in other_tasks:
         return Promise("claim", "", account)

@@ -10,12 +10,13 @@ from ralph.core.events import Outcome, ParkedFor, RunEnded, TaskParked, TaskRef
 from ralph.core.settings import Settings
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task, ready_tasks
-from ralph.core.text import count, join_some, one_line
+from ralph.core.text import count, join_some, one_line, show_task
 
 MAX_REJECTIONS = 5
 MAX_FAILURES = 3
 MAX_STALLS = 2
 GOAL = "goal"  # the id of a goal's one task, and the format of its plan
+STILL_OPEN = " Still open: "
 STOPPED = RunEnded("stopped", "It was asked to stop.")
 RED_GATES = Task(
     "gates",
@@ -85,11 +86,11 @@ def next_step(
         unfinished = [RED_GATES]
         ready = [] if RED_GATES.key in state.parked else unfinished
     if not ready or (state.run.stalls >= MAX_STALLS and parked_tasks(unfinished, state)):
-        return _ending_when_stuck(unfinished, state)
+        return ending_when_stuck(unfinished, state)
     if free := [task for task in ready if _needs_no_attempt(task, settings, state, now)]:
         return free
     if reason := budget.ceiling_reached(settings.limits, state.run, now):
-        return RunEnded("ceiling", f"{reason} Still open: {join_some([t.id for t in unfinished])}.")
+        return RunEnded("ceiling", f"{reason}{STILL_OPEN}{join_some([t.id for t in unfinished])}.")
     return tasks_that_fit_beside(busy, ready, settings, state) if busy else ready
 
 
@@ -116,7 +117,7 @@ def parked_tasks(tasks: Sequence[Task], state: State) -> list[TaskParked]:
     return sorted(found, key=lambda parked: list(_OUTCOMES).index(parked.why))
 
 
-def _ending_when_stuck(unfinished: Sequence[Task], state: State) -> RunEnded:
+def ending_when_stuck(unfinished: Sequence[Task], state: State) -> RunEnded:
     first, *others = parked_tasks(unfinished, state)
     more = f" ({count(len(others), 'more task')} set aside)" if others else ""
     return RunEnded(_OUTCOMES[first.why], f"{why_parked(first)}{more}")
@@ -130,7 +131,7 @@ def why_parked(parked: TaskParked) -> str:
         "ceiling": "is parked",
         "stalled": "stalled",
     }[parked.why]
-    return f"{parked.task.id} {verb}: {parked.reason}"
+    return f"{show_task(parked.task.id, 'Task')} {verb}: {parked.reason}"
 
 
 def reason_to_park(task: Task, settings: Settings, state: State) -> TaskParked | None:

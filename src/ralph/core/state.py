@@ -86,6 +86,7 @@ class RunState:
     start: e.RunStarted | None = None
     first_tip: str = ""
     ending: e.RunEnded | None = None
+    changed_since_ending: bool = False  # a person has acted on a task
     limits: dict[str, float | None] = field(default_factory=dict)
     earlier_seconds: float = 0.0  # before it died and was continued
     jumped: float = 0.0  # by which the clock has been set forward since its last start
@@ -153,7 +154,9 @@ class State:
     seen: dict[str, e.SeenTask] = field(default_factory=dict)  # each task with a history, by key
     seen_plan: str = ""  # see TasksSeen
     ticked_at: float = 0.0  # when a task was last ticked
-    hints: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)  # for whichever task is next
+    task_hints: dict[str, list[str]] = field(default_factory=dict)  # for one task alone, by key
+    task_hints_given: dict[int, int] = field(default_factory=dict)  # by iteration under way
     steering_file: str = ""  # its text when it was last taken
     # Attempts by the task's complexity, the agent, the model, and whether they missed.
     scores: Counter[tuple[str | None, str | None, str | None, bool]] = field(
@@ -164,6 +167,9 @@ class State:
         """The parked tasks that a new run doesn't try again."""
         waits = ("question", "approval")
         return {key: parked for key, parked in self.parked.items() if parked.why in waits}
+
+    def hints_for(self, key: str) -> list[str]:
+        return [*self.task_hints.get(key, ()), *self.hints]
 
     def apply(self, event: e.Event) -> None:
         self._apply_to_run(event)
@@ -206,6 +212,9 @@ class State:
                 self.run.refused.update(event.hosts)
             case e.RunEnded():
                 self.run.ending, self.run.waiting = event, None
+                self.run.changed_since_ending = False
+            case e.Answered() | e.Approved() | e.SentBack() | e.TaskDone() | e.TaskReopened():
+                self.run.changed_since_ending = True
         if _written_by_live_runner(event):
             self.run.last_at = event.at
 
@@ -258,6 +267,7 @@ class State:
                 self.records[event.task.key].check = event
             case e.TaskDone():
                 self._forget(event.task)
+                self.task_hints.pop(event.task.key, None)
                 self.done.add(event.task.key)
                 if event.backing:
                     self.proofs[event.task.key] = event.backing
@@ -285,7 +295,7 @@ class State:
         match event:
             case e.Answered():
                 asked = self.parked.pop(event.task.key, None)
-                question = f"An earlier attempt said: {asked.reason[:300]}\n" if asked else ""
+                question = f"An earlier attempt said: {asked.reason}\n" if asked else ""
                 record = self.records[event.task.key]
                 record.answers.append(f"{question}Answer: {event.text}")
                 if record.draft:  # the answer is for an attempt, not for another verdict
@@ -299,14 +309,28 @@ class State:
                 else:
                     record.draft = Draft(draft.commit, draft.base, draft.iteration)
                     record.answers.append(f"The last attempt was sent back: {event.reason}")
+            case e.Steered(task=e.TaskRef() as task):
+                self._steer_task(task, event.text)
             case e.Steered():
                 self.hints.append(event.text)
                 if event.from_file:
                     self.steering_file = event.text
             case e.StopRequested() if not (self.run.stop and self.run.stop.now):
                 self.run.stop = event
+            case e.StopCancelled() if self.run.stop and not self.run.stop.now:
+                self.run.stop = None
             case e.Reviewed():
                 self.reviewed = True
+
+    def _steer_task(self, task: e.TaskRef, hint: str) -> None:
+        """Keep the hint for the task, which gets new tries if it had stalled or was blocked."""
+        self.seen.setdefault(task.key, e.SeenTask(task))
+        self.task_hints.setdefault(task.key, []).append(hint)
+        if (parked := self.parked.get(task.key)) and parked.why in ("stalled", "blocked"):
+            del self.parked[task.key]
+            self.run.streaks.pop(task.key, None)
+            self.run.stalls = max(self.run.stalls - (parked.why == "stalled"), 0)
+            self.run.changed_since_ending = True
 
     def _meter(self, event: e.Spent | e.AgentEnded) -> None:
         call, before = self.calls.pop(event.call)
@@ -348,7 +372,10 @@ class State:
         self.last_iteration = start.iteration
         self.underway[start.iteration] = start
         self.run.last_at = start.at
-        del self.hints[: len(start.steers)]
+        own = self.task_hints.get(start.task.key, [])
+        given = sum(one == other for one, other in zip(own, start.steers, strict=False))
+        self.task_hints_given[start.iteration] = given
+        del own[:given], self.hints[: len(start.steers) - given]
         if start.agent:
             self.run.iterations += 1
             self.run.attempts[start.task.key] += 1
@@ -364,8 +391,11 @@ class State:
             del self.landings_begun[end.iteration]
         if end.fingerprint:
             self.run.seen.add(end.fingerprint)
+        own = self.task_hints_given.pop(end.iteration, 0)
         if start and end.result in ("failed", "interrupted") and not end.commit:
-            self.hints[:0] = start.steers
+            self.hints[:0] = start.steers[own:]
+            if own:
+                self.task_hints.setdefault(end.task.key, [])[:0] = start.steers[:own]
         # Files that a crashing agent leaves, such as its logs, don't show that it works.
         crash, record.crash = None if end.evidence else record.crash, None
         failure = end.reason if end.result == "failed" else crash
@@ -374,8 +404,8 @@ class State:
             record.draft = Draft(end.draft, end.base, end.iteration)
         if end.tip_broke and record.draft:
             record.draft = replace(record.draft, tip_broke=True)
-        if end.result in ("failed", "interrupted", "held"):
-            return
+        if end.result in ("failed", "interrupted", "held") or (end.result == "dry" and end.asked):
+            return  # none of these is a failed try
 
         record.tries.append(end)
         record.asked_for_test |= end.asked_for_test

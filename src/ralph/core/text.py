@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping, Sequence
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 
 TextEdit = tuple[int, int, str]  # start, end, and the text that takes their place
 
@@ -102,7 +103,13 @@ def show_moment(at: float) -> str:
 def show_cost(cost_usd: float | None) -> str:
     if cost_usd is None:
         return "unknown"
-    return f"${cost_usd:.4f}" if 0 < cost_usd < 0.01 else f"${cost_usd:,.2f}"
+    with localcontext(rounding=ROUND_HALF_UP):  # as the app's page rounds
+        return f"${Decimal(repr(cost_usd)):,.{4 if 0 < cost_usd < 0.01 else 2}f}"
+
+
+def show_task(id: str, word: str = "task") -> str:
+    """A task's id as a sentence names it: "US-001", but "task 3"."""
+    return f"{word} {id}" if re.fullmatch(r"[\d.]+[a-z]?", id) else id
 
 
 def count(number: int, noun: str) -> str:

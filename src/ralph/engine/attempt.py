@@ -12,7 +12,15 @@ from ralph.core.text import head_and_tail, plain, show_duration
 from ralph.engine.agent_calls import RunBudget, call_agent
 from ralph.engine.import_agent_edits import dropped_edits, import_agent_edits, is_note
 from ralph.engine.jobs import Job
-from ralph.engine.prompt import TASK_BYTES, hints_that_fit, task_file, task_text, write_prompt
+from ralph.engine.prompt import (
+    ANSWER_BYTES,
+    TASK_BYTES,
+    answers_file,
+    hints_that_fit,
+    task_file,
+    task_text,
+    write_prompt,
+)
 from ralph.engine.run import Run
 from ralph.repo.commits import Merged, merge_keeping_both
 from ralph.work.executor import AttemptRequest
@@ -39,7 +47,8 @@ class ProposedWork:
     def ending(self, result: e.Result, reason: str) -> e.IterationEnded:
         summary = head_and_tail(plain(self.promise.account), 1000)
         task = e.TaskRef.to(self.task)
-        return e.IterationEnded(self.iteration, task, result, reason, summary, self.base)
+        ending = e.IterationEnded(self.iteration, task, result, reason, summary, self.base)
+        return replace(ending, asked=self.promise.kind == "question")
 
 
 def propose_work(job: Job, task: Task) -> ProposedWork:
@@ -66,7 +75,7 @@ def _start_iteration(
     commits, on_tip = run.commits.subjects(tip, 6), gates.on_tip(tip, task)
     with run.journal.lock:  # or two jobs could take the same number, or the same hint
         choice = choose_agent_model(task, job.settings, run.state)
-        hints, known = hints_that_fit(run.state.hints), gates.known_failures
+        hints, known = hints_that_fit(run.state.hints_for(task.key)), gates.known_failures
         prompt = write_prompt(job.inputs, run.state, task, commits, hints, on_tip, known, continues)
         started = e.IterationStarted(
             iteration=run.state.last_iteration + 1,
@@ -98,6 +107,9 @@ def _attempt(job: Job, task: Task, tip: str, draft: Draft | None) -> ProposedWor
     given |= {name: references[name].read_bytes() for name in uncommitted}
     if len(whole := task_text(task).encode(errors="replace")) > TASK_BYTES:
         given[task_file(inputs)] = whole
+    answers = "\n\n".join(run.state.records[task.key].answers).encode(errors="replace")
+    if len(answers) > ANSWER_BYTES:
+        given[answers_file(inputs)] = answers
     iteration, agent, prompt = _start_iteration(job, task, tip, start is not None, repair)
     request = AttemptRequest(
         settings=settings,

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ralph import prompts
 from ralph.core import events as e
+from ralph.core.reply import QUESTION_BYTES
 from ralph.core.routing import ladder
 from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.tasks import Task
@@ -137,7 +138,7 @@ def _park_or_finish(job: Job, work: ProposedWork) -> None:
     ref, idle = e.TaskRef.to(task), run.state.run.streaks[task.key].idle
     ran_dry = settings.until_dry and settings.goal and idle >= settings.limits.dry_rounds
     if promise.kind in ("blocked", "question"):
-        run.record(e.TaskParked(ref, promise.kind, head(plain(promise.text), 2000)))
+        run.record(e.TaskParked(ref, promise.kind, head(plain(promise.text), QUESTION_BYTES)))
     elif ran_dry and job.gates.tip_is_green():
         run.record(e.TaskDone(ref, f"{count(idle, 'attempt')} found nothing to do"))
     elif parked := reason_to_park(task, settings, run.state):

@@ -22,7 +22,8 @@ from ralph.plans.documents import read_user_text
 from ralph.system.files import read_text, walk
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
-HINT_BYTES = 2500  # for hints, and again for answers
+HINT_BYTES = 2500
+ANSWER_BYTES = 2900  # for questions with their answers
 TASK_BYTES = 4000
 _NEEDS_A_GATE = (
     "The project needs tests that run in its language's usual way, such as `pytest` or `npm test`. "
@@ -32,6 +33,10 @@ _NEEDS_A_GATE = (
 
 def task_file(inputs: LoopInputs) -> str:
     return f"{inputs.loop.inside(inputs.loop.folder)}/current-task.md"
+
+
+def answers_file(inputs: LoopInputs) -> str:
+    return f"{inputs.loop.inside(inputs.loop.folder)}/current-answers.md"
 
 
 def write_prompt(
@@ -78,6 +83,7 @@ def write_prompt(
             commits=commits,
             hints=hints,
             answers=record.answers,
+            answers_file=answers_file(inputs),
         )
     )
 
@@ -164,6 +170,7 @@ class PromptParts:
     commits: Sequence[str] = ()
     hints: Sequence[str] = ()
     answers: Sequence[str] = ()
+    answers_file: str = ""  # holds them all, if they are too long for the prompt
     needs_a_gate: bool = False
     reopened_because: str = ""
 
@@ -194,15 +201,7 @@ def render_prompt(parts: PromptParts) -> str:
     files = head("\n".join(f"- `{path}`: {what}" for what, path in parts.files), 1200)
     texts = {
         "Your task": _task_section(parts),
-        "From the person who runs this loop (it outranks the notes)": "\n\n".join(
-            filter(
-                None,
-                [
-                    tail("\n\n".join(parts.answers), HINT_BYTES + 400),
-                    head("\n\n".join(parts.hints), HINT_BYTES),
-                ],
-            )
-        ),
+        "From the person who runs this loop (it outranks the notes)": _person_section(parts),
         "The gates": _gates_section(parts),
         "Earlier attempts at this task": _tries_section(parts),
         "What is failing": head(parts.failure.strip(), 5600 - max(len(files.encode()), 600)),
@@ -213,6 +212,16 @@ def render_prompt(parts: PromptParts) -> str:
     }
     body = sections({title: text.strip() for title, text in texts.items()})
     return f"{parts.instructions.strip()}\n\n{body}\n".lstrip()
+
+
+def _person_section(parts: PromptParts) -> str:
+    """Questions with their answers, which also get the room that hints leave, and then hints."""
+    hints, answers = head("\n\n".join(parts.hints), HINT_BYTES), "\n\n".join(parts.answers)
+    room = ANSWER_BYTES + HINT_BYTES - len(hints.encode(errors="replace"))
+    if tail(answers, room) != answers:
+        rest = f"What follows is only the end. Read all of it in `{parts.answers_file}`."
+        answers = f"{rest}\n\n{tail(answers, room - len(rest.encode()))}"
+    return "\n\n".join(filter(None, [answers, hints]))
 
 
 def _task_section(parts: PromptParts) -> str:

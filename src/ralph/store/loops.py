@@ -19,6 +19,10 @@ DEFAULT = "default"
 VERSION = 1
 
 
+class AlreadyRunning(CannotWork):
+    """Another process holds the loop's lock."""
+
+
 @dataclass(frozen=True)
 class Loop:
     root: Path  # the checkout
@@ -100,7 +104,7 @@ class Loop:
                     break
                 time.sleep(0.025)
             else:
-                raise CannotWork(
+                raise AlreadyRunning(
                     f"The loop {self.name} is already running. Follow it with "
                     f"`ralph logs -f {self.name}`, or end it with `ralph stop {self.name}`."
                 )

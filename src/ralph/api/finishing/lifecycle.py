@@ -3,17 +3,20 @@
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
+from ralph import prompts
 from ralph.api.finishing.reopen import reopen_last_run
 from ralph.api.history import commits_of, recorded_branches
 from ralph.api.starting.example import untouched_example
+from ralph.api.starting.init import Recipe
 from ralph.api.status import plan_of
 from ralph.core import events as e
 from ralph.core.state import State
-from ralph.core.text import join_some
+from ralph.core.text import join_some, show_task
 from ralph.errors import BadInput, CannotWork
 from ralph.plans.documents import PlanFiles
 from ralph.repo import Branch, Checkout, forget_loop, rename_loop
@@ -26,7 +29,7 @@ from ralph.system import files
 from ralph.system.git import git
 
 _UNLISTED_SECONDS = 86_400
-_OWN_FILES = ("loop.toml", "PROMPT.md", "memory.md", ".prettierrc")
+_OWN_FILES = ("loop.toml", ".prettierrc")
 
 
 class UnmergedWork(CannotWork):
@@ -83,25 +86,57 @@ def _follow_folder(old: Loop, new: Loop) -> None:
 
 def unmerged_work(loop: Loop) -> list[str]:
     """What removing the loop would drop, in words."""
-    commits, state = commits_of(loop), Journal(loop).state
+    commits, (events, state) = commits_of(loop), read_events(loop)
     names = recorded_branches(commits.checkout, loop)
     branches = (Branch.open(commits, loop.name, name, create=False) for name in names)
     work = [f"the unmerged branch {b.name}" for b in branches if b.unmerged()]
-    for parked in state.parked.values():
-        if parked.why == "approval":
-            work.append(f"{parked.task.id}, which waits for approval")
-    work += [f"{start.task.id}, which was cut off" for start in state.underway.values()]
-    return list(dict.fromkeys([*work, *_only_copies(loop, state)]))
+    return list(dict.fromkeys([*work, *_drafts(state), *_only_copies(loop, state, events)]))
 
 
-def _only_copies(loop: Loop, state: State) -> list[str]:
-    """Uncommitted files in the loop's folder that still matter: open tasks, hidden tests."""
+def _drafts(state: State) -> Iterator[str]:
+    """The work that is on no branch, unless the judge has rejected it."""
+    cut_off = {start.task.key for start in state.underway.values()}
+    for key, seen in state.seen.items():
+        task, parked = show_task(seen.task.id), state.parked.get(key)
+        draft = state.records[key].draft if key in state.records else None
+        if parked and parked.why == "approval":
+            yield f"{task}, which waits for approval"
+        elif key in cut_off:
+            yield f"{task}, which was cut off"
+        elif draft and not draft.rejected:
+            yield f"the unfinished work on {task} from iteration {draft.iteration}"
+
+
+def _is_as_written(prompt: Path) -> bool:
+    """Whether the instructions are those that `ralph init` writes."""
+    recipes = [prompts.text(f"recipe-{recipe}") for recipe in get_args(Recipe)]
+    written = [f"{prompts.text('instructions')}\n{recipe}".split() for recipe in ["", *recipes]]
+    return files.read_text(prompt).split() in [[], *written]
+
+
+def _last_written_by_agent(notes: Path, events: Sequence[e.Event]) -> bool:
+    at = notes.stat().st_mtime
+    before = (event for event in events if event.at <= at)
+    started = {event.iteration for event in before if isinstance(event, e.IterationStarted)}
+    ends = (event for event in events if isinstance(event, e.IterationEnded) and not event.late)
+    return any(end.iteration in started and end.at >= at for end in ends)
+
+
+def _only_copies(loop: Loop, state: State, events: Sequence[e.Event]) -> list[str]:
+    """Uncommitted files in the loop's folder that still matter, such as edited instructions."""
+    prompt, notes = loop.folder / "PROMPT.md", loop.folder / "memory.md"
     spent = {loop.folder / name for name in _OWN_FILES}
+    if _is_as_written(prompt):
+        spent.add(prompt)
+    if not files.read_text(notes).strip():
+        spent.add(notes)
     with suppress(BadInput):  # a plan that can't be read may hold anything
         plan, _ = plan_of(loop, state)
         example = untouched_example(plan)
         if all(task.status in ("done", "skipped") or task == example for task in plan.tasks):
             spent |= {*plan.files, loop.folder / "PRD.md"}
+            if notes not in spent and _last_written_by_agent(notes, events):
+                spent.add(notes)
     folder, history = loop.inside(loop.folder), loop.inside(loop.history)
     paths = ("--", f":(literal){folder}", f":(exclude,literal){history}")
     names = git(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ralph.cli.common import interactive, loop_and, loop_argument, the_loop
+from ralph.core.text import show_task
 
 if TYPE_CHECKING:
     from ralph.store.loops import Loop
@@ -16,12 +17,18 @@ _task_option = click.option("--task", metavar="ID", help="Which task, if several
 @click.command()
 @loop_argument
 @click.option("--after-iteration", is_flag=True, help="Let the iteration under way finish first.")
-def stop(name: str | None, after_iteration: bool) -> None:
+@click.option("--cancel", is_flag=True, help="Take back --after-iteration, and go on.")
+def stop(name: str | None, after_iteration: bool, cancel: bool) -> None:
     """Stop a running loop. The next run goes on from there."""
     from ralph.api import steering
 
     loop = the_loop(name)
-    if not steering.stop(loop, now=not after_iteration):
+    if cancel and after_iteration:
+        raise click.UsageError("Give --cancel or --after-iteration, not both.")
+    if cancel:
+        steering.cancel_stop(loop)
+        print(f"{loop.name} goes on.")
+    elif not steering.stop(loop, now=not after_iteration):
         print(f"{loop.name} isn't running.")
     elif after_iteration:
         print(f"{loop.name} will stop after this iteration.")
@@ -31,16 +38,19 @@ def stop(name: str | None, after_iteration: bool) -> None:
 
 @click.command()
 @_text_arguments
-def steer(words: tuple[str, ...]) -> None:
+@click.option("--task", metavar="ID", help="Keep it for the next attempt at this task.")
+def steer(words: tuple[str, ...], task: str | None) -> None:
     """Add a note to the next prompt, once.
 
     \b
     ralph steer "Use the existing retry helper in net.py"
+    ralph steer --task 3 "The fixture is in tests/data"
     """
     from ralph.api import steering
+    from ralph.cli.screens import say
 
-    steering.steer(*loop_and(words, "TEXT"))
-    print("The next prompt will carry it.")
+    ref = steering.steer(*loop_and(words, "TEXT"), task)
+    say(f"The next prompt{f' for {show_task(ref.id)}' if ref else ''} will carry it.")
 
 
 @click.command()
@@ -57,7 +67,8 @@ def answer(words: tuple[str, ...], task: str | None) -> None:
     from ralph.cli.screens import say, show_next
 
     loop, text = loop_and(words, "TEXT")
-    say(f"The next prompt for {steering.answer(loop, text, task).task.id} will carry your answer.")
+    asked = steering.answer(loop, text, task)
+    say(f"The next prompt for {show_task(asked.task.id)} will carry your answer.")
     show_next(status_of(loop))
 
 
@@ -94,11 +105,11 @@ def approve(
     held = approval.held_candidate(loop, task)
     if reject is not None:
         approval.send_back(loop, held, reject)
-        say(f"Sent back. The next attempt at {held.task.id} is told why.")
+        say(f"Sent back. The next attempt at {show_task(held.task.id)} is told why.")
         show_next(status_of(loop))
         return 0
     show_diff(held.diff)
-    say(f"\n{held.task.id} waits because {held.reason}", "warning")
+    say(f"\n{show_task(held.task.id, 'Task')} waits because {held.reason}", "warning")
     if interactive() and not yes and not click.confirm("Land it?"):
         return EXIT_CODES["waiting"]
     with watching(as_json=False) as (listener, interrupt):
