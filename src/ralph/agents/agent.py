@@ -30,6 +30,7 @@ class Launch:
     model: str | None = None
     args: tuple[str, ...] = ()  # the user's, after `--`
     read_only: bool = False
+    may_run: bool = False  # though read-only, it runs commands: the sandbox seals its workspace
     budget_usd: float | None = None
     keep: bool = False  # the session will be asked for its conversation
     resume: Conversation | None = None
@@ -39,6 +40,11 @@ class Launch:
     plugins: tuple[str, ...] = ()
     trial: bool = False  # it is only looked at, so it takes no turn to refresh a login
     should_stop: Callable[[], bool] = lambda: False
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether its CLI has to refuse commands and edits."""
+        return self.read_only and not self.may_run
 
 
 class AgentSession(Protocol):

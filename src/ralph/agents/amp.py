@@ -25,7 +25,7 @@ class _Amp(Stream):
     def prepare(self) -> list[str]:
         self.hosts = hosts_of(os.environ.get("AMP_URL")) or _HOSTS
         permissions = ["--dangerously-allow-all"]
-        if self.launch.read_only:
+        if self.launch.only_reads:
             settings = self.launch.scratch / "read-only.json"
             settings.write_text(json.dumps(_READ_ONLY))
             permissions = ["--settings-file", str(settings)]

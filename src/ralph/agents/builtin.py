@@ -74,7 +74,6 @@ class Stream(ABC):
     needless_hosts: tuple[str, ...] = ()
     refresh_hosts: tuple[str, ...] = ()  # where a login is refreshed, whichever the endpoint
     unexplained_endpoint = ""  # it reports a bad certificate there as a lost network
-    seal_workspace = False
     fails_on_stderr = False  # it has no event for most failures
     retry_prefix = b""  # how the lines start with which it tells of retries on stderr
 
@@ -83,6 +82,7 @@ class Stream(ABC):
     ) -> None:
         self.cli, self.launch, self.prices, self._lent = cli, launch, prices, lent
         self.stdin = launch.prompt.encode(errors="replace")
+        self.seal_workspace = launch.may_run
         self.env: dict[str, str] = {}
         self.pass_env = variables((*cli.variables, "TZ"))  # reset times are told in local time
         self.hosts: tuple[str, ...] = ()

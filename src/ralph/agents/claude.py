@@ -78,7 +78,8 @@ _CLOUDS = {"BEDROCK": "Bedrock", "MANTLE": "Bedrock", "VERTEX": "Vertex AI", "FO
 # What the user answered for the checkout holds for its workspaces.
 _ANSWERS = re.compile(r"hasTrustDialogAccepted|hasClaudeMdExternal\w+|(en|dis)abledMcpjsonServers")
 # The workspace's own settings could name hooks and servers, which run whatever they like.
-_READ_ONLY = ["--tools=Read,Grep,Glob", "--strict-mcp-config", "--setting-sources=user"]
+_OWN_SETTINGS = ["--strict-mcp-config", "--setting-sources=user"]
+_ANY_CALL = "--dangerously-skip-permissions"
 _COUNTS = (
     "input_tokens",
     "cache_read_input_tokens",
@@ -141,12 +142,17 @@ class _Claude(Stream):
         return [
             *("-p", "--output-format", "stream-json", "--verbose", *self._history()),
             "--include-partial-messages",  # only these have true output counts
-            *(_READ_ONLY if self.launch.read_only else ["--dangerously-skip-permissions"]),
+            *self._permissions(),
             *self._extensions(),
             *option("--model", self.model),
             *([] if budget is None else ["--max-budget-usd", f"{max(budget, 0.0001):.4f}"]),
             *self.launch.args,
         ]
+
+    def _permissions(self) -> list[str]:
+        if self.launch.may_run:
+            return ["--tools=Read,Grep,Glob,Bash", _ANY_CALL, *_OWN_SETTINGS]
+        return ["--tools=Read,Grep,Glob", *_OWN_SETTINGS] if self.launch.read_only else [_ANY_CALL]
 
     def _history(self) -> list[str]:
         self._id = str(uuid.uuid4())

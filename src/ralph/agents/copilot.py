@@ -77,7 +77,7 @@ class _Copilot(Stream):
             if "COPILOT_GITHUB_TOKEN" not in self.pass_env:
                 self.pass_env += variables(["GH_TOKEN", "GITHUB_TOKEN"])
         return [
-            *(_READ_ONLY if self.launch.read_only else ["--allow-all"]),
+            *(_READ_ONLY if self.launch.only_reads else ["--allow-all"]),
             *("--output-format", "json", "--no-ask-user", "--no-auto-update"),
             *("--usage-output-file", str(self.launch.scratch / _TOTALS_FILE)),
             *(f"--plugin-dir={x}" for x in self.setup.plugins.values() if self.launch.home),

@@ -67,7 +67,7 @@ class _Gemini(Stream):
         self._chats: dict[Path, FileFollower] = {}  # its own, and those of sub-agents
         self._choose_service()
         mode = ["--approval-mode", "yolo"]
-        if self.launch.read_only:
+        if self.launch.only_reads:
             policy = self.launch.scratch / "read-only.toml"
             policy.write_text(_READ_ONLY)
             mode = ["--approval-mode", "default", "--policy", str(policy)]

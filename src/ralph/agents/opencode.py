@@ -82,7 +82,7 @@ class _Opencode(Stream):
         self._summarising = False
         self._overflows = 0  # since the last step of real work
         self.env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
-        if self.launch.read_only:
+        if self.launch.only_reads:
             self.env["OPENCODE_PERMISSION"] = json.dumps({"bash": "deny", "edit": "deny"})
         if (home := self.launch.home) and not self.setup.plugins:
             # With no plugin, it needn't fetch their library at every start.

@@ -69,6 +69,7 @@ class AgentCaller:
 
     def call(self, request: AttemptRequest, role: e.Role) -> AttemptResult:
         """Run the agent. After a limit or a pause, it or a fallback continues the partial work."""
+        request = replace(request, env={"RALPH_ROLE": role} | request.env)
         budget, first = self.budget, request.agent_model
         choices = [first, *map(parse_agent_model, request.settings.fallback)]
         files: dict[str, bytes] = {}
@@ -216,7 +217,7 @@ def call_agent(
     id, billed = (task, None) if isinstance(task, str) else (task.id, task)
     caller = AgentCaller(job.run.journal, job.run.executor, RunBudget(job, iteration, billed))
     env = {"RALPH_TASK_ID": id, "RALPH_ITERATION": str(iteration)}
-    return caller.call(replace(request, env=env), role)
+    return caller.call(replace(request, env=request.env | env), role)
 
 
 def args_for(agent_model: AgentModel, settings: Settings) -> tuple[str, ...]:
@@ -251,10 +252,12 @@ def ask_read_only(
     files: Mapping[str, bytes],
     commit: str | None = None,
     iteration: int | None = None,
+    purpose: str = "review",
 ) -> str | None:
     """Return a read-only agent's final message, or None if it failed or was stopped.
 
     With an `iteration` it reviews that iteration's `commit`; without one it reads the tip.
+    The agent is told the `purpose` in RALPH_ROLE.
     """
     role: e.Role = "review" if iteration else "plan"
     iteration = iteration or job.run.state.last_iteration + 1
@@ -268,6 +271,7 @@ def ask_read_only(
         label=f"{role}-{len(list(folder.glob(f'{role}-*-prompt.md'))) + 1}",
         timeout=job.settings.limits.attempt_time,
         files=dict(files),
+        env={"RALPH_ROLE": purpose},
         read_only=True,
     )
     result = call_agent(job, request, role, iteration, task)

@@ -158,7 +158,8 @@ def _pick_task(job: Job, ready: Sequence[Task]) -> Task:
         plan=job.inputs.plan_name,
         notes=tail(read_user_text(job.inputs.memory_file), 2500) or "None yet.",
     )
-    answer = ask_read_only(job, ladder(job.settings)[0], ready[0].id, prompt, job.inputs.copies())
+    agent, files = ladder(job.settings)[0], job.inputs.copies()
+    answer = ask_read_only(job, agent, ready[0].id, prompt, files, purpose="pick")
     named = re.findall(r"(?i)<next>([^<]*)</next>", answer or "")
     id = named[-1].strip(" \t\n`*").casefold() if named else None
     if chosen := next((task for task in ready if task.id.casefold() == id), None):

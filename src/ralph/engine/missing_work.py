@@ -122,7 +122,9 @@ class _Passes:
         assert reader
         name = f"{run.loop.inside(run.loop.folder)}/requirements.md"
         files[name] = _requirements(run.inputs).encode(errors="replace")
-        answer = ask_read_only(Job.of(run), reader, "gaps", self._prompt(name), files)
+        answer = ask_read_only(
+            Job.of(run), reader, "gaps", self._prompt(name), files, purpose="gaps"
+        )
         self.remark = ""
         if answer is None:
             self.failed += 1

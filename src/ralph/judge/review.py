@@ -1,38 +1,33 @@
-"""Asks the reviewer about a candidate, reads its answer, and runs its findings' commands."""
+"""Asks the reviewer about a candidate, and runs its findings' commands."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from string import Template
 
 from ralph import prompts
 from ralph.agents import instructs_agents
 from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import CHECK, Gate
+from ralph.core.tasks import Task
 from ralph.core.text import fenced, head, one_line, plain, tail
 from ralph.judge.compare import is_green
+from ralph.judge.review_answer import (
+    ReviewerAnswer,
+    ReviewFinding,
+    parse_review,
+    without_verdict_tags,
+)
 from ralph.judge.verdict import JudgeInput, JudgeTools
 from ralph.repo import Commits
 
+__all__ = ["ReviewFinding"]
 _FOLDER = ".ralph/review"
 _DIFF_BYTES = 24_000
 _MAX_COMMANDS = 5
 _COMMAND_SECONDS = 300.0
 _NOT_RUN = (None, 126, 127)  # it didn't finish, or the shell couldn't start it
-_VERDICT = r"(?i)<verdict>\s*(pass|fail)\s*</verdict>"
-
-
-@dataclass(frozen=True)
-class ReviewFinding:
-    text: str
-    command: str = ""  # fails for as long as the fault is there
-
-
-@dataclass(frozen=True)
-class ReviewerAnswer:
-    passed: bool
-    findings: tuple[ReviewFinding, ...] = ()  # at least one, unless it passed
 
 
 def ask_about_edits(
@@ -48,18 +43,66 @@ def ask_about_edits(
     )
 
 
-def ask_about_work(given: JudgeInput, tools: JudgeTools, finished: bool) -> ReviewerAnswer | None:
-    scope = prompts.text("review-finished" if finished else "review-step").strip()
-    return _ask(given, tools, "review-work", scope=scope)
+def review_work(
+    given: JudgeInput, tools: JudgeTools, finished: bool = True, unproven: str = ""
+) -> ReviewerAnswer | None:
+    """Review a candidate, and keep the findings that count. `unproven` says what tests lack."""
+    scope = [prompts.text("review-finished" if finished else "review-step")]
+    if finished and given.untested_criteria:
+        listed = _bullets(given.untested_criteria)
+        scope.append(f"No acceptance test shows these criteria, so they rest on you:\n{listed}\n")
+    if finished and unproven and not given.acceptance_tests:
+        why = without_verdict_tags(head(unproven, 3000))
+        scope.append(Template(prompts.text("review-unproven")).substitute(why=why))
+    criteria = criteria_of(given.task) if finished else ()
+    answer = _ask(given, tools, "review-work", criteria, scope="\n".join(scope).strip())
+    return answer and replace(answer, findings=_confirmed(given, tools, answer.findings))
 
 
 def ask_about_claim(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:
-    return _ask(given, tools, "review-claim")
+    """Review a claim that comes with no work. A criterion that wasn't confirmed is a finding."""
+    answer = _ask(given, tools, "review-claim", criteria_of(given.task))
+    if not answer or answer.passed or answer.findings:
+        return answer
+    open_criteria = (one for one in answer.criteria if not one.met)
+    return replace(
+        answer, findings=tuple(ReviewFinding(f"{c.criterion} ({c.how})") for c in open_criteria)
+    )
 
 
-def confirmed_findings(
+def ask_about_dispute(
+    given: JudgeInput, tools: JudgeTools, reason: str, tests: str, edits: str
+) -> ReviewerAnswer | None:
+    """Ask whether the attempt is right about the acceptance tests. Both texts are diffs."""
+    return _ask(
+        given,
+        tools,
+        "review-dispute",
+        reason=fenced(without_verdict_tags(reason)),
+        tests=_diff(tests),
+        edits=_diff(edits) if edits else "None. If you agree, the tests are written again.",
+    )
+
+
+def criteria_of(task: Task) -> tuple[str, ...]:
+    """The task's acceptance criteria. A task that lists none is its own one criterion."""
+    return task.criteria or (task.title,)
+
+
+def numbered_task(task: Task) -> str:
+    """The task for a prompt whose answer refers to the criteria by number."""
+    lines = "\n".join(f"{number}. {text}" for number, text in enumerate(criteria_of(task), 1))
+    parts = (
+        one_line(f"{task.id}: {task.title}", 1000),
+        head(task.description, 8000),
+        f"Acceptance criteria:\n{head(lines, 16_000)}",
+    )
+    return without_verdict_tags("\n\n".join(filter(None, parts)))
+
+
+def _confirmed(
     given: JudgeInput, tools: JudgeTools, findings: Sequence[ReviewFinding]
-) -> list[ReviewFinding]:
+) -> tuple[ReviewFinding, ...]:
     """The findings that count: those whose command fails on the candidate, and those with none."""
     timeout = min(_COMMAND_SECONDS, given.settings.limits.gate_time)
     tried = [finding for finding in findings if finding.command][:_MAX_COMMANDS]
@@ -74,10 +117,12 @@ def confirmed_findings(
         if result.exit_code not in (0, *_NOT_RUN):
             shown = f"$ {head(finding.command, 800)}\n{tail(plain(result.output), 600)}"
             reproduced.append(ReviewFinding(f"{finding.text}\n{fenced(shown)}"))
-    return reproduced + [finding for finding in findings if not finding.command]
+    return *reproduced, *(finding for finding in findings if not finding.command)
 
 
-def _ask(given: JudgeInput, tools: JudgeTools, name: str, **parts: str) -> ReviewerAnswer | None:
+def _ask(
+    given: JudgeInput, tools: JudgeTools, name: str, criteria: Sequence[str] = (), **parts: str
+) -> ReviewerAnswer | None:
     if tools.ask_reviewer is None:
         return None
     tip, candidate = given.tip.commit, given.candidate.commit
@@ -91,9 +136,10 @@ def _ask(given: JudgeInput, tools: JudgeTools, name: str, **parts: str) -> Revie
             blank = b"{}" if ".json" in change.path else b""
             files[change.path] = tools.commits.read(tip, change.path) or blank
     seen = f"Screenshots from before and after it; look at them:\n{_bullets(pictures)}"
-    prompt = Template(prompts.text(name) + "\n" + prompts.text("review-answer")).substitute(
+    texts = [name, *["review-criteria"] * bool(criteria), "review-answer"]
+    prompt = Template("\n".join(map(prompts.text, texts))).substitute(
         parts,
-        task=_task(given),
+        task=numbered_task(given.task),
         gates=_gates(given),
         diff=_diff(diff),
         folder=_FOLDER,
@@ -101,7 +147,7 @@ def _ask(given: JudgeInput, tools: JudgeTools, name: str, **parts: str) -> Revie
     )
     for reminder in ("", "\nYour last answer had no readable verdict. Mind its last line.\n"):
         message = tools.ask_reviewer(prompt + reminder, candidate, files)
-        if answer := parse_review(message or ""):
+        if answer := parse_review(message or "", criteria):
             return answer
     return None
 
@@ -118,17 +164,6 @@ def _included_instructions(commits: Commits, tip: str) -> set[str]:
     return set(files)
 
 
-def _task(given: JudgeInput) -> str:
-    task = given.task
-    criteria = "\n".join(f"- {criterion}" for criterion in task.criteria)
-    parts = (
-        one_line(f"{task.id}: {task.title}", 1000),
-        head(task.description, 8000),
-        criteria and f"Acceptance criteria:\n{head(criteria, 8000)}",
-    )
-    return without_verdict_tags("\n\n".join(filter(None, parts)))
-
-
 def _gates(given: JudgeInput) -> str:
     """List the gates, except hidden ones, since the reviewer's words go back to the agent."""
     lines = []
@@ -142,6 +177,8 @@ def _gates(given: JudgeInput) -> str:
                 else "only what this task covers is its to fix"
             )
             line = f"{gate.name} (`{gate.run}`) is red, as it was before the change; {whose}"
+        if gate.port:
+            line += f". Its command serves the app on port {gate.port}"
         if given.known(gate):
             line += ". It has old failures that are set aside: they are no fault of this change"
         if given.flaky.get(gate.name):
@@ -160,33 +197,11 @@ def _bullets(lines: Iterable[str]) -> str:
     )
 
 
-def parse_review(message: str) -> ReviewerAnswer | None:
-    """Read the answer. A verdict counts only as the last line, and a pass only with no fail."""
-    body, _, last = plain(message).strip().rpartition("\n")
-    verdict = re.fullmatch(_VERDICT, last.strip(" \t*`"))
-    if not verdict:
-        return None
-    if verdict[1].lower() == "pass":
-        doubted = "fail" in map(str.lower, re.findall(_VERDICT, body))
-        quoted = len(re.findall(r"(?m)^\s*```", body)) % 2
-        return None if doubted or quoted else ReviewerAnswer(True)
-    findings = tuple(map(_finding, _inside("finding", body)))
-    return ReviewerAnswer(
-        False, findings or (ReviewFinding(tail(body.strip(), 1500) or "No reason given."),)
-    )
+def ask_about_work(given: JudgeInput, tools: JudgeTools, finished: bool) -> ReviewerAnswer | None:
+    return review_work(given, tools, finished)
 
 
-def _inside(tag: str, text: str) -> list[str]:
-    pieces = re.split(f"(?i)<{tag}>", text)[1:]
-    return [re.split(f"(?i)</{tag}>", piece)[0].strip() for piece in pieces]
-
-
-def _finding(text: str) -> ReviewFinding:
-    command = next(iter(_inside("command", text)), "")
-    words = re.sub(r"(?is)<command>.*?(</command>|$)", "", text).strip()
-    return ReviewFinding(head(words, 1500) or "This command fails.", command)
-
-
-def without_verdict_tags(text: str) -> str:
-    """Disarm the answer's tags, so that an echo of the prompt can't be read as an answer."""
-    return re.sub(r"(?i)<(?=/?(verdict|finding|command)>)", "‹", plain(text))
+def confirmed_findings(
+    given: JudgeInput, tools: JudgeTools, findings: Sequence[ReviewFinding]
+) -> Sequence[ReviewFinding]:
+    return findings

@@ -1,4 +1,4 @@
-"""Gates that serve an app and take screenshots of its pages. inside/camera.py does the work."""
+"""Gates that take screenshots of an app (see inside/camera.py), and the reviewer's browser."""
 
 import importlib.util
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ralph.core.settings import Gate
 from ralph.suites.combine import INSIDE
+from ralph.suites.inside.camera import _FLAGS as FLAGS
 from ralph.system.machine import PLAYWRIGHT_BROWSERS
 from ralph.system.process import shell
 
@@ -54,10 +55,33 @@ def prepare(
             for size in gate.sizes
         ],
     }
+    return [sys.executable, "-I", str(camera), json.dumps(job)], _needed(packages, browser)
+
+
+def offer_browser(scratch: Path, env: Mapping[str, str]) -> tuple[dict[str, str], tuple[Path, ...]]:
+    """Write a reviewer's browser command. Returns its variable, and what it has to read."""
+    packages, browser = _packages(), _browser(env)
+    if not packages or not browser:
+        return {}, ()
+    script = str(shutil.copy(Path(__file__).with_name("browse.py"), scratch))
+    argv = [
+        sys.executable,
+        "-I",
+        script,
+        str(packages),
+        browser,
+        *FLAGS,
+        *["--single-process"] * _MAC,
+    ]
+    (command := scratch / "browser").write_text(f"#!/bin/sh\nexec {shlex.join(argv)}\n")
+    command.chmod(0o755)
+    return {"RALPH_BROWSER": str(command)}, _needed(packages, browser)
+
+
+def _needed(packages: Path, browser: str) -> tuple[Path, ...]:
     folders = Path(browser).resolve().parents
     bundle = next((folder for folder in folders if folder.suffix == ".app"), folders[0])
-    needed = (Path(sys.prefix), Path(sys.base_prefix), packages, bundle)
-    return [sys.executable, "-I", str(camera), json.dumps(job)], tuple(dict.fromkeys(needed))
+    return tuple(dict.fromkeys((Path(sys.prefix), Path(sys.base_prefix), packages, bundle)))
 
 
 def _named(pages: tuple[str, ...]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from ralph.core.reply import Reply, Spend, Usage
 from ralph.core.text import fenced, one_line, tail
 from ralph.sandbox import Access
 from ralph.store import versioned
+from ralph.suites.screenshots import offer_browser
 from ralph.system import process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import make_executable, read_inside, remove, walk, write_inside
@@ -135,6 +136,7 @@ def agent_session(
     """Prepare the agent's command, with a copy of its login, and say what it may reach."""
     agent = agents.find_agent(request.agent_model.agent, request.settings)
     (home := workspace.folder / "agent-home").mkdir(exist_ok=True)
+    reviews = request.env.get("RALPH_ROLE") == "review"
     with workspace.scratch() as scratch:
         mark_scratch_owner(scratch, request)
         launch = agents.Launch(
@@ -145,6 +147,7 @@ def agent_session(
             model=request.agent_model.model,
             args=request.agent_args,
             read_only=request.read_only,
+            may_run=reviews and workspace.sandbox.private_home,
             budget_usd=request.budget_usd,
             keep=_keeps_conversation(request),
             resume=resume,
@@ -155,11 +158,12 @@ def agent_session(
             trial=trial,
             should_stop=should_stop,
         )
+        browser, needs = offer_browser(scratch, workspace.environment()) if reviews else ({}, ())
         with agent.start(launch) as session:
             access = workspace.access(
                 request.settings,
-                env={**session.env, **request.env},
-                readable=session.readable,
+                env={**session.env, **request.env, **browser},
+                readable=(*session.readable, *needs),
                 writable=[scratch],
             )
             access = replace(

@@ -88,7 +88,9 @@ def _ask(run: Run, file: Path, rejections: Sequence[str]) -> lesson_list.LessonC
         text = document_of(run.loop, file).text
         prompt = _prompt(run, file, text, rejections, faults)
         if (
-            answer := ask_read_only(Job.of(run), reader, "learn", prompt, run.inputs.copies())
+            answer := ask_read_only(
+                Job.of(run), reader, "learn", prompt, run.inputs.copies(), purpose="learn"
+            )
         ) is None:
             _check_may_spend(run)
             raise RalphError("The agent failed.")

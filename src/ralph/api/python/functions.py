@@ -46,6 +46,10 @@ class Attempt(Protocol):
     @property
     def task_id(self) -> str: ...
 
+    @property
+    def role(self) -> str:
+        """What it is called for, as in RALPH_ROLE: "attempt", "acceptance" and so on."""
+
     def spend(self, *, cost_usd: float | None = None, tokens: int | None = None) -> None:
         """Add to what this attempt has used, so that the ceilings hold."""
 
@@ -58,9 +62,15 @@ AgentFunction = Callable[[Attempt], str | Awaitable[str]]
 
 class _Attempt:
     def __init__(
-        self, prompt: str, workspace: Path, task_id: str, call: FunctionCall, callbacks: Callbacks
+        self,
+        prompt: str,
+        workspace: Path,
+        env: Mapping[str, str],
+        call: FunctionCall,
+        callbacks: Callbacks,
     ) -> None:
-        self.prompt, self.workspace, self.task_id = prompt, workspace, task_id
+        self.prompt, self.workspace = prompt, workspace
+        self.task_id, self.role = env.get("RALPH_TASK_ID", ""), env.get("RALPH_ROLE", "")
         self.usage = Usage()
         self._call, self._callbacks = call, callbacks
 
@@ -91,8 +101,7 @@ def call_agent_function(
     prompt: str,
     callbacks: Callbacks,
 ) -> tuple[Reply, Finished]:
-    task_id = request.env.get("RALPH_TASK_ID", "")
-    attempt = _Attempt(prompt, workspace.path, task_id, call, callbacks)
+    attempt = _Attempt(prompt, workspace.path, request.env, call, callbacks)
     call.run(partial(function, attempt), request.timeout, callbacks.should_stop)
     value, error = call.value, call.error
     message = tail(plain(value), MESSAGE_BYTES) if isinstance(value, str) else ""
