@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.parts import git, repository
+from support.warm_start import can_fork, run_forked
 
 PYTEST = "python -m pytest -q"
 DONE = "echo '<promise>DONE</promise>'"
@@ -76,12 +77,15 @@ class Project:
 
     def ralph(self, *args, expect=None, cwd=None):
         """The finished process, with both streams in `stdout`."""
-        with self.start(*args, cwd=cwd) as process:
-            output, _ = process.communicate(timeout=240)
+        if can_fork(self.env):
+            code, output = run_forked(list(map(str, args)), cwd or self.root, self.env, 240)
+        else:
+            with self.start(*args, cwd=cwd) as process:
+                output, code = process.communicate(timeout=240)[0], process.returncode
         crashes = Path(self.env["RALPH_HOME"], "data", "crash.log")
-        assert process.returncode != 70, crashes.read_text()
-        assert expect in (None, process.returncode), f"exit {process.returncode}:\n{output}"
-        return subprocess.CompletedProcess(args, process.returncode, output)
+        assert code != 70, crashes.read_text()
+        assert expect in (None, code), f"exit {code}:\n{output}"
+        return subprocess.CompletedProcess(args, code, output)
 
     def run_args(self, script, *flags, verify="true"):
         """`ralph run` with `script` as the agent, and with no sandbox so that it can reach $T."""
