@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ralph.repo import Branch, Checkout, WorkingCopy
+from ralph.repo import Branch, Checkout, Commits, WorkingCopy
 from ralph.repo.git_output import raw_changes
 from ralph.system.files import Program, mirror
 from support.parts import git, write
@@ -133,3 +133,15 @@ def test_a_mirror_mends_a_program_that_lost_its_mode(tmp_path):
         mirror(tmp_path, {"run": Program(b"#!/bin/sh\necho ran")})
         assert subprocess.check_output([tmp_path / "run"]) == b"ran\n"
         (tmp_path / "run").chmod(0o644)
+
+
+def test_many_files_are_read_by_one_process(root, head, commits, monkeypatch, tmp_path):
+    texts = {f"tests/é {n}\n/test_{n}.py": f"{n}\n".encode() * n for n in range(30)}
+    tree = commits.edit(commits.tree(head), {**texts, "large": bytes(5 * 2**20)})
+    commits = Commits(commits.checkout, tmp_path / "other")
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    monkeypatch.setattr("ralph.repo.object_reader._OPEN_SECONDS", 30)
+    assert {path: commits.read(tree, path) for path in texts} == texts
+    for path in ("tests", "tests/none", "large/x", "../x", "large"):
+        assert commits.read(tree, path) is None
+    assert len((tmp_path / "trace").read_text().splitlines()) == 1

@@ -14,7 +14,7 @@ from ralph.engine.inputs import LoopInputs
 from ralph.errors import BadInput, CannotWork
 from ralph.judge.tampering.gate_scripts import GateScripts
 from ralph.repo import Branch, Checkout
-from ralph.repo.commits import MAX_READ_BYTES
+from ralph.repo.object_reader import MAX_READ_BYTES
 from ralph.sandbox import check_host
 from ralph.system.files import read_inside
 

@@ -20,12 +20,11 @@ from ralph.repo.git_output import (
     split_nul,
     within,
 )
+from ralph.repo.object_reader import ObjectReader
 from ralph.repo.private_git import PrivateGit
 from ralph.repo.refs import loop_refs, update_refs
 from ralph.repo.trees import Trees
 from ralph.system.git import GitFailed, git, try_git
-
-MAX_READ_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,9 @@ class Commits:
     def __init__(self, checkout: Checkout, folder: Path) -> None:
         self.checkout = checkout
         self._git = PrivateGit(checkout, folder.absolute() / "commits.git")
-        self._trees = Trees(self._git)
+        self._trees, self._objects = Trees(self._git), ObjectReader(self._git)
         # These are keyed by full ids, so what they hold can't go stale.
         self._paths = functools.lru_cache(3)(self._list)
-        self._blob = functools.lru_cache(1024)(self._look_up_blob)
         self._ask_once = functools.lru_cache(16)(self._ask)
 
     def tree(self, commit: str) -> str:
@@ -55,8 +53,8 @@ class Commits:
 
     def read(self, treeish: str, path: str) -> bytes | None:
         """A file's content, or None if it is missing or very large."""
-        blob, size = self._blob(self._id(treeish), path) or ("", MAX_READ_BYTES + 1)
-        return None if size > MAX_READ_BYTES else self._git.data("cat-file", "blob", blob[7:])
+        found = self._find(treeish, path)
+        return self._objects.blob(found[1]) if found else None
 
     def diff(self, old: str, new: str, paths: Sequence[str] = (), stat: bool = False) -> str:
         return self._git.data(
@@ -71,8 +69,8 @@ class Commits:
             if content is None:
                 blobs[path] = self._git.nothing
             else:
-                old, _ = self._blob(self._id(tree), path) or ("", 0)
-                blobs[path] = f"{PROGRAM if old[:6] == PROGRAM else FILE} {self._store(content)}"
+                mode, _ = self._find(tree, path) or (FILE, "")
+                blobs[path] = f"{PROGRAM if mode == PROGRAM else FILE} {self._store(content)}"
         return self._with(tree, blobs)
 
     def restore(self, tree: str, paths: Iterable[str], source: str) -> str:
@@ -173,15 +171,9 @@ class Commits:
     def _list(self, treeish: str) -> list[str]:
         return split_nul(self._git.text("ls-tree", "-r", "-z", "--name-only", treeish))
 
-    def _look_up_blob(self, treeish: str, path: str) -> tuple[str, int] | None:
+    def _find(self, treeish: str, path: str) -> tuple[str, str] | None:
         (path,) = normalized_paths([path])
-        if path.partition("/")[0] in ("", ".", "..") or "\0" in path:
-            return None
-        found = self._git.text("--literal-pathspecs", "ls-tree", "-lz", treeish, "--", path)
-        match found.partition("\t")[0].split():
-            case [mode, "blob", id_, size] if size.isdigit():
-                return f"{mode} {id_}", int(size)
-        return None
+        return self._objects.find(self.tree(treeish), path)
 
     def _store(self, content: bytes) -> str:
         return self._git.text("hash-object", "-w", "--no-filters", "--stdin", stdin=content)

@@ -8,11 +8,12 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ralph.repo.checkout import Checkout
 from ralph.system.files import mirror, write_atomically
-from ralph.system.git import GitFailed, git, git_bytes, try_git, try_together
+from ralph.system.git import GitFailed, git, git_bytes, start_git, try_git, try_together
 
 # The user's settings that say how files are stored, and run nothing.
 _CARRIED = (
@@ -104,6 +105,10 @@ class PrivateGit:
     ) -> subprocess.CompletedProcess[bytes]:
         self.prepare()
         return try_git(self._cwd, *args, stdin=stdin, env=self._env | env)
+
+    def started(self, *args: str) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+        self.prepare()
+        return start_git(self._cwd, *args, env=self._env)
 
     def listing(self, *args: str) -> str:
         """Run a command that walks the files, failing where git only warns of a locked folder."""

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from ralph.errors import CannotWork
@@ -96,6 +96,13 @@ def try_git(
     source = subprocess.PIPE if stdin else subprocess.DEVNULL
     with _started(cwd, args, _environment(env), source) as process:
         return _finish(process, stdin)
+
+
+def start_git(
+    cwd: Path, *args: str, env: Mapping[str, str]
+) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    """Start a command that answers requests on its pipes. It is ended with the block."""
+    return _started(cwd, args, _environment(env), subprocess.PIPE)
 
 
 def try_together(
