@@ -47,6 +47,32 @@ def test_a_dependency_that_the_agent_adds_is_installed(place, locked):
     assert not (place.workspace / "node_modules").exists()
 
 
+@pytest.mark.parametrize(
+    "meddling",
+    [
+        "touch -r a/lib/x.js t; echo bad > a/lib/x.js; touch -r t a/lib/x.js",
+        "rm a/lib/x.js",
+        "echo bad > a/lib/new.js",
+        "chmod 0 a/lib",
+        "mv a c; mv ./-b a; mv c ./-b",
+        "cd ..; mv node_modules other; ln -s other node_modules",
+    ],
+)
+def test_borrowed_packages_are_restored_after_any_change(place, meddling):
+    place.start({"package.json": "{}"})
+    packages = {"a/lib/x.js": "a", "-b/lib/x.js": "b", "still/x.js": "still"}
+    write(place.checkout / "node_modules", packages)
+    (place.checkout / "node_modules/a/abs").symlink_to(place.checkout / "package.json")
+    place.provide_dependencies()
+    modules = place.workspace / "node_modules"
+    untouched = tree_stamp(modules / "still")
+    place.run(f"cd node_modules; {meddling}")
+    place.provide_dependencies()
+    assert {str(f.relative_to(modules)): f.read_text() for f in modules.rglob("*.js")} == packages
+    assert (modules / "a/abs").readlink() == place.workspace.resolve() / "package.json"
+    assert (tree_stamp(modules / "still") == untouched) == ("ln -s" not in meddling)
+
+
 def test_committed_modules_are_the_candidates(place):
     place.start({".gitignore": "", "package.json": "{}", "node_modules/a/index.js": "old"})
     place.edit({"node_modules/a/index.js": "new"})

@@ -189,7 +189,8 @@ def _borrow(
         return [
             p
             for name in install.installed
-            for p in copy_node_modules(checkout, workspace, name, records)
+            for marker in [state / "copied" / digest(name)[:16]]
+            for p in copy_node_modules(checkout, workspace, name, records, marker)
         ]
     views = state / "packages" / digest(install.folder)[:8]
     version = digest([borrowed, checkout, workspace, stamp(*borrowed.sites, *borrowed.scripts)])
