@@ -16,6 +16,7 @@ from ralph.engine.jobs import Job
 from ralph.engine.landing import as_planned_now, asks_the_same, land, not_landed, save_candidate
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.run import Run
+from ralph.engine.side_by_side import unedited_run_ahead
 from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
 from ralph.judge.judge import judge, judge_claim
@@ -79,7 +80,6 @@ def _judge_once(
         candidate = save_candidate(run, work, tree, base.commit, "-merged")
     needs_approval = job.settings.confirm and not work.approved
     entry.offer(None if needs_approval else Base(candidate, tree))
-    before, after, flaked = _run_gates(job, entry, work, base.commit, candidate)
 
     def take_turn() -> str:
         tip = _wait_for_turn(run, entry)
@@ -88,7 +88,11 @@ def _judge_once(
             raise _BaseChanged
         return tip
 
-    verdict = judge(*_judge_inputs(job, work, before, after, before_review=take_turn))
+    with unedited_run_ahead(
+        job, task, base.commit, candidate, lambda job, tip: _judge_inputs(job, work, tip, tip)
+    ):
+        before, after, flaked = _run_gates(job, entry, work, base.commit, candidate)
+        verdict = judge(*_judge_inputs(job, work, before, after, before_review=take_turn))
     if verdict.decision == "land" and needs_approval:
         verdict = replace(verdict, decision="hold", reason=CONFIRM)
     if verdict.decision != "land":

@@ -204,6 +204,12 @@ class EditedFiles:
         comparison = without_unreached_failures(comparison, self.changes)
         return comparison if self.of_kind("test", "rule") else without_renamed(comparison)
 
+    def run_ahead(self) -> None:
+        """Do the run without the edits now, if `rerun_without_edits` is sure to ask for it."""
+        if self.of_kind("added", "test", "rule"):
+            commit, label = self._commit_without(self.of_kind("new", "added", "test", "rule"))
+            self._tools.results(commit, self._given.gates, label)
+
     def losses(self, comparison: Comparison) -> list[str]:
         """The lost tests that no permission covers."""
         tests = report_of(comparison.before).tests
