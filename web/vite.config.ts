@@ -11,7 +11,8 @@ export default defineConfig({
     rolldownOptions: {
       output: {
         entryFileNames: "app.js",
-        chunkFileNames: "[name].js",
+        // What the editor and the merge view share would be named after any one of its modules.
+        chunkFileNames: ({ isDynamicEntry }) => (isDynamicEntry ? "[name].js" : "editorCore.js"),
         assetFileNames: "app[extname]",
       },
     },

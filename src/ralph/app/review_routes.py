@@ -8,13 +8,15 @@ from fastapi.responses import FileResponse
 
 from ralph.api import approval, edit_tasks, steering
 from ralph.api.app import iterations
-from ralph.api.finishing.merge import MergeResult, merge
-from ralph.api.finishing.undo import Undone, undo
+from ralph.api.app.long_actions import ActionEnding
 from ralph.api.history import diff_of
-from ralph.app.route_arguments import Closing, Switch, Text, TheLoop, safe_file_response
+from ralph.app import change_routes
+from ralph.app.action_routes import LongAction
+from ralph.app.route_arguments import Switch, Text, TheLoop, safe_file_response
 from ralph.core.events import TaskRef
 
 router = APIRouter(prefix="/loops/{id}", tags=["review"])
+router.include_router(change_routes.router)
 Seen = Annotated[str | None, Body(embed=True)]
 
 
@@ -61,8 +63,9 @@ def timeline(one: TheLoop) -> iterations.Timeline:
 
 
 @router.get("/iterations/{number}")
-def iteration(one: TheLoop, number: int) -> iterations.IterationDetails:
-    return iterations.details_of(one, number)
+def iteration(one: TheLoop, number: int, diff: bool = True) -> iterations.IterationDetails:
+    """Without `diff`, that field is empty, and `changes` names the commits to compare."""
+    return iterations.details_of(one, number, diff)
 
 
 @router.get("/iterations/{number}/screenshot", response_class=FileResponse)
@@ -82,11 +85,32 @@ def held_diff(one: TheLoop, task: str, candidate: str | None = None) -> Diff:
     return Diff(iterations.shown(iterations.held_as_seen(one, task, candidate).diff))
 
 
+@router.get("/approval")
+def approval_card(one: TheLoop, task: str, candidate: str | None = None) -> iterations.HeldWork:
+    """What there is to know about work that waits for approval. 412 as for `held`."""
+    return iterations.held_work(one, task, candidate)
+
+
 @router.post("/approve")
-def approve(one: TheLoop, closing: Closing, task: Text, candidate: Seen = None) -> Approval:
+def approve(one: TheLoop, long: LongAction, task: Text, candidate: Seen = None) -> Approval:
     """Approve waiting work. `landed` is null if the running loop will judge it."""
     held = iterations.held_as_seen(one, task, candidate)
-    return Approval(approval.approve(one.loop, held, interrupt=closing))
+    return long(
+        "approve",
+        f"Approving task {task}",
+        lambda job: Approval(approval.approve(one.loop, held, job.listen, job.interrupt)),
+        lambda result: _approved(task, result),
+        subject=task,
+    )
+
+
+def _approved(task: str, result: Approval) -> ActionEnding:
+    if result.landed is None:
+        return ActionEnding(f"Task {task} is approved. The running loop will judge it again.")
+    if result.landed:
+        return ActionEnding(f"Task {task} has landed.")
+    why = "The timeline says why."
+    return ActionEnding(f"Task {task} was judged again and didn't land. {why}", bad=True)
 
 
 @router.post("/send-back")
@@ -102,13 +126,3 @@ def answer(one: TheLoop, task: Text, text: Text) -> None:
 @router.post("/steer")
 def steer(one: TheLoop, text: Text) -> None:
     steering.steer(one.loop, text)
-
-
-@router.post("/undo")
-def undo_task(one: TheLoop, closing: Closing, task: Text) -> Undone:
-    return undo(one.loop, task, interrupt=closing)
-
-
-@router.post("/merge")
-def merge_loop(one: TheLoop, closing: Closing) -> MergeResult:
-    return merge(one.loop, interrupt=closing)

@@ -16,9 +16,11 @@ export function Plot({ title, points = [], show = number, none, tone = "accent" 
   const [pointed, setPointed] = useState<Point>();
   const [first, last] = [points[0], points.at(-1)];
   const most = points.reduce((most, [, value]) => Math.max(most, value), 0);
+  const least = points.reduce((least, [, value]) => Math.min(least, value), 0);
   const span = Math.max((last?.[0] ?? 0) - (first?.[0] ?? 0), 1);
   const x = (point: Point) => ((point[0] - (first?.[0] ?? 0)) / span) * 100;
-  const y = (point: Point) => 100 - (point[1] / (most || 1)) * 92;
+  const y = (point: Point) => 100 - ((point[1] - least) / (most - least || 1)) * 92;
+  const zero = y([0, 0]);
   const line = points.map((point) => `${x(point).toFixed(2)},${y(point).toFixed(2)}`).join(" ");
   const shown = pointed ?? last;
   function point(event: PointerEvent) {
@@ -40,7 +42,7 @@ export function Plot({ title, points = [], show = number, none, tone = "accent" 
           <div class="area" onPointerMove={point} onPointerLeave={() => setPointed(undefined)}>
             <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img">
               <title>{`${title}: from ${show(first[1])} to ${show(last[1])}`}</title>
-              <polygon points={`0,100 ${line} ${x(last)},100`} />
+              <polygon points={`0,${zero} ${line} ${x(last)},${zero}`} />
               <polyline points={line} />
             </svg>
             <span class="dot" style={{ left: `${x(shown)}%`, top: `${y(shown)}%` }} />

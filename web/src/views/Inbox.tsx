@@ -2,12 +2,15 @@ import { Check, CheckCheck, Play, RotateCcw } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { approve, markReviewed, post, start } from "../actions";
 import { capital, lastPart } from "../format";
-import { inbox, link, say } from "../store";
-import type { LoopSummary, WaitingTask } from "../types";
+import { underWay } from "../longActions";
+import { ChangedFiles, useChangedFiles } from "../review/ChangedFiles";
+import { Account, Criteria, GateFacts } from "../review/Evidence";
+import { actions, inbox, link, loops, tell } from "../store";
+import type { HeldWork, LoopSummary, WaitingTask } from "../types";
 import { Badge, Button, Empty, Notice, Said } from "../ui/basics";
-import { Diff } from "../ui/Diff";
 import { useForm } from "../ui/dialogs";
 import { useFetched } from "../ui/fetched";
+import { Unfinished } from "./ActionBars";
 
 const WORDS: Record<string, { action: string; ask: string }> = {
   question: { action: "Answer", ask: "Your answer" },
@@ -23,41 +26,79 @@ function Where({ loop }: { loop: LoopSummary }) {
   );
 }
 
-export function NeedCard({
-  loop,
-  need,
-  placed,
-}: {
+const DOUBLE_CLICK_MS = 500;
+let lastClick: { card: EventTarget | null; x: number; y: number; at: number } | undefined;
+
+/** A card that is dealt with goes, and the next one slides under the pointer. */
+function ignoreSecondClick(event: MouseEvent) {
+  if (!event.detail || !(event.target as Element).closest(".button")) return;
+  const { currentTarget: card, clientX: x, clientY: y, timeStamp: at } = event;
+  const again =
+    lastClick &&
+    lastClick.card !== card &&
+    at - lastClick.at < DOUBLE_CLICK_MS &&
+    Math.hypot(x - lastClick.x, y - lastClick.y) < 5;
+  if (again || event.detail > 1) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else lastClick = { card, x, y, at };
+}
+
+interface NeedProps {
   loop: LoopSummary;
   need: WaitingTask;
   placed?: boolean;
-}) {
+}
+
+/** A reply belongs to what was asked, so a card starts afresh when the task asks something else. */
+export function NeedCard(props: NeedProps) {
+  const { task, parked_for, reason, candidate } = props.need;
+  const asked = JSON.stringify([task.uid || task.title, parked_for, reason, candidate]);
+  return <Need key={asked} {...props} asked={asked} />;
+}
+
+function Need({ loop, need, placed, asked }: NeedProps & { asked: string }) {
   const { parked_for: why, candidate } = need;
   const { id: task, title } = need.task;
   const key = `reply ${loop.id} ${task}`;
-  const [begun] = useState(() => localStorage.getItem(key) ?? "");
+  const [begun] = useState(() => {
+    const kept = localStorage.getItem(key) ?? "";
+    return kept.startsWith(asked) ? kept.slice(asked.length) : "";
+  });
   const query = new URLSearchParams(candidate ? { task, candidate } : { task });
-  const held = useFetched<{ diff: string }>(
-    why === "approval" ? `/loops/${loop.id}/held?${query}` : null,
-    loop.revision,
+  const approving = underWay(loop, "approve", task);
+  const held = useFetched<HeldWork>(
+    why === "approval" ? `/loops/${loop.id}/approval?${query}` : null,
+    approving ? "" : loop.revision,
   );
+  const files = useChangedFiles(loop.id, held.data?.changes);
+  const problem = approving ? "" : held.error;
   const { error, busy, handlers } = useForm(async ({ text }) => {
     const reply = { task, text: text("reply") };
     if (why === "approval") await post(loop, "send-back", { ...reply, candidate });
     else await post(loop, "answer", reply);
     localStorage.removeItem(key);
-    say(
+    tell(
+      loop,
       `The next attempt at ${task} is told.${loop.status === "running" ? "" : " Run the loop to go on."}`,
     );
   });
   // A barrier or a verifier has no agent to read a reply.
   async function tryAgain() {
     await post(loop, "answer", { task, text: "Try again." });
-    say(loop.status === "running" ? `${task} is tried again.` : "Run the loop to try it again.");
+    tell(
+      loop,
+      loop.status === "running" ? `${task} is tried again.` : "Run the loop to try it again.",
+    );
   }
 
   return (
-    <form class="card need" aria-label={`${capital(why)} on ${task} in ${loop.loop}`} {...handlers}>
+    <form
+      class="card need"
+      aria-label={`${capital(why)} on ${task} in ${loop.loop}`}
+      {...handlers}
+      onClickCapture={ignoreSecondClick}
+    >
       <div class="row">
         <Badge kind={why} />
         <strong class="grow clip">
@@ -68,9 +109,19 @@ export function NeedCard({
       <p class="said">
         <Said text={capital(need.reason)} />
       </p>
-      {held.data?.diff && <Diff diff={held.data.diff} />}
-      {(error || held.error) && <Notice tone="bad" text={error || held.error || ""} />}
-      <div class="row wrap reply">
+      {held.data && (
+        <>
+          <Criteria {...held.data} />
+          <dl class="facts">
+            <GateFacts gates={held.data.gates} />
+          </dl>
+          <Account text={held.data.summary} />
+          <ChangedFiles loop={loop.id} range={held.data.changes} files={files} />
+        </>
+      )}
+      {(error || problem) && <Notice tone="bad" text={error || problem || ""} />}
+      {approving && <Unfinished action={approving} />}
+      <div class="row wrap reply" inert={!!approving}>
         {need.kind === "work" ? (
           <>
             <textarea
@@ -81,7 +132,7 @@ export function NeedCard({
               aria-label={WORDS[why]?.ask}
               placeholder={WORDS[why]?.ask}
               defaultValue={begun}
-              onInput={(event) => localStorage.setItem(key, event.currentTarget.value)}
+              onInput={(event) => localStorage.setItem(key, asked + event.currentTarget.value)}
             />
             <button
               type="submit"
@@ -102,7 +153,7 @@ export function NeedCard({
             label="Approve"
             icon={Check}
             look="primary"
-            disabled={held.data === undefined}
+            disabled={!files.data || !!approving}
             onClick={() => approve(loop, need)}
           />
         )}
@@ -120,7 +171,11 @@ export function NeedCard({
 
 function Ending({ loop }: { loop: LoopSummary }) {
   return (
-    <article class="card need" aria-label={`Ending of ${loop.loop}`}>
+    <article
+      class="card need"
+      aria-label={`Ending of ${loop.loop}`}
+      onClickCapture={ignoreSecondClick}
+    >
       <div class="row">
         <Badge kind={loop.outcome ?? "interrupted"} />
         <span class="grow" />
@@ -131,8 +186,8 @@ function Ending({ loop }: { loop: LoopSummary }) {
           <Said text={loop.reason ?? ""} />
         </p>
         {loop.outcome === "complete" ? (
-          <a class="button" href={link(loop.id, "changes")}>
-            See the changes
+          <a class="button" href={link(loop.id, "review")}>
+            Review
           </a>
         ) : (
           <Button label="Run" icon={Play} onClick={() => start(loop)} />
@@ -144,7 +199,13 @@ function Ending({ loop }: { loop: LoopSummary }) {
 }
 
 export function Inbox() {
-  if (!inbox.value.length) {
+  // An approved task stops waiting at once, but its work is still being judged.
+  const judged = actions.value.flatMap((action) => {
+    const loop = loops.value?.find(({ id }) => id === action.loop);
+    const waits = loop?.needs.some(({ task }) => task.id === action.subject);
+    return loop && action.kind === "approve" && !action.ending && !waits ? { loop, action } : [];
+  });
+  if (!inbox.value.length && !judged.length) {
     return (
       <Empty
         icon={CheckCheck}
@@ -156,6 +217,12 @@ export function Inbox() {
   return (
     <div class="page inbox">
       <h1>Inbox</h1>
+      {judged.map(({ loop, action }) => (
+        <article key={action.id} class="card need" onClickCapture={ignoreSecondClick}>
+          <Where loop={loop} />
+          <Unfinished action={action} />
+        </article>
+      ))}
       {inbox.value.flatMap((loop) =>
         loop.needs.length ? (
           loop.needs.map((need) => (

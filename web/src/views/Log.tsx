@@ -43,6 +43,11 @@ function OpenLog({ id }: { id: string }) {
     const wanted = filter.toLowerCase();
     return wanted ? all.filter((line) => line.toLowerCase().includes(wanted)) : all;
   }, [all, filter]);
+  function leaveOnEscape(event: KeyboardEvent) {
+    if (event.key !== "Escape") return;
+    setFilter("");
+    (event.currentTarget as HTMLElement).blur();
+  }
   function row(n: number) {
     const line = lines[n] ?? "";
     const whose = WHOSE.exec(line)?.[0] ?? "";
@@ -70,9 +75,11 @@ function OpenLog({ id }: { id: string }) {
         )}
         <input
           type="search"
+          value={filter}
           aria-label="Filter the log"
           placeholder="Filter"
           onInput={(event) => setFilter(event.currentTarget.value)}
+          onKeyDown={leaveOnEscape}
         />
         <Button bare label="Hide the log" icon={ChevronDown} onClick={toggleLog} />
       </header>

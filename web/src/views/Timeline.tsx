@@ -2,25 +2,17 @@ import { ChevronRight, History } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { addressOf } from "../api";
 import { capital, count, dollars, duration, number } from "../format";
+import { ChangedFiles, useChangedFiles } from "../review/ChangedFiles";
+import { Account, GateFacts } from "../review/Evidence";
 import { link, remembered } from "../store";
-import type { GateSummary, IterationDetails, LoopSummary, Timeline as Past } from "../types";
+import type { IterationDetails, LoopSummary, Timeline as Past } from "../types";
 import { Badge, Empty, Notice, Said } from "../ui/basics";
-import { Diff } from "../ui/Diff";
 import { useFetched } from "../ui/fetched";
 import { Plot } from "../ui/Plot";
 import { arrows, Rows } from "../ui/Rows";
 import { Splitter } from "../ui/Splitter";
 
 const width = remembered("timeline width", 290);
-
-function gateState({ green, passed, failed, metric }: GateSummary) {
-  const facts = [
-    passed !== null && `${number(passed)} passed`,
-    failed && `${number(failed)} failed`,
-    metric !== null && `at ${metric}`,
-  ];
-  return facts.filter(Boolean).join(", ") || (green ? "green" : "red");
-}
 
 function Kept({ name, text }: { name: string; text: string }) {
   const [open, setOpen] = useState(false);
@@ -37,9 +29,10 @@ function Kept({ name, text }: { name: string; text: string }) {
 
 function Iteration({ loop, at, revision }: { loop: LoopSummary; at: number; revision: string }) {
   const route = `/loops/${loop.id}/iterations/${at}`;
-  const { data: details, error } = useFetched<IterationDetails>(route, revision);
+  const { data: details, error } = useFetched<IterationDetails>(`${route}?diff=false`, revision);
+  const files = useChangedFiles(loop.id, details?.changes);
   if (!details) return error ? <Notice tone="bad" text={error} /> : null;
-  const { iteration: data, diff, texts } = details;
+  const { iteration: data, changes, texts } = details;
   const { cost_usd, cost_is_partial, tokens } = data.cost;
   const stage = loop.jobs > 1 && loop.underway.find((one) => one.iteration === at)?.stage;
   const facts = {
@@ -72,22 +65,12 @@ function Iteration({ loop, at, revision }: { loop: LoopSummary; at: number; revi
               </div>
             ),
         )}
-        {data.gates.map((gate) => (
-          <div key={gate.name}>
-            <dt class="clip">Gate: {gate.name}</dt>
-            <dd class={gate.green ? "good" : "bad"}>{gateState(gate)}</dd>
-          </div>
-        ))}
+        <GateFacts gates={data.gates} />
       </dl>
       {data.test_edits.length > 0 && (
         <Notice tone="warning" text={`It edits tests: ${data.test_edits.join(", ")}`} />
       )}
-      {data.summary && (
-        <blockquote>
-          <small>The agent's own account, unchecked</small>
-          <p class="said">{data.summary}</p>
-        </blockquote>
-      )}
+      <Account text={data.summary} />
       {data.screenshots.length > 0 && <h3 class="label">Screenshots</h3>}
       <div class="shots">
         {data.screenshots.flatMap(({ name, before, after }) =>
@@ -104,8 +87,7 @@ function Iteration({ loop, at, revision }: { loop: LoopSummary; at: number; revi
           ),
         )}
       </div>
-      {diff && <h3 class="label">Diff</h3>}
-      {diff && <Diff diff={diff} />}
+      {changes && <ChangedFiles loop={loop.id} range={changes} files={files} />}
       {Object.keys(texts).length > 0 && <h3 class="label">Prompt and output</h3>}
       {Object.entries(texts).map(([name, text]) => (
         <Kept key={name} name={name} text={text} />

@@ -6,13 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ralph.api.app.branch_review import CommitRange
 from ralph.api.app.loop_files import Conflict, NotFound
 from ralph.api.app.overview import WatchedLoop
 from ralph.api.approval import HeldCandidate, held_candidate
 from ralph.api.history import candidate_diff, files_of
 from ralph.api.report.records import Iteration, Series
 from ralph.api.report.timeline import calls_in, iterations_of, series_of
-from ralph.core.events import TaskRef
+from ralph.api.status import plan_of
+from ralph.core.events import IterationEnded, TaskRef
+from ralph.core.proof import Proof
+from ralph.core.results import GateSummary
 from ralph.core.text import head, plain, tail
 from ralph.errors import BadInput
 
@@ -41,6 +45,18 @@ class IterationDetails:
     iteration: Iteration
     diff: str
     texts: dict[str, str]  # the prompts, the agent's output and the gates', by file name
+    changes: CommitRange | None  # of its candidate
+
+
+@dataclass(frozen=True)
+class HeldWork:
+    description: str
+    criteria: tuple[str, ...]
+    gates: tuple[GateSummary, ...]
+    test_edits: tuple[str, ...]
+    proof: Proof | None
+    summary: str  # the agent's own account, unchecked
+    changes: CommitRange
 
 
 def timeline_of(one: WatchedLoop) -> Timeline:
@@ -50,7 +66,7 @@ def timeline_of(one: WatchedLoop) -> Timeline:
         return Timeline(rows[::-1], series_of(one.events, iterations))
 
 
-def details_of(one: WatchedLoop, number: int) -> IterationDetails:
+def details_of(one: WatchedLoop, number: int, with_diff: bool = True) -> IterationDetails:
     with one.lock:
         iteration = next((i for i in _iterations(one) if i.number == number), None)
     if iteration is None:
@@ -62,9 +78,16 @@ def details_of(one: WatchedLoop, number: int) -> IterationDetails:
             for file, text in files_of(one.loop, number).items()
             if text and one.files.keeps(Path(file))
         }
-    return IterationDetails(
-        iteration, shown(candidate_diff(one.loop, one.events, number) or ""), texts
-    )
+    diff = candidate_diff(one.loop, one.events, number) if with_diff else None
+    return IterationDetails(iteration, shown(diff or ""), texts, _changes_of(one, number))
+
+
+def _changes_of(one: WatchedLoop, number: int) -> CommitRange | None:
+    for end in reversed(one.events):
+        if isinstance(end, IterationEnded) and end.iteration == number:
+            commit = end.commit or end.draft
+            return CommitRange(end.base, commit) if end.base and commit else None
+    return None
 
 
 def screenshot_of(one: WatchedLoop, number: int, name: str) -> Path:
@@ -80,6 +103,25 @@ def held_as_seen(one: WatchedLoop, task: str, candidate: str | None) -> HeldCand
     if candidate not in (None, one.refresh().candidate_of(held.task)):
         raise Conflict(f"Other work on {task} has taken the place of what you saw. Look again.")
     return held
+
+
+def held_work(one: WatchedLoop, task: str, candidate: str | None) -> HeldWork:
+    ref = held_as_seen(one, task, candidate).task
+    with one.lock:
+        ends = [e for e in reversed(one.events) if isinstance(e, IterationEnded) and e.task == ref]
+        draft, plan = one.state.records[ref.key].draft, plan_of(one.loop, one.state)[0]
+    if not (draft and ends):
+        raise Conflict(f"{task} no longer waits for approval.")
+    planned = next((planned for planned in plan.tasks if planned.key == ref.key), None)
+    return HeldWork(
+        description=planned.description if planned else "",
+        criteria=planned.criteria if planned else (),
+        gates=ends[0].gates,
+        test_edits=ends[0].test_edits,
+        proof=ends[0].backing,
+        summary=next((end.summary for end in ends if end.summary), ""),
+        changes=CommitRange(draft.base, draft.commit),
+    )
 
 
 def shown(diff: str) -> str:
