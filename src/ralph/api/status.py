@@ -15,6 +15,8 @@ from ralph.api.standing import Standing, standing_of
 from ralph.api.task_graph import Graph, graph_of
 from ralph.config import read_settings
 from ralph.core import events as e
+from ralph.core.proof import ProofLevel
+from ralph.core.proof_words import count_levels, level_of
 from ralph.core.scheduling import RED_GATES, parked_tasks, with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State, Underway, underway_in
@@ -46,6 +48,7 @@ class TaskRow:
     max_attempts: int | None
     max_cost_usd: float | None
     uid: str = ""  # as in TaskRef
+    proof_level: ProofLevel | None = None  # None: not done by the runner, or not recorded
 
     @property
     def ref(self) -> e.TaskRef:
@@ -105,6 +108,7 @@ class Status:
     run: LastRun | None
     underway: list[Underway]
     tasks: list[TaskRow]
+    done_summary: str  # "8 tasks done: 7 tested, 1 reviewed"; empty if none has a level
     problem: str | None  # why the plan or the settings can't be read
     next: list[NextStep]
 
@@ -190,6 +194,7 @@ def status_of(loop: Loop, state: State | None = None) -> Status:
         run=_last_run(state, running),
         underway=underway_in(state) if running else [],
         tasks=tasks,
+        done_summary=count_levels(task.proof_level for task in tasks if task.status == "done"),
         problem=problem,
         next=_next_steps(loop, state, tasks, running, unmerged),
     )
@@ -217,6 +222,7 @@ def _rows(plan: Plan, state: State, running: bool) -> list[TaskRow]:
             max_attempts=task.max_attempts,
             max_cost_usd=task.max_cost_usd,
             uid=e.TaskRef.to(task).uid,
+            proof_level=level_of(task, state),
         )
         rows.append(row)
     return rows

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from ralph.api.status import LastRun, NextStep, Status, TaskList, TaskRow
 from ralph.core.event_lines import Tone, count_stages, overview
+from ralph.core.proof_words import LEVEL_WORDS
 from ralph.core.reply import QUESTION_BYTES
 from ralph.core.routing import show_agent_model
 from ralph.core.state import Underway
@@ -87,6 +88,9 @@ def show_ending(status: Status) -> None:
             f"{count(len(run.landed), 'commit')} on {status.branch}" if run.landed else "nothing"
         )
         say(f"  Landed   {landed}; {done} of {count(total, 'task')} done")
+        if status.done_summary:
+            claimed = any(task.proof_level == "claimed" for task in status.tasks)
+            say(f"  Proof    {status.done_summary}", "warning" if claimed else "plain")
         say(f"  Spent    {spend_of(run)}")
         if run.refused_hosts:
             say("  Refused  " + " ".join(f"--allow {host}" for host in run.refused_hosts[:10]))
@@ -189,6 +193,9 @@ def _show_rows(tasks: Sequence[TaskRow], starting: Collection[str]) -> None:
         about = _titled(task)
         if task.depends_on:
             about.append(f" (after {one_line(', '.join(task.depends_on))})", "dim")
+        if task.proof_level:
+            style = "yellow" if task.proof_level == "claimed" else "dim"
+            about.append(f" ({LEVEL_WORDS[task.proof_level]})", style)
         if task.check:
             about.append(f"\ncheck: {one_line(task.check)}", "dim")
         about.append(_own_terms(task))

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, get_args
 
 from ralph.core import events as e
+from ralph.core.proof import Proof
+from ralph.core.proof_words import LEVEL_WORDS
 from ralph.core.results import GateSummary
 from ralph.core.routing import show_agent_model
 from ralph.core.scheduling import GOAL, RED_GATES, why_parked
@@ -160,6 +162,9 @@ def _task_lines(event: e.Event) -> Iterator[StyledLine]:
             yield "warning", f"! The check of {task} passes already; it is one more gate."
         case e.TaskAdded():
             yield "plain", f"  The agent added a task: {event.task.id} {event.task.title}"
+        case e.TaskDone(backing=Proof(level=level)):
+            done = f"{show_task(event.task.id, 'Task')} is done, {LEVEL_WORDS[level]}"
+            yield "warning" if level == "claimed" else "good", f"  {done}: {event.proof}"
         case e.TaskDone():
             yield "good", f"  {show_task(event.task.id, 'Task')} is done: {event.proof}"
         case e.TaskParked():

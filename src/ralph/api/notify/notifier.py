@@ -17,7 +17,8 @@ from ralph.api.notify.destinations import (
     may_hold_secret,
 )
 from ralph.core import events as e
-from ralph.core.text import count, one_line
+from ralph.core.proof_words import count_levels
+from ralph.core.text import count, one_line, show_cost
 from ralph.engine.run import Run
 from ralph.errors import RalphError
 
@@ -139,10 +140,12 @@ class _Notifier:
     def _ending(self) -> Notification:
         state = self._run.state.run
         ending = state.ending or e.RunEnded("failed", "It was cut off by an unexpected error.")
-        cost = state.spend.cost_usd
+        cost, proofs = state.spend.cost_usd, map(self._run.state.proofs.get, state.done)
         figures = [count(state.iterations, "iteration"), f"{len(state.landings):,} landed"]
-        figures += [] if cost is None else [f"${cost:,.2f}"]
+        figures += [] if cost is None else [show_cost(cost)]
         text = f"{one_line(ending.reason, 1000)} ({', '.join(figures)})"
+        if levels := count_levels(proof.level for proof in proofs if proof):
+            text += f" {levels}."
         message = self._message("ended", _ENDINGS[ending.outcome], text)
         return replace(message, outcome=ending.outcome, next=f"ralph report {self._run.loop.id}")
 

@@ -13,10 +13,10 @@ from ralph.core.text import one_line, show_cost
 
 AGENT_SAYS = "Agent says"  # the label of words that nothing has checked
 _TONES: dict[Tone, tuple[str, ...]] = {
-    "good": ("complete", "done", "landed", "confirmed"),
+    "good": ("complete", "done", "landed", "confirmed", "approved", "approval"),
     "bad": ("rejected", "failed", "died"),
-    "plain": ("open", "running", "not run yet"),
-    "faint": ("skipped", "dropped"),
+    "plain": ("open", "running", "not run yet", "ready", "answer", "hint", "marked done"),
+    "faint": ("skipped", "dropped", "stop"),
 }
 
 

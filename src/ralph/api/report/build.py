@@ -1,18 +1,36 @@
 """The report, worked out from the journal."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ralph.api.report import timeline
-from ralph.api.report.records import FlakyTest, Report, ReportedLanding, RunReport, TaskReport
-from ralph.api.status import Status, status_of
+from ralph.api.report.actions import actions_in
+from ralph.api.report.records import (
+    CriterionReport,
+    FlakyTest,
+    Report,
+    ReportedLanding,
+    RunReport,
+    TaskReport,
+)
+from ralph.api.status import Status, plan_of, status_of
 from ralph.core import events as e
+from ralph.core.proof import Proof
 from ralph.core.results import GateSummary
 from ralph.core.scheduling import RED_GATES
 from ralph.core.state import State
+from ralph.errors import BadInput
 from ralph.store.journal import read_events
 from ralph.store.loops import Loop
+
+_WITHOUT_ANSWER = {
+    "tested": "The task's tests as a whole; none is tied to this criterion",
+    "reviewed": "Nothing: the reviewer gave no answer on these words",
+    "approved": "A person's approval of the task",
+    "claimed": "Only the agent's word",
+}
 
 
 def build_report(loop: Loop) -> Report:
@@ -29,11 +47,13 @@ def build_report(loop: Loop) -> Report:
         branch=status.branch,
         status=status.status,
         outcome=status.outcome,
+        standing=status.standing,
         reason=status.reason,
+        done_summary=status.done_summary,
         problem=status.problem,
         next=[step for step in status.next if not step.command.startswith("ralph report")],
         gates=gates,
-        tasks=list(_tasks(status, events, calls, gates)),
+        tasks=list(_tasks(status, events, calls, gates, _criteria(loop, state))),
         cost=timeline.cost_of(calls),
         models=timeline.by_model(calls),
         cost_outside_tasks=timeline.cost_of([call for call in calls if not call.start.task]),
@@ -43,6 +63,7 @@ def build_report(loop: Loop) -> Report:
         warnings=list(dict.fromkeys(_warnings(last_run))),
         runs=_runs(events),
         iterations=iterations,
+        actions=actions_in(events),
         series=timeline.series_of(events, iterations),
     )
 
@@ -61,6 +82,7 @@ class _Past:
     attempts: int = 0
     landed: list[ReportedLanding] = field(default_factory=list)
     proof: str | None = None
+    backing: Proof | None = None
     undone: bool = False
 
 
@@ -77,7 +99,7 @@ def _pasts(events: Sequence[e.Event]) -> defaultdict[e.TaskRef, _Past]:
                     ReportedLanding(event.iteration, commit, event.evidence)
                 )
             case e.TaskDone():
-                pasts[event.task].proof = event.proof
+                pasts[event.task].proof, pasts[event.task].backing = event.proof, event.backing
             case e.TaskReopened():
                 past = pasts[event.task]
                 past.proof, past.undone = None, event.revert is not None
@@ -92,6 +114,7 @@ def _tasks(
     events: Sequence[e.Event],
     calls: Sequence[timeline.AgentCall],
     gates: Sequence[GateSummary],
+    criteria: Mapping[str, Sequence[str]],
 ) -> Iterator[TaskReport]:
     """The plan's tasks in its order, then those that only the journal has."""
     pasts, spent = _pasts(events), timeline.grouped(calls, lambda call: call.start.task)
@@ -102,12 +125,17 @@ def _tasks(
         fixes_gates = ref.key == RED_GATES.key
         if fixes_gates and past.landed and gates and all(gate.green for gate in gates):
             past.proof = "every gate is green"
+        proof = past.proof if not row or row.status == "done" else None
+        backing = past.backing if proof else None
         task = TaskReport(
             id=ref.id,
             title=ref.title,
             status="done" if past.proof else "open" if status.problem or fixes_gates else "dropped",
             kind=row.kind if row else "work",
-            proof=past.proof if not row or row.status == "done" else None,
+            proof=proof,
+            proof_level=backing.level if backing else None,
+            backing=backing,
+            criteria=_backed(criteria.get(ref.key, ()), backing) if backing else [],
             parked_for=row.parked_for if row else None,
             reason=row.reason if row else None,
             added_by_agent=ref in added,
@@ -118,6 +146,25 @@ def _tasks(
         )
         state = row.status if row else task.status
         yield replace(task, status="undone" if past.undone and state == "open" else state)
+
+
+def _criteria(loop: Loop, state: State) -> dict[str, Sequence[str]]:
+    with suppress(BadInput):  # the status says why
+        return {task.key: task.criteria for task in plan_of(loop, state)[0].tasks}
+    return {}
+
+
+def _backed(criteria: Sequence[str], proof: Proof) -> list[CriterionReport]:
+    """Each criterion with the answer on it, or else with what backs the task as a whole."""
+    answers = {
+        " ".join(one.criterion.split()): f"{'Met' if one.met else 'Not met'}: {one.how}"
+        for one in proof.criteria
+    }
+    planned = [" ".join(criterion.split()) for criterion in criteria]
+    return [
+        CriterionReport(criterion, answers.get(criterion) or _WITHOUT_ANSWER[proof.level])
+        for criterion in dict.fromkeys([*planned, *answers])
+    ]
 
 
 def _runs(events: Sequence[e.Event]) -> list[RunReport]:
@@ -142,8 +189,12 @@ def _refused(events: Sequence[e.Event]) -> dict[str, int]:
 
 
 def _warnings(events: Sequence[e.Event]) -> Iterator[str]:
+    calls = timeline.calls_in(events)
+    all_priced = calls and all(call.usage.cost_usd is not None for call in calls)
     for event in events:
         if isinstance(event, e.Notice) and event.warning:
-            yield event.text
+            # It is given before any call, when the agent may yet turn out to report its cost.
+            if not (all_priced and "'s cost is unknown" in event.text):
+                yield event.text
         elif isinstance(event, e.Limited):
             yield f"{event.agent} was unavailable for a while: {event.reason}"

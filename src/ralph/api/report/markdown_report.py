@@ -20,6 +20,7 @@ _MARKUP = re.compile(r"[\\*_\[\]<>&~$#|]")
 
 def as_markdown(report: Report) -> str:
     report = replace(report, next=[_publishable(step) for step in report.next])
+    report = replace(report, actions=[one for one in report.actions if one.kind != "hint"])
     for most in (50, 20, 8, 3, 1):
         text = _document(outline(report, most))
         if len(text.encode()) <= MAX_BYTES:

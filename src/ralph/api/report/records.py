@@ -3,10 +3,25 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ralph.api.standing import Standing
 from ralph.api.status import NextStep
 from ralph.core import events as e
+from ralph.core.proof import Proof, ProofLevel
 from ralph.core.results import GateSummary
 from ralph.core.tasks import TaskKind
+
+ActionKind = Literal[
+    "question",
+    "blocked",
+    "answer",
+    "approval",
+    "sent back",
+    "hint",
+    "undo",
+    "reopened",
+    "marked done",
+    "stop",
+]
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,7 @@ class Iteration:
     model: str | None
     repair: bool
     result: e.Result | Literal["running"]
+    label: str  # the result, or what it came to: "asked", "approved", "undone" and the like
     reason: str
     summary: str  # the agent's own account, unchecked
     commit: str | None  # as landed, or the candidate that didn't land
@@ -55,6 +71,23 @@ class Iteration:
     folder: str | None  # from the repository's root; None if it is gone
     screenshots: list[Screenshot]
     artifacts: list[str]  # the other files kept, inside the folder
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something in the timeline that is no iteration."""
+
+    at: float
+    after_iteration: int  # the last that had started; 0 before the first
+    kind: ActionKind
+    task: e.TaskRef | None
+    text: str
+
+
+@dataclass(frozen=True)
+class CriterionReport:
+    criterion: str
+    backed_by: str  # in words
 
 
 @dataclass(frozen=True)
@@ -73,6 +106,9 @@ class TaskReport:
     status: Literal["open", "done", "blocked", "skipped", "running", "parked", "undone", "dropped"]
     kind: TaskKind
     proof: str | None  # why it counts as done; None if only the plan says so
+    proof_level: ProofLevel | None
+    backing: Proof | None  # what the runner saw
+    criteria: list[CriterionReport]  # of a task with a level
     parked_for: e.ParkedFor | None
     reason: str | None
     added_by_agent: bool
@@ -114,7 +150,9 @@ class Report:
     branch: str
     status: Literal["idle", "running", "needs-review"]
     outcome: e.Outcome | None  # of the last run; None if it has no ending
+    standing: Standing
     reason: str | None
+    done_summary: str
     problem: str | None  # why the plan or the settings can't be read
     next: list[NextStep]
     gates: list[GateSummary]  # as last seen on the tip
@@ -128,4 +166,5 @@ class Report:
     warnings: list[str]  # the last run's
     runs: list[RunReport]
     iterations: list[Iteration]
+    actions: list[Action]
     series: list[Series]

@@ -7,12 +7,18 @@ from collections.abc import Iterator, Sequence
 
 from ralph.api.report import blocks as b
 from ralph.api.report.figures import artifacts, plots, screenshots
-from ralph.api.report.records import Cost, Iteration, ModelCost, Report, TaskReport
+from ralph.api.report.records import Action, Cost, Iteration, ModelCost, Report, TaskReport
 from ralph.core.event_lines import gate_state
+from ralph.core.proof import Proof
+from ralph.core.proof_words import LEVEL_WORDS
+from ralph.core.reply import QUESTION_BYTES
 from ralph.core.routing import show_agent_model
 from ralph.core.text import count, join_some, one_line, show_duration
 
 _MAX_DETAILS = 6
+_MAX_CRITERIA = 20
+_WEAKEST_FIRST = ("claimed", "approved", "reviewed", "tested", None)
+_ACTION_LABELS = {"question": "Asks", "answer": "Answer", "hint": "Hint", "undo": "Commit"}
 
 
 def outline(report: Report, most: int) -> b.ReportOutline:
@@ -29,16 +35,13 @@ def outline(report: Report, most: int) -> b.ReportOutline:
         "Iterations": _iterations(report, most),
         "Runs": _runs(report, most),
     }
-    verdict = report.outcome or (
-        "running" if report.status == "running" else "died" if report.runs else "not run yet"
-    )
     last = report.runs[-1] if report.runs else None
     started = f", run {last.number}, started {_when(last.started_at)}" if last else ""
     return b.ReportOutline(
         title=f"Loop {one_line(report.loop)}",
         about=f"Branch {one_line(report.branch)}{started}",
-        verdict=verdict.capitalize(),
-        tone=b.tone_of(verdict),
+        verdict=report.standing.capitalize(),
+        tone=b.tone_of(report.standing),
         reason=_reason(report),
         figures=_figures(report),
         sections={title: blocks for title, blocks in sections.items() if blocks},
@@ -47,10 +50,10 @@ def outline(report: Report, most: int) -> b.ReportOutline:
 
 def _reason(report: Report) -> str:
     reason = one_line(report.reason or "", 1000)
-    unfinished = [task.id for task in report.tasks if task.status in ("open", "undone", "blocked")]
-    if report.outcome == "complete" and unfinished:
-        return f"{reason} Opened since then: {one_line(join_some(unfinished))}."
-    return reason
+    if not report.done_summary:
+        return reason
+    stop = "." if reason and reason[-1] not in ".?!…" else ""
+    return f"{reason}{stop} {report.done_summary}.".strip()
 
 
 def _figures(report: Report) -> list[tuple[str, str]]:
@@ -78,19 +81,22 @@ def _needs(report: Report, waiting: Sequence[TaskReport], most: int) -> list[b.B
     )
     for task in waiting:
         label = "Asks" if task.parked_for == "question" else "Why"
-        why = [(label, one_line(task.reason or "", 1000))]
+        why = [(label, one_line(task.reason or "", QUESTION_BYTES))]
         entries.append(b.Entry(str(task.parked_for), "warning", b.name_of(task), details=why))
     return [*_listed(entries, most), *([b.Commands(report.next)] if report.next else [])]
 
 
 def _tasks(tasks: Sequence[TaskReport], most: int) -> list[b.Block]:
-    # Where there isn't room for all: those with the newest work, then the unfinished.
-    def rank(at: int) -> tuple[int, bool, bool]:
+    def strength(at: int) -> int:
+        return _WEAKEST_FIRST.index(tasks[at].proof_level)
+
+    # Where there isn't room for all: the weakest, those with the newest work, then the unfinished.
+    def rank(at: int) -> tuple[int, int, bool, bool]:
         task = tasks[at]
         newest = task.landed[-1].iteration if task.landed else 0
-        return -newest, not task.attempts, task.status == "done"
+        return strength(at), -newest, not task.attempts, task.status == "done"
 
-    shown = sorted(sorted(range(len(tasks)), key=rank)[:most])
+    shown = sorted(sorted(range(len(tasks)), key=rank)[:most], key=lambda at: (strength(at), at))
     return _listed([_task(tasks[at]) for at in shown], most, len(tasks))
 
 
@@ -98,17 +104,37 @@ def _task(task: TaskReport) -> b.Entry:
     details = []
     if task.status == "done":
         unchecked = "none: the plan marks it done, and the runner didn't check it"
-        details.append(("Proof", one_line(task.proof or unchecked)))
+        level = f"{task.proof_level}: " if task.proof_level else ""
+        details.append(("Proof", level + one_line(task.proof or unchecked)))
+    if task.backing:
+        details += _backing(task, task.backing)
     if earlier := task.landed[:-_MAX_DETAILS]:
         details.append(("Commit", f"{len(earlier):,} earlier, then:"))
     for landed in task.landed[-_MAX_DETAILS:]:
         undone = f", undone by {landed.undone_by[:7]}" if landed.undone_by else ""
         details.append(("Commit", f"{landed.commit[:7]} in iteration {landed.iteration}{undone}"))
-        if not undone:
+        if not undone and task.proof_level != "claimed":  # tests that prove nothing are no evidence
             details += [("Evidence", one_line(line, 600)) for line in _few(landed.evidence)]
     aside = f"{count(task.attempts, 'attempt')}, {_spent(task.cost)}" if task.attempts else ""
     aside = aside if task.kind == "work" else task.kind
-    return b.Entry(task.status, b.tone_of(task.status), b.name_of(task), aside, details)
+    if task.proof_level:
+        aside = ", ".join(filter(None, [LEVEL_WORDS[task.proof_level], aside]))
+    tone = b.tone_of("claimed" if task.proof_level == "claimed" else task.status)
+    return b.Entry(task.status, tone, b.name_of(task), aside, details)
+
+
+def _backing(task: TaskReport, proof: Proof) -> Iterator[tuple[str, str]]:
+    if proof.why_untested:
+        yield "Untested", one_line(proof.why_untested, 600)
+    for line in _few([f"{one.test} {one.how}" for one in proof.tests]):
+        yield "Test", one_line(line, 600)
+    for one in task.criteria[:_MAX_CRITERIA]:
+        yield "Criterion", one_line(one.criterion, 300)
+        yield "Backed by", one_line(one.backed_by, 600)
+    if more := task.criteria[_MAX_CRITERIA:]:
+        yield "Criterion", f"and {len(more):,} more"
+    for remark in _few(proof.remarks):
+        yield "Remark", one_line(remark, 600)
 
 
 def _costs(report: Report, most: int) -> list[b.Block]:
@@ -186,15 +212,30 @@ def _findings(report: Report) -> Iterator[b.Entry]:
 
 
 def _iterations(report: Report, most: int) -> list[b.Block]:
+    """The last iterations, and between them what else happened."""
     if not report.iterations:
         return []
-    results = Counter(one.result for one in report.iterations)
+    results = Counter(one.label for one in report.iterations)
     tally = ", ".join(f"{number:,} {result}" for result, number in results.most_common())
+    shown = report.iterations[-most:]
+    since = shown[0].number if report.iterations[most:] else 0
+    actions = [action for action in report.actions if action.after_iteration >= since]
+    entries = [(one.number, _iteration(report.loop, one)) for one in shown]
+    entries += [(action.after_iteration, _action(action)) for action in actions[-most:]]
     return [
         b.Paragraph(f"{tally}."),
         *b.left_out(len(report.iterations) - most, "earlier"),
-        b.Entries([_iteration(report.loop, one) for one in report.iterations[-most:]]),
+        *b.left_out(len(actions) - most, "earlier questions, answers and the like"),
+        b.Entries([entry for _, entry in sorted(entries, key=lambda pair: pair[0])]),
     ]
+
+
+def _action(action: Action) -> b.Entry:
+    text, when = one_line(action.text, 1000), _when(action.at)
+    if not action.task:
+        return b.Entry(action.kind, b.tone_of(action.kind), text, when)
+    details = [(_ACTION_LABELS.get(action.kind, "Why"), text)] if text else []
+    return b.Entry(action.kind, b.tone_of(action.kind), b.name_of(action.task), when, details)
 
 
 def _iteration(loop: str, one: Iteration) -> b.Entry:
@@ -206,6 +247,10 @@ def _iteration(loop: str, one: Iteration) -> b.Entry:
     ]
     commit = f"{one.commit[:7]}: " if one.commit and one.result == "landed" else ""
     details = [("Verdict", commit + one_line(one.reason, 400))]
+    if one.label in ("asked", "blocked"):  # there was no work to judge
+        details = []
+    elif one.result == "held" != one.label:
+        details = [("Was held", one_line(one.reason, 400))]
     if red := [f"{gate.name}: {gate_state(gate)}" for gate in one.gates if not gate.green]:
         details.append(("Gates", one_line("; ".join(red), 300)))
     if summary := one_line(one.summary, 300):
@@ -213,9 +258,7 @@ def _iteration(loop: str, one: Iteration) -> b.Entry:
     if one.folder and one.result in ("rejected", "failed"):
         details.append(("See", f"ralph logs {loop} -i {one.number}"))
     title = f"{one.number}. {b.name_of(one.task)}"
-    return b.Entry(
-        one.result, b.tone_of(one.result), title, ", ".join(filter(None, facts)), details
-    )
+    return b.Entry(one.label, b.tone_of(one.label), title, ", ".join(filter(None, facts)), details)
 
 
 def _runs(report: Report, most: int) -> list[b.Block]:

@@ -8,6 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from ralph.api.report.actions import labels_in
 from ralph.api.report.records import Cost, Iteration, ModelCost, Screenshot, Series
 from ralph.core import events as e
 from ralph.core.reply import Spend, Usage
@@ -31,15 +32,14 @@ def iterations_of(
 ) -> list[Iteration]:
     ends = {event.iteration: event for event in events if isinstance(event, e.IterationEnded)}
     spent = grouped(calls, lambda call: call.start.iteration)
-    iterations, run = [], 0
+    iterations, run, labels = [], 0, labels_in(events)
     for event in events:
         if isinstance(event, e.RunStarted):
             run = event.run
         elif isinstance(event, e.IterationStarted):
             number = event.iteration
-            iterations.append(
-                _iteration(loop, run, event, ends.get(number), spent[number], running)
-            )
+            one = _iteration(loop, run, event, ends.get(number), spent[number], running)
+            iterations.append(replace(one, label=labels[number]) if number in labels else one)
     return iterations
 
 
@@ -68,6 +68,7 @@ def _iteration(
         model=last.model if last else start.model,
         repair=start.repair,
         result="running" if running and not ending else end.result,
+        label="running" if running and not ending else end.result,
         reason=end.reason,
         summary=end.summary,
         commit=end.commit,

@@ -1,0 +1,74 @@
+"""What happened between iterations: questions, what a person did, and the runner's own steps."""
+
+from collections.abc import Iterator, Sequence
+
+from ralph.api.report.records import Action, ActionKind
+from ralph.core import events as e
+
+
+def actions_in(events: Sequence[e.Event]) -> list[Action]:
+    actions: list[Action] = []
+    last = 0
+    for event in events:
+        if isinstance(event, e.IterationStarted):
+            last = event.iteration
+        task = getattr(event, "task", None)
+        actions += [Action(event.at, last, kind, task, text) for kind, text in _read(event)]
+    return actions
+
+
+def _read(event: e.Event) -> Iterator[tuple[ActionKind, str]]:
+    match event:
+        case e.TaskParked(why="question"):
+            yield "question", event.reason
+        case e.TaskParked(why="blocked"):
+            yield "blocked", event.reason
+        case e.Answered():
+            yield "answer", event.text
+        case e.Approved():
+            yield "approval", ""
+        case e.SentBack():
+            yield "sent back", event.reason
+        case e.Steered():
+            yield "hint", event.text
+        case e.TaskReopened(revert=str(commit)):
+            yield "undo", f"{commit[:7]} reverts its work"
+        case e.TaskReopened():
+            yield "reopened", event.reason
+        case e.TaskDone(proof="a person marked it done"):
+            yield "marked done", ""
+        case e.StopRequested(now=False):
+            yield "stop", "Asked to stop after the iteration under way"
+        case e.StopCancelled():
+            yield "stop", "Cancelled, so the run went on"
+
+
+def labels_in(events: Sequence[e.Event]) -> dict[int, str]:
+    """By iteration, what it came to, where its result alone would mislead."""
+    labels: dict[int, str] = {}
+    latest: dict[e.TaskRef, e.IterationEnded] = {}
+    held: dict[e.TaskRef, int] = {}
+    landed: dict[e.TaskRef, list[int]] = {}
+    for event in events:
+        match event:
+            case e.IterationEnded():
+                latest[event.task] = event
+                if event.result == "held":
+                    held[event.task] = event.iteration
+                elif event.result == "landed":
+                    landed.setdefault(event.task, []).append(event.iteration)
+                elif event.result == "rejected" and event.asked_for_test:
+                    labels[event.iteration] = "needs a test"
+            case e.TaskParked(why="question" | "blocked") if end := latest.get(event.task):
+                if end.result == "dry":
+                    labels[end.iteration] = "asked" if event.why == "question" else "blocked"
+            case e.Approved() | e.SentBack() if event.task in held:
+                approved = isinstance(event, e.Approved)
+                labels[held.pop(event.task)] = "approved" if approved else "sent back"
+            case e.TaskReopened() | e.TaskDone():
+                latest.pop(event.task, None)
+                if event.task in held:
+                    labels[held.pop(event.task)] = "dropped"
+                if isinstance(event, e.TaskReopened) and event.revert:
+                    labels |= dict.fromkeys(landed.pop(event.task, ()), "undone")
+    return labels
