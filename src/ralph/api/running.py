@@ -27,6 +27,7 @@ from ralph.engine.new_gates import drop_vanished_gates
 from ralph.engine.rounds import Work, check_rounds, in_rounds
 from ralph.engine.run import Run
 from ralph.engine.startup import check_goal, run_baseline, verify_landed
+from ralph.engine.sync import warn_if_behind
 from ralph.errors import RalphError, Stopped
 from ralph.plans.source import PlanSource
 from ralph.repo import Checkout
@@ -83,6 +84,7 @@ def run_loop(
         try:
             run.record(*preflight.start_notices(inputs, checkout))
             recover(run)
+            warn_if_behind(run)
             run.record(*check_agents(run))
             verify_landed(run)
             check_goal(run)

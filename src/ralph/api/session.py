@@ -23,6 +23,7 @@ from ralph.sandbox import Access, Confined, Sandbox
 from ralph.store.journal import Journal, Listener
 from ralph.store.loops import Loop, add_to_index
 from ralph.store.places import cache_folder, data_folder
+from ralph.store.waiting import locked_or_borrowed
 from ralph.system.files import explaining_full_disk, remove_abandoned
 from ralph.system.secrets import whole_environment, withheld
 from ralph.work.agent_process import scratch_with_unrecorded_spend
@@ -78,7 +79,8 @@ def open_run(
     """Lock the loop and yield its Run. With `finishing`, gates run here if the cluster is down."""
     loop, settings = inputs.loop, inputs.settings
     disks = loop.root, cache_folder(), data_folder(), Path(tempfile.gettempdir())
-    with explaining_full_disk(*disks), loop.locked(), ExitStack() as stack:
+    lock = locked_or_borrowed(loop) if finishing else loop.locked()
+    with explaining_full_disk(*disks), lock, ExitStack() as stack:
         add_to_index(loop)
         journal = Journal(loop)
         journal.listeners += filter(None, listeners)

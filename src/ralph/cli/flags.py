@@ -27,6 +27,8 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--prompt-file", "A file that holds the goal.", {"metavar": "PATH", "type": click.Path(exists=True, dir_okay=False)}),
         ("--order", "any: a sequence needn't wait for a parked task. agent: the agent picks.", {"type": _choice("plan", "any", "agent")}),
         ("--until-dry", "Go on until passes over the goal or the PRD find nothing to do.", {"is_flag": True}),
+        ("--sync", "Before each task, merge in the branch that the loop started from.", {"is_flag": True}),
+        ("--from-pr", "Take revisions from the pull request, and push and answer them.", {"is_flag": True}),
         ("--watch", "Stay up when the plan is empty, and start on new tasks.", {"is_flag": True}),
         ("--every", "Repeat on a schedule, as in 10m.", {"metavar": "TIME"}),
     ],

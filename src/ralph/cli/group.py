@@ -9,9 +9,9 @@ import click
 SECTIONS = {
     "Start": ("run", "demo", "init", "plan", "doctor", "sandbox"),
     "Watch": ("list", "status", "tasks", "logs", "report", "diff", "app"),
-    "Steer": ("stop", "steer", "answer", "approve", "task"),
-    "Finish": ("merge", "pr", "undo", "reviewed", "rename", "remove", "clean", "completion"),
-    "Elsewhere": ("hook", "worker"),
+    "Steer": ("stop", "steer", "answer", "approve", "revise", "task"),
+    "Finish": ("sync", "merge", "pr", "undo", "reviewed", "rename", "remove", "clean"),
+    "Elsewhere": ("hook", "worker", "completion"),
 }
 
 

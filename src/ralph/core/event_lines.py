@@ -9,10 +9,20 @@ from ralph.core import events as e
 from ralph.core.proof import Proof
 from ralph.core.proof_words import LEVEL_WORDS
 from ralph.core.results import GateSummary
+from ralph.core.revisions import summary
 from ralph.core.routing import show_agent_model
 from ralph.core.scheduling import GOAL, RED_GATES, why_parked
 from ralph.core.state import Stage
-from ralph.core.text import count, one_line, plain, show_cost, show_duration, show_moment, show_task
+from ralph.core.text import (
+    count,
+    join_some,
+    one_line,
+    plain,
+    show_cost,
+    show_duration,
+    show_moment,
+    show_task,
+)
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "faint"]
 StyledLine = tuple[Tone, str]
@@ -139,8 +149,8 @@ def _iteration_lines(event: e.Event) -> Iterator[StyledLine]:
             cost = show_cost(event.usage.cost_usd).replace("unknown", "cost unknown")
             yield "plain", f"  Agent: {show_duration(event.seconds)}, {tokens}, {cost}"
         case e.GateFinished():
-            gate, where = event.gate, " on the tip" if event.on_tip or not event.iteration else ""
-            where = f"{where * event.on_tip}, again" if event.again else where
+            gate, where = event.gate, " on the tip" if event.on_tip else ""
+            where = f"{where}, again" if event.again else where
             where = f" of {show_task(event.task.id)}{where}" if event.task else where
             took = show_duration(gate.seconds)
             yield "plain", f"  Gate {gate.name}{where}: {gate_state(gate)} ({took})"
@@ -160,6 +170,19 @@ def _task_lines(event: e.Event) -> Iterator[StyledLine]:
         case e.CheckTried() if not event.red:
             task = show_task(event.task.id)
             yield "warning", f"! The check of {task} passes already; it is one more gate."
+        case e.RevisionAsked():
+            by = f" by {event.author}" if event.author else ""
+            yield (
+                "plain",
+                f"A change to {show_task(event.task.id)} is asked for{by}: {summary(event)}",
+            )
+        case e.Synced():
+            merged = f"Merged {count(event.commits, 'commit')} of {event.target}"
+            yield "good", f"{merged} into the loop's branch, as {event.commit[:7]}."
+        case e.SyncTaskAdded():
+            conflicts = f"conflicts in {join_some(event.conflicts, 10)}"
+            what = conflicts if event.conflicts else f"fails ({event.failures[0]})"
+            yield "warning", f"! Merging {event.target} {what}, so that is the next task."
         case e.TaskAdded():
             yield "plain", f"  The agent added a task: {event.task.id} {event.task.title}"
         case e.TaskDone(backing=Proof(level=level)):

@@ -327,6 +327,60 @@ class TaskReopened(Event):
 
 
 @dataclass(frozen=True)
+class LineComment:
+    """A comment on a file, or on its lines from `line` to `last_line`."""
+
+    path: str
+    text: str
+    line: int | None = None
+    last_line: int | None = None
+    commit: str | None = None  # in which the lines are counted; by default, the tip
+    code: str = ""  # those lines
+
+
+@dataclass(frozen=True)
+class RevisionAsked(Event):
+    """A change is asked for. The task is open until an attempt that was told of it is done."""
+
+    task: TaskRef
+    text: str
+    comments: tuple[LineComment, ...] = ()
+    landed: tuple[str, ...] = ()  # the task's commits so far
+    source: str = ""  # the id of the pull request's comment or check, if it is from there
+    author: str = ""  # of that comment
+
+
+@dataclass(frozen=True)
+class Synced(Event):
+    """The branch that the loop started from was merged into the loop's, with no agent."""
+
+    target: str
+    commits: int  # that it brought
+    base: str  # the tip before
+    commit: str
+
+
+@dataclass(frozen=True)
+class SyncTaskAdded(Event):
+    """That merge conflicts or fails, so finishing it is the next task."""
+
+    task: TaskRef
+    target: str
+    commit: str  # the target's head
+    tip: str
+    start: str  # the merge as far as git got
+    conflicts: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SyncDropped(Event):
+    """That task was given up, or is no longer needed."""
+
+    task: TaskRef
+
+
+@dataclass(frozen=True)
 class Answered(Event):
     task: TaskRef
     text: str

@@ -9,6 +9,7 @@ from ralph.core import budget
 from ralph.core.events import Outcome, ParkedFor, RunEnded, TaskParked, TaskRef
 from ralph.core.settings import Settings
 from ralph.core.state import State
+from ralph.core.syncing import sync_task
 from ralph.core.tasks import Plan, Task, ready_tasks
 from ralph.core.text import count, join_some, one_line, show_task
 
@@ -47,12 +48,17 @@ def is_goal(task: Task) -> bool:
 
 
 def with_done_tasks(plan: Plan, state: State) -> Plan:
-    """The plan with every task marked done that the journal has as done."""
+    """The plan with tasks done as the journal has them, and open if a change is asked of them."""
     done = state.unticked if plan.files else state.done
-    if not done:
+    if not (done or state.revisions):
         return plan
-    tasks = (replace(task, status="done") if task.key in done else task for task in plan.tasks)
-    return replace(plan, tasks=tuple(tasks))
+
+    def as_now(task: Task) -> Task:
+        if task.status == "done" and task.key in state.revisions:
+            return replace(task, status="open")
+        return replace(task, status="done") if task.key in done else task
+
+    return replace(plan, tasks=tuple(map(as_now, plan.tasks)))
 
 
 def next_step(
@@ -63,6 +69,10 @@ def next_step(
     While others are `busy` the list may be empty, and an ending counts only once they are over.
     """
     plan = with_done_tasks(plan, state)
+    if sync := sync_task(state):  # it goes first and alone, since any landing would outdate it
+        if busy:
+            return []
+        plan = replace(plan, tasks=(sync,))
     unfinished = [task for task in plan.tasks if task.status in ("open", "blocked")]
     if not unfinished and green and plan.doubts:
         return RunEnded("blocked", f"Every task that was read is done. But: {plan.doubts[0]}")

@@ -193,6 +193,8 @@ class Settings(SettingsSection):
     task_queue: Text = "ralph"
     git_remote: Text | None = None  # through which commits reach workers
 
+    sync: bool = False  # before each task, merge in the branch that the loop started from
+    from_pr: bool = False  # take revisions from the pull request, and push what answers them
     watch: bool = False
     every: Seconds | None = None
     notify: Texts = ()  # "desktop", a webhook, or an Apprise address

@@ -72,6 +72,12 @@ class LandedCommit:
 
 
 @dataclass
+class PendingRevision:
+    asked: e.RevisionAsked
+    missed: bool  # it came during an iteration, which therefore can't finish the task
+
+
+@dataclass
 class Streak:
     """A task's unsuccessful attempts in this run since its last landing."""
 
@@ -157,6 +163,10 @@ class State:
     hints: list[str] = field(default_factory=list)  # for whichever task is next
     task_hints: dict[str, list[str]] = field(default_factory=dict)  # for one task alone, by key
     task_hints_given: dict[int, int] = field(default_factory=dict)  # by iteration under way
+    revisions: dict[str, list[PendingRevision]] = field(default_factory=dict)  # by task
+    # What was taken from the pull request, by source: the commit that dealt with it, or "".
+    from_pull_request: dict[str, str] = field(default_factory=dict)
+    sync: e.SyncTaskAdded | None = None  # until that merge lands
     steering_file: str = ""  # its text when it was last taken
     # Attempts by the task's complexity, the agent, the model, and whether they missed.
     scores: Counter[tuple[str | None, str | None, str | None, bool]] = field(
@@ -177,6 +187,8 @@ class State:
         self._apply_to_work(event)
         self._apply_to_task(event)
         self._apply_from_person(event)
+        self._apply_to_revisions(event)
+        self._apply_to_sync(event)
 
     def _apply_to_run(self, event: e.Event) -> None:
         match event:
@@ -214,6 +226,8 @@ class State:
                 self.run.ending, self.run.waiting = event, None
                 self.run.changed_since_ending = False
             case e.Answered() | e.Approved() | e.SentBack() | e.TaskDone() | e.TaskReopened():
+                self.run.changed_since_ending = True
+            case e.RevisionAsked() | e.SyncTaskAdded() | e.SyncDropped():
                 self.run.changed_since_ending = True
         if _written_by_live_runner(event):
             self.run.last_at = event.at
@@ -283,11 +297,8 @@ class State:
                 self.parked[event.task.key] = event
                 self.run.stalls += event.why == "stalled"
             case e.TaskReopened():
-                self._forget(event.task)
-                self.done.discard(event.task.key)
-                self.run.done.discard(event.task.key)
+                self._open(event.task)
                 self.landed.pop(event.task, None)
-                self.unticked.pop(event.task.key, None)
                 if event.reason:
                     self.records[event.task.key].reopened_because = event.reason
 
@@ -332,6 +343,58 @@ class State:
             self.run.stalls = max(self.run.stalls - (parked.why == "stalled"), 0)
             self.run.changed_since_ending = True
 
+    def _apply_to_revisions(self, event: e.Event) -> None:
+        match event:
+            case e.RevisionAsked():
+                self._revise(event)
+            case e.IterationStarted() if event.agent:
+                for revision in self.revisions.get(event.task.key, ()):
+                    revision.missed = False
+            case e.IterationEnded() if event.task.key in self.revisions:
+                if any(revision.missed for revision in self.revisions[event.task.key]):
+                    self._await_attempt(event.task)
+            case e.TaskDone():
+                for revision in self.revisions.pop(event.task.key, ()):
+                    if revision.missed:
+                        self._revise(revision.asked)
+                    elif source := revision.asked.source:
+                        commit = self.landed.get(event.task, "")
+                        is_new = commit not in revision.asked.landed
+                        self.from_pull_request[source] = commit if is_new else ""
+            case e.TaskReopened() if event.revert:
+                self.revisions.pop(event.task.key, None)
+
+    def _revise(self, asked: e.RevisionAsked) -> None:
+        busy = any(start.task == asked.task for start in self.underway.values())
+        busy |= any(one.ending.task == asked.task for one in self.landings_begun.values())
+        self.revisions.setdefault(asked.task.key, []).append(PendingRevision(asked, busy))
+        if asked.source:
+            self.from_pull_request[asked.source] = ""
+        if asked.task.key in self.done:
+            self._open(asked.task)
+        self.parked.pop(asked.task.key, None)
+        self.run.streaks.pop(asked.task.key, None)
+        self._await_attempt(asked.task)
+
+    def _await_attempt(self, task: e.TaskRef) -> None:
+        """Keep work from before a request for a change from finishing the task."""
+        record = self.records[task.key]
+        record.landings, record.backing = [], None
+        if record.draft:
+            record.draft = replace(record.draft, unjudged=False, approved=False)
+
+    def _apply_to_sync(self, event: e.Event) -> None:
+        match event:
+            case e.SyncTaskAdded():
+                if not self.sync:
+                    self._open(event.task)
+                self.sync = event
+            case e.Synced() | e.SyncDropped() if self.sync:
+                self._open(self.sync.task)
+                self.sync = None
+            case e.IterationEnded(result="landed") if self.sync and event.task == self.sync.task:
+                self.sync = None
+
     def _meter(self, event: e.Spent | e.AgentEnded) -> None:
         call, before = self.calls.pop(event.call)
         self._charge(call, before, -1)
@@ -359,6 +422,12 @@ class State:
         if call.task:
             spends = self.run.task_spend
             spends[call.task.key] = spends[call.task.key].plus(usage, times)
+
+    def _open(self, task: e.TaskRef) -> None:
+        self._forget(task)
+        self.done.discard(task.key)
+        self.run.done.discard(task.key)
+        self.unticked.pop(task.key, None)
 
     def _forget(self, task: e.TaskRef) -> None:
         begun = self.landings_begun.items()

@@ -59,6 +59,13 @@ class Task:
     why_blocked: str = "the plan marks it blocked"  # shown if its status is "blocked"
     batch: int | None = None  # in a sequence, neighbours with one number are ready together
     numbered: bool = field(default=False, compare=False)  # its id is only its place in the file
+    # Set by the runner, while changes are asked of it.
+    revisions: tuple[str, ...] = ()  # the requests, which are its last criteria too
+    landed_before: str = ""  # a description of the work that they are about
+
+    @property
+    def planned_criteria(self) -> tuple[str, ...]:
+        return self.criteria[: len(self.criteria) - len(self.revisions)]
 
     @property
     def key(self) -> str:

@@ -54,7 +54,7 @@ class ProposedWork:
 def propose_work(job: Job, task: Task) -> ProposedWork:
     """Return the task's candidate that still lacks a verdict, or else make a new attempt."""
     run = job.run
-    tip, draft = run.branch.tip(), run.state.records[task.key].draft
+    tip, draft = run.base_for(task), run.state.records[task.key].draft
     if draft and not run.commits.exists(draft.commit):
         draft = None
     if not draft or not draft.unjudged:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ralph.core import events as e
 from ralph.core.results import GateResults, picture_name
 from ralph.core.scheduling import RED_GATES
+from ralph.core.tasks import Task
 from ralph.core.text import one_line
 from ralph.engine.agent_calls import ask_read_only, reviewer_of
 from ralph.engine.attempt import ProposedWork, rebased_tree
@@ -17,6 +18,7 @@ from ralph.engine.landing import as_planned_now, asks_the_same, land, not_landed
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.run import Run
 from ralph.engine.side_by_side import unedited_run_ahead
+from ralph.engine.sync_checks import reject_bad_merge
 from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
 from ralph.judge.judge import judge, judge_claim
@@ -35,7 +37,7 @@ class _BaseChanged(Exception):
 
 def judge_and_land(job: Job, work: ProposedWork, candidate: str, fingerprint: str | None) -> None:
     run = job.run
-    with run.merge_queue.join(lambda: _tip(run)) as entry:
+    with run.merge_queue.join(lambda: _tip(run, work.task)) as entry:
         job = replace(job, gates=replace(job.gates, cancelled=entry.stale))
         while True:
             try:
@@ -72,7 +74,7 @@ def _judge_once(
     tree = merged.tree
     if tree is None or (tree == base.tree and base.commit != work.base):
         entry.offer(None)
-        tip = _wait_for_turn(run, entry)
+        tip = _wait_for_turn(run, entry, task)
         if tree is None:
             return reject_for_conflict(job, work, candidate, tip, merged.conflicts)
         return end_without_work(job, replace(work, base=tip, tree=tree))
@@ -82,7 +84,7 @@ def _judge_once(
     entry.offer(None if needs_approval else Base(candidate, tree))
 
     def take_turn() -> str:
-        tip = _wait_for_turn(run, entry)
+        tip = _wait_for_turn(run, entry, task)
         # A flaky gate may have given the candidate ahead other results at its second run.
         if speculative and gates.on_tip(tip, task).gates != before.gates:
             raise _BaseChanged
@@ -92,7 +94,9 @@ def _judge_once(
         job, task, base.commit, candidate, lambda job, tip: _judge_inputs(job, work, tip, tip)
     ):
         before, after, flaked = _run_gates(job, entry, work, base.commit, candidate)
-        verdict = judge(*_judge_inputs(job, work, before, after, before_review=take_turn))
+        verdict = reject_bad_merge(run, work, candidate) or judge(
+            *_judge_inputs(job, work, before, after, before_review=take_turn)
+        )
     if verdict.decision == "land" and needs_approval:
         verdict = replace(verdict, decision="hold", reason=CONFIRM)
     if verdict.decision != "land":
@@ -115,7 +119,7 @@ def _judge_once(
     if verdict.decision == "land":
         if events := land(job, entry, work, ending, tree, after):
             return events
-        _wait_for_turn(run, entry)
+        _wait_for_turn(run, entry, task)
         raise _BaseChanged
     if verdict.decision == "reject":
         repair = verdict.repair_tree
@@ -134,26 +138,26 @@ def _run_gates(
     try:
         before, after, flaked = Blame(gates, base, candidate, log).believed(gates.of(task))
     except SurroundingsBroke:
-        _wait_for_turn(job.run, entry)  # until then its base may not be the tip
+        _wait_for_turn(job.run, entry, task)  # until then its base may not be the tip
         raise
     if not work.claimed:
         recheck_tip(job, task, before, after)
     return before, after, flaked
 
 
-def _wait_for_turn(run: Run, entry: QueueEntry) -> str:
+def _wait_for_turn(run: Run, entry: QueueEntry, task: Task) -> str:
     """Wait to be first in the queue, and return the tip. Only then does a verdict count."""
     if not entry.wait_for_turn():
         raise _BaseChanged
-    entry.found_tip(tip := _tip(run))
+    entry.found_tip(tip := _tip(run, task))
     if entry.stale():
         run.record(e.Notice("The branch has moved, so the candidate is judged again."))
         raise _BaseChanged
     return tip.commit
 
 
-def _tip(run: Run) -> Base:
-    return Base(tip := run.branch.tip(), run.commits.tree(tip))
+def _tip(run: Run, task: Task) -> Base:
+    return Base(tip := run.base_for(task), run.commits.tree(tip))
 
 
 def going_in_circles(work: ProposedWork, candidate: str) -> e.IterationEnded:

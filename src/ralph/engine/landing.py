@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from ralph.core import events as e
 from ralph.core.results import GateResults
+from ralph.core.revisions import with_revisions
 from ralph.core.scheduling import RED_GATES, is_goal
+from ralph.core.syncing import SyncTask
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
 from ralph.engine.agent_calls import RunBudget
@@ -52,6 +54,9 @@ def wait_for_branch(run: Run) -> bool:
 
 def as_planned_now(job: Job, task: Task) -> Task | None:
     """Read the task again. Returns None if it was removed or skipped since its job began."""
+    if isinstance(task, SyncTask):
+        wanted = job.run.journal.catch_up().sync and job.run.branch.tip() == task.parents[0]
+        return task if wanted else None
     if not job.inputs.plan.files or task == RED_GATES:
         return task
     try:
@@ -62,7 +67,7 @@ def as_planned_now(job: Job, task: Task) -> Task | None:
         now = next(
             (one for one in identify(plan, job.run.state).tasks if one.key == task.key), None
         )
-    return now if now and now.status != "skipped" else None
+        return with_revisions(now, job.run.state) if now and now.status != "skipped" else None
 
 
 def asks_the_same(work: ProposedWork, now: Task) -> bool:
@@ -93,10 +98,11 @@ def land(
         proof = None
         run.record(e.Notice(f"{now.id} was edited meanwhile, so its work lands and it stays open."))
     message = commit_message(task, work.iteration, ending.evidence, finishes=bool(proof))
-    commit = run.commits.commit(tree, [tip], message, sign=True)
+    parents = task.parents if isinstance(task, SyncTask) else (tip,)
+    commit = run.commits.commit(tree, parents, message, sign=True)
     landing = e.Landing(replace(ending, commit=commit), proof)
     run.record(landing)  # first, so that `recover` can finish a landing that a crash cut off
-    if not run.branch.land(tip, commit):
+    if not run.branch.land(parents[0], commit):
         return []
     entry.landed = Base(commit, tree)
     return _landed(landing)

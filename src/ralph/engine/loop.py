@@ -10,6 +10,7 @@ from ralph.core import events as e
 from ralph.core.reply import QUESTION_BYTES
 from ralph.core.routing import ladder
 from ralph.core.scheduling import next_step, reason_to_park
+from ralph.core.syncing import SyncTask
 from ralph.core.tasks import Task
 from ralph.core.text import count, head, one_line, plain, tail
 from ralph.engine.agent_calls import ask_read_only, raise_if_fatal
@@ -17,10 +18,12 @@ from ralph.engine.attempt import ProposedWork, propose_work
 from ralph.engine.candidate import end_without_work, going_in_circles, judge_and_land
 from ralph.engine.import_agent_edits import is_note
 from ralph.engine.jobs import Job, JobPool
+from ralph.engine.landed_work import as_revised
 from ralph.engine.landing import recover_pruned, save_candidate, wait_for_branch
 from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.new_gates import adopt_new_gates, with_red_checks_named
 from ralph.engine.run import Run
+from ralph.engine.sync import sync_before_task
 from ralph.engine.task_checks import done_already, reopen_broken_tasks, run_barrier_or_verifier
 from ralph.plans.documents import read_user_text
 from ralph.plans.identity import text_hash
@@ -49,6 +52,7 @@ def choose_step(run: Run, busy: Sequence[Task] = ()) -> list[Task] | e.RunEnded:
     run.reload()
     mark_done_tasks(run)
     adopt_new_gates(run)
+    sync_before_task(run, bool(busy))
     plan, green = run.inputs.plan, Job.of(run).gates.tip_is_green()
     counted = [task for task in plan.tasks if task.status != "skipped"]
     run.journal.show(e.Progress(sum(task.status == "done" for task in counted), len(counted)))
@@ -65,6 +69,7 @@ def iterate(job: Job, task: Task) -> None:
     """Do one iteration of a task."""
     run = job.run
     try:
+        task = as_revised(run, task)
         if task.kind != "work":
             run.record(run_barrier_or_verifier(job, task))
         elif proof := done_already(job, task):
@@ -118,7 +123,8 @@ def _fingerprint(job: Job, work: ProposedWork, since: str) -> str | None:
     gates = [(gate, job.inputs.gate_conditions(gate)) for gate in job.gates.of(task)]
     rules = s.protect, s.test_edits, s.known_failures, s.review, s.reviewer, s.reviewer_cmd
     everything = repr((changes, gates, rules, task.may_edit, task.description, task.criteria))
-    return hashlib.sha256(everything.encode()).hexdigest()[:16] if changes else None
+    merges = isinstance(task, SyncTask) and work.claimed  # which may need no edit at all
+    return hashlib.sha256(everything.encode()).hexdigest()[:16] if changes or merges else None
 
 
 def _deserves_second_look(run: Run, work: ProposedWork, fingerprint: str) -> bool:

@@ -25,6 +25,11 @@ FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
 HINT_BYTES = 2500
 ANSWER_BYTES = 2900  # for questions with their answers
 TASK_BYTES = 4000
+_REVISED = (
+    "Work on this task has landed, and a change to it is asked for. The task is done only when "
+    "you have made that change and say so, whatever its check says:\n\n{}\n\n"
+    "Where it differs from the task as first written, the change wins."
+)
 _NEEDS_A_GATE = (
     "The project needs tests that run in its language's usual way, such as `pytest` or `npm test`. "
     "They become a gate as soon as they pass, and the work isn't complete until then."
@@ -186,13 +191,13 @@ def hints_that_fit(hints: Sequence[str]) -> tuple[str, ...]:
 
 
 def task_text(task: Task) -> str:
-    if is_goal(task):
-        return task.description
-    criteria = "\n".join(f"- {criterion}" for criterion in task.criteria)
+    criteria = "\n".join(f"- {criterion}" for criterion in task.planned_criteria)
     parts = [
-        f"**{task.id}: {task.title}**",
+        "" if is_goal(task) else f"**{task.id}: {task.title}**",
+        _REVISED.format("\n\n".join(task.revisions)) if task.revisions else "",
         task.description,
         criteria and f"Acceptance criteria:\n{criteria}",
+        task.landed_before,
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -14,6 +14,7 @@ from ralph.core import events as e
 from ralph.core.gate_list import with_adopted_gates
 from ralph.core.settings import Settings
 from ralph.core.state import State
+from ralph.core.syncing import SyncTask
 from ralph.core.tasks import Plan, Task
 from ralph.engine.gate_cache import GateCache
 from ralph.engine.inputs import LoopInputs, read_inputs
@@ -52,6 +53,7 @@ class Run:
     reopened: Counter[str] = field(default_factory=Counter)  # for a broken check, by task
     judged_again: set[str] = field(default_factory=set)  # fingerprints that had a second look
     landings_examined: int = 0  # for checks that they gave the project
+    _finishing: bool = False
     _clock: Clock = field(default_factory=Clock)
     _waits: list[e.Waiting] = field(default_factory=list)  # of all jobs
 
@@ -73,6 +75,10 @@ class Run:
         start = self.state.run.start
         return self.loop.run_folder(start.run if start else 0)
 
+    def base_for(self, task: Task) -> str:
+        """The commit that the task's work builds on: the tip, or a merge that is to be finished."""
+        return task.start if isinstance(task, SyncTask) else self.branch.tip()
+
     def record(self, *events: e.Event) -> None:
         self.now()
         self.journal.record(*events)
@@ -90,6 +96,8 @@ class Run:
         with self.journal.lock:
             stop = self.journal.catch_up().run.stop
             if self.interrupt.is_set() and not (stop and stop.now):
+                if self._finishing:  # a run that waits meanwhile isn't meant
+                    return e.StopRequested(now=True)
                 self.record(e.StopRequested(now=True))
             return self.state.run.stop
 
@@ -99,7 +107,7 @@ class Run:
 
     def ignore_earlier_stop(self) -> None:
         """For a merge or an undo: a request to stop the last run doesn't apply to it."""
-        self.state.run.stop = None
+        self.state.run.stop, self._finishing = None, True
 
     def wait(self, reason: str, over: Callable[[], object], until: float | None = None) -> bool:
         """Wait until `over`, showing the reason. False if the run stops or runs out of time."""

@@ -105,6 +105,16 @@ class Branch:
         """Whether the tip has that commit's work, as it is or squashed."""
         return self._commits.exists(commit) and self._merged_into(commit, self.tip())
 
+    def started_from(self) -> str | None:
+        """The branch that this one started from, or if that is gone, the one checked out."""
+        names = (name for name in (self._start_name(), self._head_name()) if name)
+        found = next((name for name in names if name != self._ref and self._read(name)), None)
+        return found and found.removeprefix(HEADS)
+
+    def _start_name(self) -> str | None:
+        starts = (e for e in _reflog(self._checkout, self.name) if e.startswith(MARK + "start"))
+        return next((entry.removeprefix(MARK + _START) for entry in starts), None)
+
     def _read(self, ref: str) -> str | None:
         return read_ref(self._checkout, ref)
 
@@ -150,8 +160,7 @@ class Branch:
 
     def _on_starting_branch(self) -> bool:
         """Whether HEAD is on the branch that this one started from."""
-        starts = (e for e in _reflog(self._checkout, self.name) if e.startswith(MARK + "start"))
-        return next(starts, None) == MARK + _START + self._head_name()
+        return self._start_name() == self._head_name()
 
     def _merged_into(self, tip: str, head: str | None) -> bool:
         if head is None:

@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph import plans
-from ralph.api.finishing.reopen import CommitGates, reopen_last_run
+from ralph.api.find_loop import name_in_commands
+from ralph.api.finishing.reopen import reopen_last_run
 from ralph.core import events as e
+from ralph.core.proof_words import only_claimed
 from ralph.core.settings import Gate
 from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import join_some, one_line
+from ralph.engine.commit_gates import CommitGates
 from ralph.engine.inputs import LoopInputs
 from ralph.engine.run import Run
 from ralph.engine.task_checks import done_with_checks
@@ -40,6 +43,7 @@ class MergeResult:
     held_back: tuple[str, ...] = ()  # marks and notes left uncommitted, since a gate minds them
     uncommitted: str | None = None  # the path to commit, if the plan has tasks that git lacks
     broken_checks: tuple[str, ...] = ()  # done tasks whose check fails on the result
+    only_claimed: str = ""  # a sentence that names the tasks which are done on the agent's word
 
 
 class _Worse(CannotWork):
@@ -93,14 +97,21 @@ def _merge(run: Run) -> MergeResult:
         red = _verify(run, runner, result, sides, into)
     done = done_with_checks(run.inputs.plan, run.state)
     broken = tuple(task.id for task in done if runner.check_fails(result, task))
+    claimed = only_claimed(_brought(run, head), run.state) if changed else ""
     if run.must_stop():
         raise Stopped("Stopped. Nothing was merged.")
     fast_forward.carry_out(f"merge {name}")
     marked = tuple(task.id for task in tasks)
     uncommitted = None if held_back else uncommitted_plan(run.inputs)
-    return MergeResult(
-        name, into, result, len(changed), joined == tip, marked, red, held_back, uncommitted, broken
-    )
+    merged = MergeResult(name, into, result, len(changed), joined == tip, marked, red, held_back)
+    return replace(merged, uncommitted=uncommitted, broken_checks=broken, only_claimed=claimed)
+
+
+def _brought(run: Run, head: str | None) -> list[Task]:
+    """The tasks whose latest work HEAD lacks."""
+    lacking = git(run.loop.root, "rev-list", run.branch.tip(), *[f"^{head}"] * bool(head), "--")
+    commits, landed = set(lacking.split()), run.state.landed
+    return [task for task in run.inputs.plan.tasks if landed.get(e.TaskRef.to(task)) in commits]
 
 
 def _join(run: Run, head: str | None, tip: str, into: str) -> str:
@@ -109,13 +120,22 @@ def _join(run: Run, head: str | None, tip: str, into: str) -> str:
         return tip
     merged = commits.merge(base or commits.empty_tree(), head, tip)
     if merged.tree is None:
+        sync = _sync_command(run, into)
         raise CannotWork(
             f"{name} conflicts with {into} in {join_some(merged.conflicts, 10)}. "
             "Nothing was changed.\n"
-            f"Resolve it with `git merge {shlex.quote(name)}` and commit; "
+            + (f"To have the loop resolve it, use {sync} and run it again.\n" if sync else "")
+            + f"Resolve it yourself with `git merge {shlex.quote(name)}` and commit; "
             "`ralph merge` then commits the plan's marks."
         )
     return commits.commit(merged.tree, [head, tip], f"Merge branch '{name}'", sign=True)
+
+
+def _sync_command(run: Run, into: str) -> str | None:
+    """The command that brings this branch into the loop's, if there is one."""
+    return (
+        f"`ralph sync{name_in_commands(run.loop)}`" if run.branch.started_from() == into else None
+    )
 
 
 def _verify(
@@ -138,12 +158,13 @@ def _verify(
 
     runner.rerun(result, list(filter(worse, red)))
     if faults := list(filter(None, map(worse, red))):
-        branch = shlex.quote(run.branch.name)
+        branch, sync = shlex.quote(run.branch.name), _sync_command(run, into)
+        how = f"use {sync}" if sync else f"merge {into} into {branch}"
         raise _Worse(
             "Nothing was merged, because the result would be worse\n"
             + "\n".join(faults)
             + f"\nThe gates' logs are in {runner.folder}.\n"
-            f"To have the loop fix it, merge {into} into {branch} and run it again. "
+            f"To have the loop fix it, {how} and run it again. "
             f"To take it as it is, use `git merge {branch}`."
         )
     return tuple(gate.name for gate in red if not runner.green(result, gate))

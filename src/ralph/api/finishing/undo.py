@@ -3,11 +3,12 @@
 import threading
 from dataclasses import dataclass, replace
 
-from ralph.api.finishing.reopen import CommitGates, reopen_last_run
+from ralph.api.finishing.reopen import reopen_last_run
 from ralph.core import events as e
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
 from ralph.core.text import join_some, one_line
+from ralph.engine.commit_gates import CommitGates
 from ralph.engine.new_gates import detect_gates_on
 from ralph.engine.run import Run
 from ralph.errors import BadInput, CannotWork, Stopped
@@ -52,10 +53,10 @@ def undo(
         if (tree := _without(run, tip, landings, others)) != run.commits.tree(tip):
             revert = run.commits.commit(tree, [tip], _message(undone, landings), sign=True)
             _verify(run, task, tip, revert, landings)
-            if run.must_stop():
-                raise Stopped("Stopped. Nothing was undone.")
-            if not run.branch.land(tip, revert):
-                raise CannotWork(f"{run.branch.name} moved while the gates ran. Try again.")
+        if run.must_stop():
+            raise Stopped("Stopped. Nothing was undone.")
+        if revert and not run.branch.land(tip, revert):
+            raise CannotWork(f"{run.branch.name} moved while the gates ran. Try again.")
         # Cut off here, another try finds nothing left to revert, and goes on to reopen it.
         if planned:
             run.inputs.source.reopen(plan, planned)
@@ -113,7 +114,7 @@ def _without(run: Run, tip: str, landings: list[_TaskCommit], others: list[_Task
             )
             raise CannotWork(
                 f"{id} wasn't undone: later work changed the same lines in "
-                f"{join_some(merged.conflicts, 10)}. {way}, or add a task that corrects it."
+                f"{join_some(merged.conflicts, 10)}. {way}, or change it with `ralph revise`."
             )
         tree = merged.tree
     return tree
@@ -155,7 +156,7 @@ def _verify(run: Run, task: e.TaskRef, tip: str, revert: str, landings: list[_Ta
             f"{task.id} wasn't undone, because other work needs it:\n"
             + "\n".join(faults)
             + f"\nThe gates' logs are in {runner.folder}.\n"
-            "Undo the tasks that build on it first, or add a task that corrects it."
+            "Undo the tasks that build on it first, or ask for a change with `ralph revise`."
         )
 
 

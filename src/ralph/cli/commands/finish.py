@@ -1,4 +1,4 @@
-"""Commands for when a loop has run: merge, pr, undo, reviewed, rename, remove and clean."""
+"""Commands for when a loop has run: sync, merge, pr, undo, reviewed, rename, remove and clean."""
 
 import shlex
 import threading
@@ -47,6 +47,40 @@ def _showing_gates(subject: str) -> Iterator[tuple["Listener", threading.Event]]
 
 @click.command()
 @loop_argument
+@click.option("--abort", is_flag=True, help="Give up a sync that waits for an agent.")
+def sync(name: str | None, abort: bool) -> None:
+    """Merge the branch that a loop started from into the loop's.
+
+    The gates run on the result first. If it conflicts or fails, finishing the merge becomes the
+    next task. Nothing is fetched, and your checkout stays as it is.
+
+    \b
+    git pull && ralph sync
+    ralph sync coverage --abort
+    """
+    from ralph.api.find_loop import name_in_commands
+    from ralph.api.finishing import sync as api
+    from ralph.cli.screens import say
+    from ralph.core import events as e
+    from ralph.core.event_lines import describe
+
+    loop = the_loop(name)
+    if abort:
+        api.abort_sync(loop)
+        return say("The sync is given up. The loop's branch is as it was.")
+    with _showing_gates("the merged result") as (listener, interrupt):
+        found = api.sync(loop, listener, interrupt)
+    if not found:
+        return say("Nothing to sync: the loop's branch is up to date.")
+    for tone, line in describe(found):
+        say(line.removeprefix("! "), tone)
+    if isinstance(found, e.SyncTaskAdded) and not loop.running():
+        say(f"The branch hasn't changed. `ralph run{name_in_commands(loop)}` finishes the merge.")
+    return None
+
+
+@click.command()
+@loop_argument
 def merge(name: str | None) -> None:
     """Merge a loop's work into the branch that you are on.
 
@@ -81,6 +115,8 @@ def merge(name: str | None) -> None:
         )
     if merged.red:
         say(f"Still red, and no worse than before: {join_some(merged.red, 10)}.", "warning")
+    if merged.only_claimed:
+        say(merged.only_claimed, "warning")
     if merged.broken_checks:
         tasks = join_some(merged.broken_checks, 10)
         say(f"Marked done, but its check fails now: {tasks}. `ralph run` reopens it.", "warning")
@@ -128,7 +164,8 @@ def undo(words: tuple[str, ...]) -> None:
         say(f"Reverted {count(undone.landings, 'commit')} on {undone.branch}.", "good")
     else:
         say(f"None of its work was left on {undone.branch}.")
-    say(f"{undone.task.id} is open again. Use `ralph steer` to say what to do differently.")
+    steer = f"ralph steer --task {shlex.quote(undone.task.id)}"
+    say(f"{undone.task.id} is open again. Use `{steer}` to say what to do differently.")
 
 
 @click.command()
@@ -222,4 +259,4 @@ def clean(name: str | None) -> None:
     print(f"Freed {decimal(freed)}.")
 
 
-COMMANDS = [merge, pr, undo, reviewed, rename, remove, clean]
+COMMANDS = [sync, merge, pr, undo, reviewed, rename, remove, clean]

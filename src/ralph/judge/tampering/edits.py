@@ -72,7 +72,7 @@ class JudgingFiles:
         list_tip: Callable[[], Iterable[str]],
     ) -> None:
         self._old, self._new = _texts(read_tip), _texts(read_candidate)
-        self._task = "\n".join((task.title, task.description, *task.criteria))
+        self._task = "\n".join((task.title, task.description, *task.planned_criteria))
         self._scripts = {gate.name: GateScripts(gate, self._old, self._task) for gate in gates}
         self._reported = {
             test.file for result in tip.gates.values() for test in report_of(result).tests.values()
