@@ -62,7 +62,7 @@ def test_what_would_spoil_a_run_is_a_warning_with_its_fix(project):
     large = {"title": "All of it", "criteria": [f"Part {n}" for n in range(12)]}
     commit(project.root, {"tasks.json": plan(CLEAR, "Vague", large)})
     output = project.ralph(
-        "doctor", "--tasks", "tasks.json", "--verify", "no-such-tool", "-n", "2", expect=0
+        "doctor", "--tasks", "tasks.json", "--verify", "./no-such-tool", "-n", "2", expect=0
     ).stdout
 
     for words in ("criteria: T2. Add", "T3. Split", "-n 6", "not found", "--setup", "4 warnings"):

@@ -65,6 +65,9 @@ class AgentSession(Protocol):
     def over(self) -> bool:
         """Whether its result has come or it is stuck in a failure. This can turn false again."""
 
+    def secret_files(self, logins_only: bool) -> list[Path]:
+        """The files that it was given and that may hold a secret."""
+
     def feed(self, data: bytes) -> list[str]:
         """Take any piece of stdout, and return short lines that say what the agent is doing."""
 

@@ -137,21 +137,16 @@ class Stream(ABC):
 
     def secret_files(self, logins_only: bool) -> list[Path]:
         """The files that it was given and that may hold a secret."""
-        files, home = self.cli.home_files, self.launch.home
-        logins = [
-            path for name in files.logins for path in (files.used(name, home), files.real(name))
-        ]
+        home = self.launch.home
+        own = self.cli.home_files.secret_files(home, logins_only)
         if logins_only:
-            return logins
+            return own
         copies = [
-            files.used(name, home) for name in (*files.present(files.settings), *files.excerpts)
-        ]
-        copies += [
             *self.readable,
             *self.launch.scratch.glob("*.json"),
             *(walk(home / ".aws") if home else ()),
         ]
-        return [*logins, *filter(may_hold_settings, copies)]
+        return [*own, *filter(may_hold_settings, copies)]
 
     def tool_ended(self, denial: str = "") -> None:
         """Note a tool call, with the reason if a hook or a rule kept it from running."""

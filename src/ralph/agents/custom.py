@@ -22,7 +22,8 @@ from ralph.core.reply import Reply, Usage
 from ralph.core.settings import CustomAgent
 from ralph.core.text import one_line
 from ralph.errors import BadInput, CannotWork
-from ralph.system.files import read_inside
+from ralph.system.files import read_inside, walk
+from ralph.system.masking import may_hold_settings
 from ralph.system.process import shell
 
 _USAGE_FILE = "usage.json"
@@ -66,7 +67,7 @@ class Custom:
         with home_files_copied(
             launch.home, self.home_files, self.all_home_paths, not launch.trial, launch.should_stop
         ):
-            yield _Session(self.command, launch, self.prices)
+            yield CustomSession(self.command, launch, self.prices, self.home_files)
 
 
 def check_program(command: str) -> None:
@@ -117,13 +118,16 @@ def command_files(command: str) -> tuple[Path, ...]:
     return installation(program)
 
 
-class _Session:
+class CustomSession:
     interrupt_first = False
     needless_hosts: tuple[str, ...] = ()
     seal_workspace = False
     over = False
 
-    def __init__(self, command: CustomAgent, launch: Launch, prices: Prices) -> None:
+    def __init__(
+        self, command: CustomAgent, launch: Launch, prices: Prices, home_files: HomeFiles
+    ) -> None:
+        self._home_files, self._home = home_files, launch.home
         self.argv = shell(" ".join([command.run, *map(shlex.quote, launch.args)]))
         self.stdin = launch.prompt.encode(errors="replace")
         self.env = {
@@ -139,6 +143,13 @@ class _Session:
         self._stdout, self._stderr = Tail(MESSAGE_BYTES), Tail(4096)
         self._usage = Usage()
         self._next_look = 0.0
+
+    def secret_files(self, logins_only: bool) -> list[Path]:
+        files = self._home_files
+        named = [] if logins_only else [files.used(name, self._home) for name in files.settings]
+        inside = (path for top in named for path in walk(top, lambda x: x.name == "node_modules"))
+        own = files.secret_files(self._home, logins_only)
+        return [*own, *named, *filter(may_hold_settings, inside)]
 
     def feed(self, data: bytes) -> list[str]:
         return self._stdout.feed(data)

@@ -13,6 +13,7 @@ from ralph.agents.logins import LentLogin, SingleUse
 from ralph.agents.loose_data import LooseData, parse_json, read_settings_file
 from ralph.errors import CannotWork
 from ralph.system.files import read_inside, read_text, remove, write_inside
+from ralph.system.masking import may_hold_settings
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class HomeFiles:
     def used(self, name: str, home: Path | None) -> Path:
         """The file's path in the home that the agent uses."""
         return home / name if home else self.real(name)
+
+    def secret_files(self, home: Path | None, logins_only: bool) -> list[Path]:
+        """The files that the agent was given and that may hold a secret."""
+        logins = [path for name in self.logins for path in (self.used(name, home), self.real(name))]
+        if logins_only:
+            return logins
+        given = [self.used(name, home) for name in (*self.present(self.settings), *self.excerpts)]
+        return [*logins, *filter(may_hold_settings, given)]
 
     def collect(self, folder: str, patterns: Iterable[str], home: Path | None) -> dict[str, bytes]:
         """Read a conversation's files under `folder`. Returns none if any is unreadable."""

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from ralph import agents
 from ralph.agents.named_paths import words_of
 from ralph.api import cluster, preflight
 from ralph.api.agent_setup import setup_notices, trial_of
+from ralph.api.environment.faults import FaultFinder, is_unusable
+from ralph.api.environment.fixes import Fix
 from ralph.api.find_loop import loop_to_run, repository_root
 from ralph.api.sandbox_shell import branch_read_only, inputs_so_far, temporary_cache_folder
 from ralph.api.session import sandbox_for, without_secrets
@@ -20,12 +23,12 @@ from ralph.config import Layer
 from ralph.core.event_lines import gate_state, show_limits
 from ralph.core.gate_list import with_adopted_gates
 from ralph.core.routing import ladder, parse_agent_model, show_agent_model
-from ralph.core.settings import AgentModel, CustomAgent, Limits, Settings
+from ralph.core.settings import AgentModel, CustomAgent, Gate, Limits, Settings
 from ralph.core.text import count, join_some, one_line, show_duration
 from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.prompt import TASK_BYTES, task_text
 from ralph.engine.startup import explain_red_start
-from ralph.errors import CannotWork, RalphError
+from ralph.errors import CannotWork, RalphError, Stopped
 from ralph.judge.compare import excusable_failures, summarize
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
@@ -45,18 +48,23 @@ class Diagnosis:
     topic: Topic
     level: Literal["ok", "warning", "problem"]  # with a problem, a run can't or shouldn't start
     text: str  # unless it is ok, this ends with the fix
+    fixes: tuple[Fix, ...] = ()  # the settings among that fix, for `apply_fixes`
 
 
-def diagnose(name: str | None, flags: Layer, start: Path) -> Iterator[Diagnosis]:
+def diagnose(
+    name: str | None, flags: Layer, start: Path, interrupt: threading.Event | None = None
+) -> Iterator[Diagnosis]:
     """Yield findings as they are made. Nothing in the checkout changes, and no model is called."""
-    said = set()
-    for finding in _findings(name, flags, start):
+    said, callbacks = set(), Callbacks(should_stop=(interrupt or threading.Event()).is_set)
+    for finding in _findings(name, flags, start, callbacks):
         if finding.text not in said:  # a fault can stand in the way of several checks
             said.add(finding.text)
             yield finding
 
 
-def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[Diagnosis]:
+def _findings(
+    name: str | None, flags: Layer, start: Path, callbacks: Callbacks
+) -> Iterator[Diagnosis]:
     checkout = None
     try:
         version = git(start, "--version")
@@ -75,7 +83,7 @@ def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[Diagnosis
     settings = inputs.settings
     yield from _limits(inputs)
     if settings.temporal:
-        yield from _cluster(inputs, checkout) if checkout else ()
+        yield from _cluster(inputs, checkout, callbacks) if checkout else ()
         return
     with without_secrets(inputs), ExitStack() as stack:
         yield from _agents(inputs)
@@ -93,12 +101,14 @@ def _findings(name: str | None, flags: Layer, start: Path) -> Iterator[Diagnosis
                     tip = branch_read_only(inputs, checkout, spare).tip()
                     yield from _agents_in_sandbox(inputs, executor, tip)
                 topic = "gates"
-                yield from _gates(inputs, checkout, executor, spare)
+                yield from _gates(inputs, checkout, executor, spare, callbacks)
+        except Stopped:
+            raise
         except RalphError as problem:
             yield Diagnosis(topic, "problem", str(problem))
 
 
-def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[Diagnosis]:
+def _cluster(inputs: LoopInputs, checkout: Checkout, callbacks: Callbacks) -> Iterator[Diagnosis]:
     """Check the cluster, and have a worker run the gates. Agents and sandboxes are the workers'."""
     settings = inputs.settings
     warnings = list(cluster.caveats(settings, checkout))
@@ -112,7 +122,9 @@ def _cluster(inputs: LoopInputs, checkout: Checkout) -> Iterator[Diagnosis]:
                 text = f"{settings.temporal} answers, and {settings.git_remote} takes pushes"
                 yield Diagnosis("cluster", "ok", text)
                 yield Diagnosis("cluster", "ok", f"Worker {executor.free_worker()} takes work")
-                yield from _gates(inputs, checkout, executor, spare)
+                yield from _gates(inputs, checkout, executor, spare, callbacks)
+    except Stopped:
+        raise
     except RalphError as problem:
         yield Diagnosis("cluster", "problem", str(problem))
     yield from (Diagnosis("cluster", "warning", warning) for warning in warnings)
@@ -267,7 +279,7 @@ def _confinement(sandbox: Sandbox, spare: Path) -> Iterator[Diagnosis]:
 
 
 def _gates(
-    inputs: LoopInputs, checkout: Checkout, executor: Executor, spare: Path
+    inputs: LoopInputs, checkout: Checkout, executor: Executor, spare: Path, callbacks: Callbacks
 ) -> Iterator[Diagnosis]:
     settings = inputs.settings
     branch = branch_read_only(inputs, checkout, spare)
@@ -275,7 +287,7 @@ def _gates(
         yield Diagnosis("git", "warning", warning)
     if place := branch.checked_out_at():
         text = f"{branch.name} is checked out in {place}, so the loop would wait."
-        yield Diagnosis("git", "warning", f"{text} Switch to another branch there.")
+        yield Diagnosis("git", "problem", f"{text} Switch to another branch there.")
     frozen = tuple(f"{name}/" for name in inputs.frozen())
     if changed := [name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen)]:
         text = (
@@ -286,29 +298,37 @@ def _gates(
     settings = with_adopted_gates(settings, state.found_gates)
     if not settings.gates:
         yield Diagnosis("gates", "warning", "There are none to run. Name one with --verify.")
-        return
     try:
         preflight.check_parts(inputs, checkout)
     except RalphError as problem:
         yield Diagnosis("gates", "problem", str(problem))
     for line in preflight.judging_script_lines(inputs, checkout):
         yield Diagnosis("gates", "ok", line)
-    tip, known = branch.tip(), state.known_failures
-    request = GateRequest(settings, tip, settings.gates, spare, "tip", inputs.holdouts)
-    measured = executor.run_gates(request, Callbacks())
-    for gate in settings.gates:
+    # With no gate, one that does nothing still has the set-up run.
+    tip, gates = branch.tip(), settings.gates or (Gate(name="set-up", run="true"),)
+    measured = executor.run_gates(
+        GateRequest(settings, tip, gates, spare, "tip", inputs.holdouts), callbacks
+    )
+    finder = FaultFinder(inputs, measured.refused)
+    found: list[Fix] = []
+    for gate in gates:
         result = measured.gates[gate.name]
-        aside = known.get(gate.name, excusable_failures(result))
+        aside = state.known_failures.get(gate.name, excusable_failures(result))
         summary = summarize(gate, result, aside if settings.known_failures else ())
         text = f"`{one_line(gate.name)}` on {tip[:7]}: {gate_state(summary)}"
         text += f", in {show_duration(result.seconds)}"
-        if summary.green:
-            yield Diagnosis("gates", "ok", text)
-        else:
+        if faults := finder.faults(gate, result):
+            unusable = is_unusable(result, settings.known_failures)
+            found += (fixes := tuple(fault.fix for fault in faults if fault.fix))
+            text = "\n".join([text, *map(str, faults)])
+            yield Diagnosis("gates", "problem" if unusable else "warning", text, fixes)
+        elif not summary.green:
             ending = result.output.strip().splitlines()[-4:]
             last = "".join(f"| {one_line(line, 60)}\n" for line in ending)
-            meaning = explain_red_start(gate, result, settings.known_failures)
-            yield Diagnosis("gates", "warning", f"{text}\n{last}{meaning}")
-    if measured.refused:
+            text += f"\n{last}{explain_red_start(gate, result, settings.known_failures)}"
+            yield Diagnosis("gates", "problem" if result.exit_code is None else "warning", text)
+        elif settings.gates:
+            yield Diagnosis("gates", "ok", text)
+    if measured.refused and not any(fix.setting == "allow" for fix in found):
         flags = " ".join(f"--allow {host}" for host in measured.refused[:10])
         yield Diagnosis("gates", "warning", f"Hosts were refused. If they are needed: {flags}")

@@ -7,9 +7,10 @@ from contextlib import ExitStack
 
 from ralph.api import preflight
 from ralph.api.agent_setup import check_agents
+from ralph.api.environment.fixes import SAVED_FLAGS
 from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
-from ralph.api.red_start import Ask, ask_at_start
+from ralph.api.red_start import Ask, check_start
 from ralph.api.report import write_report
 from ralph.api.session import MakeExecutor, log_writer, open_run, sandbox_for_run, without_secrets
 from ralph.api.starting.loop_file import formatter_files
@@ -36,8 +37,6 @@ from ralph.store.journal import Listener
 from ralph.store.loops import Loop
 from ralph.system.machine import kept_awake
 from ralph.work.local_executor import LocalExecutor
-
-_SAVED = ("goal", "setup", "agent", "agent_cmd", "gates")  # with the plan; no other flag ever is
 
 
 def run_loop(
@@ -89,9 +88,7 @@ def run_loop(
             verify_landed(run)
             check_goal(run)
             drop_vanished_gates(run)
-            if ask:
-                ask_at_start(run, ask)
-            run_baseline(run)
+            run_baseline(run, explained=check_start(run, ask))
             ending = work(run) if work else _all_the_work(run, notify)
         except Stopped:
             recover(run)
@@ -121,7 +118,7 @@ def _all_the_work(run: Run, notify: Callable[[e.RunEnded], None]) -> e.RunEnded:
 
 def _create(inputs: LoopInputs, flags: Layer) -> None:
     plan = {"tasks": inputs.plan_name} if inputs.plan_name else {}
-    save_settings(inputs.loop, plan | {key: flags[key] for key in _SAVED if key in flags})
+    save_settings(inputs.loop, plan | {key: flags[key] for key in SAVED_FLAGS if key in flags})
     for file, text in formatter_files(inputs.loop).items():
         file.write_text(text)
 

@@ -12,7 +12,7 @@ from ralph.engine.run import Run
 from ralph.judge.compare import excusable_failures
 
 
-def run_baseline(run: Run) -> None:
+def run_baseline(run: Run, explained: Collection[str] = ()) -> None:
     """Run the gates on the tip before any money is spent, and say what each red one means."""
     gates = Job.of(run).gates
     tip = gates.on_tip(run.branch.tip())
@@ -29,7 +29,7 @@ def run_baseline(run: Run) -> None:
         if failing:
             run.record(e.FailuresSetAside(failing))
     for gate in run.settings.gates:
-        if not gates.green([gate], tip):
+        if gate.name not in explained and not gates.green([gate], tip):
             result = tip.gates[gate.name]
             meaning = explain_red_start(gate, result, run.settings.known_failures)
             if result.exit_code is None:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ralph.errors import CannotWork
+from ralph.project.included_files import files_matching, generated_files, listed_files
 from ralph.project.installs import Install, installs_of
 from ralph.project.manifests import (
     MANIFEST,
@@ -42,6 +43,7 @@ class Dependencies:
     env: dict[str, str]  # for set-up, agents and gates
     readable: tuple[Path, ...]  # what a sandbox must expose beyond the workspace
     placed: tuple[str, ...]  # snapshots skip these and clean-ups keep them
+    copies: tuple[str, ...]  # the files that the user asked for, which may hold secrets
     _record_setup: Callable[[], Iterable[str]]
 
     def finish_setup(self) -> None:
@@ -117,7 +119,9 @@ def _provide(
     placed += [
         name for install in installs for name in _alias(install, checkout, workspace, records)
     ]
-    placed += copy_files(checkout, workspace, copied, records, placed)
+    asked_for = [*files_matching(checkout, copied), *listed_files(checkout)]
+    generated = generated_files(checkout, workspace, files)
+    placed += copy_files(checkout, workspace, [*asked_for, *generated], records, placed)
     records.save()
     placed += [name for record in done.values() for name in record["made"]]
     before = paths_in(workspace, placed) if due else set()
@@ -143,6 +147,7 @@ def _provide(
         env,
         _exposed(reached, checkout, workspace),
         tuple(dict.fromkeys(placed)),
+        tuple(asked_for),
         record_setup,
     )
 

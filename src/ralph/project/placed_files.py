@@ -7,13 +7,11 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
-from ralph.errors import BadInput
 from ralph.project.manifests import data_of
 from ralph.system.files import entries, remove, write_atomically, write_inside
-from ralph.system.git import git
 
 
 class PlacedFiles:
@@ -100,18 +98,17 @@ def place_if_changed(
 
 
 def copy_files(
-    checkout: Path, workspace: Path, globs: Sequence[str], ledger: PlacedFiles, taken: Sequence[str]
+    checkout: Path,
+    workspace: Path,
+    listed: Sequence[str],
+    ledger: PlacedFiles,
+    taken: Sequence[str],
 ) -> list[str]:
-    """Give the workspace the matching files that git doesn't track, except under `taken`."""
-    for glob in globs:
-        if glob.startswith(("/", "~/")) or ".." in PurePosixPath(glob).parts:
-            raise BadInput(f"copy: {glob} is outside the repository. Give a path from its top.")
-    specs = [f":(glob){glob}" for glob in globs]
-    listed = git(checkout, "ls-files", "-oz", "--", *specs).split("\0") if globs else []
+    """Give the workspace these files of the checkout, except those under `taken`."""
     barred = tuple(f"{name}/" for name in (*taken, ".ralph"))
     names = [
         name
-        for name in listed
+        for name in dict.fromkeys(listed)
         if os.path.isfile(checkout / name)
         and (checkout / name).resolve().is_relative_to(checkout)
         and not name.startswith(barred)

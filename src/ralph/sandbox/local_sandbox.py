@@ -65,6 +65,7 @@ class LocalSandbox(ABC):
             toolchains.show(path)
         self._view, self._files = toolchains.view, settings.files | _NO_REHASH
         self._inherited = inherited(self._env) | toolchains.env
+        self._hooks = toolchains.hooks
         self._registries = Registries(self._env, checkout, settings)
         self._python = Path(os.path.realpath(sys.executable))
         self._check_it_starts()
@@ -105,6 +106,7 @@ class LocalSandbox(ABC):
             return max(scopes)
 
         access.home.mkdir(parents=True, exist_ok=True)
+        self._hooks.lend(access.home)
         password = os.urandom(16).hex() if self.shares_loopback else ""
         proxy = Proxy(policy, {**self._env, **access.upstream}, password)
         with scratch() as name, socket.socket(socket.AF_UNIX) as listener:

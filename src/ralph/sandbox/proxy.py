@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
+from ralph.sandbox.browser_telemetry import is_browser_telemetry
 from ralph.sandbox.hosts import WEB_PORTS, AddressScope, Host, host_of, parse_host, scope_of
 from ralph.sandbox.relay import splice
 
@@ -208,6 +209,8 @@ class Proxy:
                 _forward(client, _Peer(link, h11.CLIENT), request, target, upstream)
 
     def _note(self, target: Host) -> bool:
+        if is_browser_telemetry(target):
+            return False
         with self._lock:
             if self._closed or str(target) in self.refused or len(self.refused) >= _MAX_REFUSED:
                 return False

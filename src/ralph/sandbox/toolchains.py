@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph.sandbox.file_view import SYSTEM, View, follow_links, secrets
+from ralph.sandbox.pre_commit_hooks import PreCommitHooks
 from ralph.system.files import entries
 from ralph.system.machine import PLAYWRIGHT_BROWSERS
 
@@ -31,7 +32,11 @@ _MANAGERS = {
 _STORES = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
     "PLAYWRIGHT_BROWSERS_PATH": PLAYWRIGHT_BROWSERS,
+    "PUPPETEER_CACHE_DIR": ".cache/puppeteer",
+    "CYPRESS_CACHE_FOLDER": PLAYWRIGHT_BROWSERS.replace("ms-playwright", "Cypress"),
 }
+# These name a browser's program, which needs the files beside it.
+_BROWSERS = ("PUPPETEER_EXECUTABLE_PATH", "CYPRESS_RUN_BINARY", "CHROME_BIN", "CHROME_PATH")
 _CREDENTIALS = re.compile(
     r"credentials(\.(toml|json))?|auth\.json|\.env(\..*)?|\.envrc|\.(npm|net|pypi|conda)rc"
     r"|\.git-credentials|\.ssh|\.aws|\.gnupg|id_(rsa|ecdsa|ed25519)"
@@ -72,6 +77,12 @@ class Toolchains:
             if os.path.isabs(name):
                 self._programs(Path(name))
         self._managers(env)
+        self._browsers(env)
+        self.hooks = PreCommitHooks(env, checkout)
+        for folder in self.hooks.folders:
+            self.show(folder)
+            for programs in folder.glob("*env-*/bin"):  # their interpreters may be anywhere
+                self._programs(programs)
         self._program(Path(sys.executable))
         for name in _BESIDE_BIN:
             self.show(Path(sys.base_prefix, name))
@@ -112,6 +123,21 @@ class Toolchains:
         for name in ("JAVA_HOME", "PNPM_HOME"):  # their programs are started through stubs
             if os.path.isabs(folder := env.get(name, "")):
                 self.show(Path(folder))
+
+    def _browsers(self, env: Mapping[str, str]) -> None:
+        cache = Path(env.get("XDG_CACHE_HOME") or self._home / ".cache")
+        for variable in ("PLAYWRIGHT_BROWSERS_PATH", "CYPRESS_CACHE_FOLDER"):
+            store = cache / Path(_STORES[variable]).name
+            if not env.get(variable) and store.is_absolute() and self.show(store):
+                self.env[variable] = str(store)
+        if env.get("PLAYWRIGHT_BROWSERS_PATH") == "0":  # they are in node_modules
+            self.env["PLAYWRIGHT_BROWSERS_PATH"] = "0"
+        if "CYPRESS_CACHE_FOLDER" in self.env:  # verifying would write to it
+            self.env["CYPRESS_SKIP_VERIFY"] = "true"
+        for variable in _BROWSERS:
+            if (program := Path(env.get(variable, ""))).is_absolute() and self.show(program):
+                self.show(program.resolve().parent)
+                self.env[variable] = str(program)
 
     def _programs(self, folder: Path) -> None:
         """A folder of programs, what lies beside it for their use, and where they lead."""

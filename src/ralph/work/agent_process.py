@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph import agents
-from ralph.agents.builtin import Stream
 from ralph.core.reply import Reply, Spend, Usage
 from ralph.core.text import fenced, one_line, tail
 from ralph.sandbox import Access
@@ -180,8 +179,7 @@ def agent_session(
 def _learn_secrets(
     workspace: Workspace, session: agents.AgentSession, logins_only: bool = False
 ) -> None:
-    files = session.secret_files(logins_only) if isinstance(session, Stream) else []
-    workspace.secrets.learn(session.env, files)
+    workspace.secrets.learn(session.env, session.secret_files(logins_only))
 
 
 def _keeps_conversation(request: AttemptRequest) -> bool:

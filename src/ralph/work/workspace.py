@@ -91,8 +91,7 @@ class Workspace:
             copied=settings.copied,
         )
         self._placed = self.dependencies.placed
-        copies = (self.checkout.root / name for name in self._placed if settings.copied)
-        self.secrets.learn({}, copies)
+        self.secrets.learn({}, (self.checkout.root / name for name in self.dependencies.copies))
 
     def ignored_setup(self, agent: Agent) -> dict[str, bytes]:
         """The agent's instructions and settings that the checkout has and git ignores."""

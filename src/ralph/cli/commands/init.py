@@ -44,7 +44,10 @@ def init(
     from ralph.api.starting.init import init_loop
     from ralph.core.settings import Gate
 
-    flags, loop = layer(given), new_loop(name, Path.cwd())
+    flags = layer(given)
+    if interactive() and not as_json:
+        _offer_repository(Path.cwd())
+    loop = new_loop(name, Path.cwd())
     if "gates" in flags:
         flags["gates"] = [Gate(**gate) for gate in flags["gates"]]
     made = init_loop(loop, recipe=recipe, target=target, **flags)
@@ -57,6 +60,14 @@ def init(
         _show_next_steps(loop, made)
 
 
+def _offer_repository(folder: Path) -> None:
+    from ralph.api.starting.new_repository import make_repository, needs_repository
+
+    question = "This folder isn't a git repository. Run `git init` here?"
+    if needs_repository(folder) and click.confirm(question, default=True):
+        make_repository(folder)
+
+
 def _ask_about_failures(loop: "Loop") -> None:
     from ralph.api.red_start import ask_at_init
     from ralph.cli.live import ask_yes_or_no
@@ -64,11 +75,12 @@ def _ask_about_failures(loop: "Loop") -> None:
 
     say("\nRunning the gates once, to see how they stand. Ctrl-C skips this.", "faint")
     try:
-        ask_at_init(loop, ask_yes_or_no)
+        for warning in ask_at_init(loop, ask_yes_or_no):
+            say(f"! {warning}", "warning")
     except (KeyboardInterrupt, Stopped):
         say()
     except RalphError as problem:
-        say(f"! The gates couldn't run: {problem}", "warning")
+        say(f"! A run couldn't start yet. {problem}", "warning")
 
 
 def _show(loop: "Loop", made: "NewLoop") -> None:

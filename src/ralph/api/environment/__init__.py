@@ -1,0 +1,1 @@
+"""Tells a broken environment from unwritten work, and proposes the settings that fix it."""

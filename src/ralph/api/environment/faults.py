@@ -1,0 +1,315 @@
+"""Finds evidence in a red gate's output that its environment is at fault, and not the code."""
+
+import errno
+import os
+import re
+import shlex
+import shutil
+import socket
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+from ralph.api.environment.fixes import Fix
+from ralph.api.environment.missing_files import CheckoutFiles, names_in
+from ralph.core.results import GateResult
+from ralph.core.settings import Gate
+from ralph.core.text import one_line
+from ralph.engine.inputs import LoopInputs
+from ralph.judge.compare import ids_with_status, is_green, report_of
+from ralph.project.included_files import files_matching, generated_files, listed_files
+from ralph.project.manifests import survey
+from ralph.project.new_project import has_no_code
+from ralph.project.package_managers import project_name
+from ralph.project.tools import NodeTools
+from ralph.sandbox.tool_settings import inherited, without_logins
+from ralph.system.files import read_text
+from ralph.system.git import try_git
+from ralph.system.masking import Secrets
+
+_MOST_LINES, _MOST_FAULTS, _LONGEST_LINE = 2000, 5, 600
+_NO_FILE = re.compile(
+    r"(?i)no such file|ENOENT|not found|no module named|cannot import name|does ?n.t exist"
+    r"|does not exist|(can.?t|cannot|could ?n.t|could not|failed to|unable to) "
+    r"(be )?(find|open|read|load|resolve|stat|access)|no matching files|no \S+ found|missing"
+)
+# Tools that lack their manifest, and don't give its name.
+_NO_MANIFEST = {
+    "no makefile found": "Makefile",
+    "No rule to make target": "Makefile",
+    "does not contain main module": "go.mod",
+}
+_NO_PROGRAM = re.compile(
+    r"(?:^|\s)(?:\S*/)?(?:(?:ba|da|z)?sh|make(?:\[\d+\])?|env|\S+\.sh): (?:(?:line )?\d+: )?"
+    r"(?:exec: )?['‘]?([\w.+-]+)['’]?: (?:(?:command )?not found|No such file or directory)$"
+    r"|Failed to spawn: `([\w.+-]+)`|^Command not found: ([\w.+-]+)$"
+    r"|python[\d.]*: No module named (pytest|mypy|ruff|coverage|flake8|pylint|black|tox|nox)$"
+)
+_NO_BROWSER = re.compile(
+    r"Executable doesn't exist at|Could not find (Chrome|Chromium|Firefox)\b"
+    r"|Cypress (binary is missing|executable not found)"
+)
+_NO_VARIABLE = re.compile(
+    r"(?i)KeyError|not (set|defined|found|configured)|unset|unbound variable|undefined|missing"
+    r"|required|must be set|is empty|\bset\b|environment variable|env var"
+)
+_SAYS_VARIABLE = re.compile(
+    r"(?i)environment variable|env var|parameter (null or )?not set|unbound variable"
+)
+_VARIABLE = re.compile(r"(?<![\w./-])[A-Z][A-Z0-9_]{2,}(?![\w/-])")
+_NO_SERVER = re.compile(
+    r"(?i)connection refused|ECONNREFUSED|(failed to|could ?n.t|could not|cannot|can.t) connect"
+    r"|connect call failed|can.t reach database|connection to server .* failed"
+)
+_PORT = re.compile(
+    r"""(?:localhost|127\.0\.0\.1|::1\]?)['"`]?(?::|, ?)(\d{2,5})\b|\bport[ =:]+['"]?(\d{2,5})\b"""
+    r"|\.s\.PGSQL\.(\d+)"
+)
+_PRESETS = {5432: "postgres", 6379: "redis"}
+_NO_POSTGRES = re.compile(
+    r"settings\.DATABASES is improperly configured|could not translate host name"
+    r"|psycopg.*failed to resolve host"
+)
+_PROXY_REFUSED = re.compile(r"(?i)tunnel|proxy|\b403\b|forbidden|it takes --allow|fetch failed")
+_BUILT = re.compile(r"(.*/)?(dist|build|lib|out)")
+
+
+@dataclass(frozen=True)
+class Fault:
+    line: str  # of the gate's output
+    cause: str
+    fix: Fix | None = None  # without one, `cause` ends with what to do
+
+    def __str__(self) -> str:
+        return f"| {self.line}\n{self.cause}" + (f"\nFix: {self.fix.text}" if self.fix else "")
+
+
+def is_unusable(result: GateResult, known_failures: bool) -> bool:
+    """Whether a gate that has faults can judge nothing: none of its tests passes."""
+    return not (ids_with_status(result, "passed") or (known_failures and result.findings))
+
+
+class FaultFinder:
+    def __init__(self, inputs: LoopInputs, refused: Collection[str]) -> None:
+        """`refused` holds each HOST:PORT that the sandbox turned away."""
+        self._inputs, self._settings, self._refused = inputs, inputs.settings, sorted(refused)
+        self._root = inputs.loop.root
+        self._files = CheckoutFiles(self._root)
+        self._confined = self._settings.sandbox != "none"
+
+    def faults(self, gate: Gate, result: GateResult) -> list[Fault]:
+        if is_green(gate, result):
+            return []
+        lines = _lines(result)
+        found: dict[object, Fault] = {}
+        for fault in chain(
+            self._hosts(gate, lines),
+            self._servers(gate, lines),
+            self._variables(gate, lines),
+            self._missing(gate, result, lines),
+        ):
+            found.setdefault(fault.fix or fault.cause, fault)
+        (secrets := Secrets()).learn(os.environ)
+        return [
+            Fault(one_line(without_logins(secrets.mask_text(x.line)), 240), x.cause, x.fix)
+            for x in list(found.values())[:_MOST_FAULTS]
+        ]
+
+    def _missing(self, gate: Gate, result: GateResult, lines: list[str]) -> Iterator[Fault]:
+        # A command such as `test -f .env` fails without a word.
+        for line in lines or [gate.run]:
+            if _NO_BROWSER.search(line):
+                cause = "The test runner's browser isn't installed. Install it from your checkout"
+                yield Fault(line, f"{cause}, as with `npx playwright install`.")
+                continue
+            names = [(name, False) for words, name in _NO_MANIFEST.items() if words in line]
+            names += names_in(line) if _NO_FILE.search(line) or not lines else ()
+            if fault := self._ignored_file(gate, line, names) or self._folder(gate, line, names):
+                yield fault
+            elif (program := _NO_PROGRAM.search(line)) and not report_of(result).tests:
+                yield from self._program(gate, line, "".join(filter(None, program.groups())))
+
+    def _ignored_file(self, gate: Gate, line: str, names: list[tuple[str, bool]]) -> Fault | None:
+        paths = () if self._settings.temporal else (self._files.ignored_path(*x) for x in names)
+        if not (path := next(filter(None, paths), None)):
+            return None
+        cause = f"Your checkout has {one_line(path)}, but git ignores it, so workspaces don't."
+        build = NodeTools(self._root / (gate.folder or "")).script("build")
+        if build and _BUILT.fullmatch(path):  # a copy would be of the old code
+            fix = Fix("run", f"{build} && {gate.run}", gate.name)
+            return None if build in gate.run else Fault(line, cause, fix)
+        glob = self._files.glob_for(path)
+        return None if self._is_copied(path) else Fault(line, cause, Fix("copy", glob))
+
+    def _is_copied(self, path: str) -> bool:
+        return path in self._copied or any(name.startswith(f"{path}/") for name in self._copied)
+
+    @cached_property
+    def _copied(self) -> list[str]:
+        root = self._root
+        generated = generated_files(root, root, survey(root))
+        return [*files_matching(root, self._settings.copied), *listed_files(root), *generated]
+
+    def _folder(self, gate: Gate, line: str, names: list[tuple[str, bool]]) -> Fault | None:
+        if gate.folder or re.search(r"\bcd ", gate.run):
+            return None
+        for name, module in names:
+            if folder := self._files.folder_with(name, module, gate.run):
+                cause = f"The gate runs at the top, and {one_line(name)} is in {one_line(folder)}."
+                return Fault(line, cause, Fix("folder", folder, gate.name))
+        return None
+
+    def _program(self, gate: Gate, line: str, name: str) -> Iterator[Fault]:
+        folder = self._root / (gate.folder or "")
+        if (folder / "node_modules/.bin" / name).exists() and "node_modules/.bin" not in gate.run:
+            run = f'export PATH="$PWD/node_modules/.bin:$PATH"; {gate.run}'
+            if gate.run.split()[0] == name:
+                run = NodeTools(folder).launch(gate.run)
+            cause = f"{name} is in node_modules/.bin, which isn't on PATH."
+            yield Fault(line, cause, Fix("run", run, gate.name))
+        elif not self._is_work(name) and name != project_name(folder):
+            if (found := shutil.which(name)) and "No module" not in line:
+                place = shlex.quote(os.path.dirname(found))
+                how = f"{name} in {place} can't be started from a workspace. Install it elsewhere"
+            else:
+                how = f"{name} isn't installed. Install it or activate its environment"
+            yield Fault(
+                line,
+                f'{how}, or have `setup = "COMMAND"` (--setup) install it. '
+                "If a task is to provide it, name it in that task's title.",
+            )
+
+    def _is_work(self, name: str) -> bool:
+        """Whether the job may be to provide this: the plan names it, or there is no code yet."""
+        tasks = [task for task in self._inputs.plan.tasks if task.status == "open"]
+        texts = [self._settings.goal or "", *(f"{x.title} {x.description}" for x in tasks)]
+        named = re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", "\n".join(texts))
+        return bool(named) or has_no_code(self._root)
+
+    def _variables(self, gate: Gate, lines: list[str]) -> Iterator[Fault]:
+        given = {"HOME", "CI", "TMPDIR", *inherited(os.environ)} if self._confined else os.environ
+        for line, name, certain in _variables_in(lines):
+            if name in given or (name in self._settings.env and name in os.environ):
+                continue
+            if name in os.environ:
+                cause = f"{name} is set in your shell, and the sandbox doesn't pass it on."
+                yield Fault(line, cause, Fix("env", name))
+            elif file := self._env_file_with(name):
+                cause = f"{name} is set in {one_line(file)}, which git ignores."
+                yield Fault(line, cause, Fix("copy", self._files.glob_for(file)))
+            elif certain and not self._is_work(name):
+                if port := {"DATABASE_URL": 5432, "REDIS_URL": 6379}.get(name):
+                    yield from self._service(line, port)
+                else:
+                    cause = f"{name} isn't set. Export it before you start Ralph."
+                    fix = Fix("env", name) if self._confined else None
+                    yield Fault(line, cause, None if name in self._settings.env else fix)
+        if not lines and self._confined:  # as in `test -n "$NAME"`
+            for name in re.findall(r"\$\{?([A-Z]\w+)", gate.run):
+                if name in os.environ and name not in (*given, *self._settings.env, "PWD"):
+                    cause = f"{name} is set in your shell, and the sandbox doesn't pass it on."
+                    yield Fault(gate.run, cause, Fix("env", name))
+
+    def _env_file_with(self, name: str) -> str | None:
+        for path in self._files.ignored:
+            if re.search(r"(^|/)\.env(\.[\w.]+)?$", path) and not self._is_copied(path):
+                text = read_text(self._root / path)
+                if re.search(rf"(?im)^\s*(export\s+)?{re.escape(name)}\s*=", text):
+                    return path
+        return None
+
+    def _hosts(self, gate: Gate, lines: list[str]) -> Iterator[Fault]:
+        refusals = [line for line in lines if _PROXY_REFUSED.search(line)]
+        for host in self._refused:
+            name = host.rpartition(":")[0]
+            naming = [line for line in refusals if name in line]
+            if name in gate.run:
+                naming += [*refusals, *lines[-1:], gate.run]
+            for line in (naming or refusals)[:1]:
+                fix = Fix("allow", re.sub(r":(80|443)$", "", host))
+                yield Fault(line, f"The sandbox refused a connection to {host}.", fix)
+
+    def _servers(self, gate: Gate, lines: list[str]) -> Iterator[Fault]:
+        for line in filter(_NO_POSTGRES.search, lines):
+            yield from self._service(line, 5432)
+        if not (failing := list(filter(_NO_SERVER.search, lines))):
+            return
+        named = {port: line for line in reversed(failing) for port in _ports_in([line])}
+        unnamed = () if named else _ports_in([*lines, gate.run]) or self._ports_in_code()
+        # A gate that starts a server of its own is red until that server is written.
+        own_server = gate.port or re.search(r"(?<![&>])&(?![&>])", gate.run)
+        for port, line in (named or dict.fromkeys(unnamed, failing[0])).items():
+            postgres = re.search(r"psycopg|PGSQL|Is the server running|to server at", line)
+            if port in _PRESETS or (postgres and not _is_taken(port)):
+                yield from self._service(line, port if port in _PRESETS else 5432)
+            elif self._confined and not own_server and _is_taken(port):
+                yield from self._forward(line, port)
+
+    def _service(self, line: str, port: int) -> Iterator[Fault]:
+        preset = _PRESETS[port]
+        if any(service.preset == preset for service in self._settings.services):
+            return
+        if f"localhost:{port}" not in self._settings.allow or not _is_taken(port):
+            cause = f"The gate needs a {preset} server, and has none."
+            yield Fault(line, cause, Fix("services", preset))
+
+    def _forward(self, line: str, port: int) -> Iterator[Fault]:
+        if not any(host.endswith(f":{port}") for host in self._settings.allow):
+            cause = f"A server of yours has port {port}, which the sandbox can't reach."
+            yield Fault(line, cause, Fix("allow", f"localhost:{port}"))
+
+    def _ports_in_code(self) -> list[int]:
+        """The local ports that the project names and that are in use, for an error with none."""
+        found = try_git(self._root, "grep", "-hIE", r"localhost|127\.0\.0\.1", "--", ":!*.md")
+        lines = found.stdout.decode(errors="replace").splitlines()[:_MOST_LINES]
+        return list(filter(_is_taken, _ports_in(lines)))
+
+
+def _lines(result: GateResult) -> list[str]:
+    """The distinct lines of a result, starting with why its tests failed."""
+    report = report_of(result)
+    texts = [
+        *report.uncollected.values(),
+        *(test.message for test in report.tests.values()),
+        *(finding.message for finding in result.findings),
+        result.output,
+    ]
+    lines = (line.strip()[:_LONGEST_LINE] for text in texts for line in text.splitlines())
+    return list(dict.fromkeys(filter(None, lines)))[-_MOST_LINES:]
+
+
+def _variables_in(lines: list[str]) -> Iterator[tuple[str, str, bool]]:
+    """Each line, a variable that it may be missing, and whether it surely means a variable."""
+    text = "\n".join(lines)
+    for line in filter(_NO_VARIABLE.search, lines):
+        for name in _VARIABLE.findall(line):
+            looked_up = line.endswith(f"KeyError: '{name}'") and re.search(
+                rf"environ\[.{name}|<frozen os>|os\.py", text
+            )
+            said = _SAYS_VARIABLE.search(line) and ("_" in name or f"{name}: " in line)
+            if not re.match(r"(E\s+|>\s+)?(assert|raise|if|#|//)\b", line):  # quoted source
+                yield line, name, bool(looked_up or said)
+    if re.search(r"validation errors? for \w*(Settings|Config)", text):  # pydantic-settings
+        for name in re.findall(r"(?m)^(?:E +)?(\w+)\n(?:E +)?Field required", text):
+            yield f"{name}: Field required", name.upper(), True
+
+
+def _ports_in(lines: Iterable[str]) -> list[int]:
+    ports = (int("".join(found)) for line in lines for found in _PORT.findall(line))
+    return [port for port in dict.fromkeys(ports) if 0 < port < 65536]
+
+
+def _is_taken(port: int) -> bool:
+    """Whether a server on this machine has the port. Nothing is sent to it."""
+    for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+        try:
+            with socket.socket(family) as probe:
+                if sys.platform == "linux":  # or a closed connection would count
+                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                probe.bind((address, port))
+        except OSError as problem:
+            if problem.errno == errno.EADDRINUSE:
+                return True
+    return False
