@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.core.tasks import Task, ready_tasks
-from ralph.engine.landing import commit_message
+from ralph.engine.commit_message import commit_message
 from ralph.errors import BadInput
 from ralph.trackers.address import parse_address
 from ralph.trackers.closing import finished_at

@@ -8,6 +8,7 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -20,7 +21,7 @@ from ralph.plans.reading import split_part
 from ralph.repo import Branch, Checkout, Commits
 from ralph.repo.refs import list_refs, loop_refs
 from ralph.store.journal import Journal, as_json, read_events
-from ralph.store.loops import Loop
+from ralph.store.loops import TRANSCRIPT_SUFFIX, Loop
 from ralph.trackers.address import is_address
 
 _T = TypeVar("_T")
@@ -65,13 +66,17 @@ def _following(loop: Loop, more: Callable[[], list[_T]], follow: bool) -> Iterat
 
 
 def files_of(loop: Loop, iteration: int) -> dict[str, str]:
-    """An iteration's prompts, agent output and gate logs by path, in the order written."""
+    """An iteration's prompts, raw agent output and gate logs by path, in the order written."""
+    files = (f for f in log_files(loop, iteration) if not f.name.endswith(TRANSCRIPT_SUFFIX))
+    return {str(file): plain(file.read_text("utf-8", "replace")) for file in files}
+
+
+def log_files(loop: Loop, iteration: int) -> list[Path]:
     folder = loop.iteration_folder(iteration)
     files = [file for file in folder.glob("*") if file.suffix in (".md", ".log")]
     if not files:
         raise BadInput(f"No logs are kept for iteration {iteration}. `ralph report` lists them.")
-    files.sort(key=lambda file: file.stat().st_mtime_ns)
-    return {str(file): plain(file.read_text("utf-8", "replace")) for file in files}
+    return sorted(files, key=lambda file: file.stat().st_mtime_ns)
 
 
 def diff_of(loop: Loop, iteration: int | None = None, stat: bool = False) -> str:

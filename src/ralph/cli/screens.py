@@ -4,7 +4,7 @@ import functools
 import shlex
 import sys
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -243,6 +243,20 @@ def show_preview(preview: "Preview") -> None:
     if preview.prompt:
         say("\nThe first prompt", "heading")
         say(preview.prompt)
+
+
+def show_transcript(sections: Iterable[tuple[str, str]]) -> None:
+    for heading, text in sections:
+        say(f"── {heading}", "heading")
+        if not console().is_terminal:  # rich is slow on a long text
+            print(f"\n{text}\n")
+            continue
+        styled = Text(f"\n{text}\n")
+        styled.highlight_regex(r"(?m)^[$>] .*", "cyan")
+        styled.highlight_regex(r"(?m)^    \(failed\)$", "red")
+        for line in styled.split(allow_blank=True):
+            console().print(line, soft_wrap=True)
+    say("Add --raw for the whole prompt, the agent's raw output and the gates' logs.", "faint")
 
 
 def show_diff(diff: str) -> None:

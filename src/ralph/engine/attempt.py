@@ -10,6 +10,7 @@ from ralph.core.state import Draft
 from ralph.core.tasks import Task
 from ralph.core.text import head_and_tail, plain, show_duration
 from ralph.engine.agent_calls import RunBudget, call_agent
+from ralph.engine.commit_message import account_in
 from ralph.engine.import_agent_edits import dropped_edits, import_agent_edits, is_note
 from ralph.engine.jobs import Job
 from ralph.engine.prompt import (
@@ -43,6 +44,7 @@ class ProposedWork:
     cut_short: str | None = None  # why the agent was stopped
     timed_out: bool = False
     warnings: tuple[str, ...] = ()
+    account: str = ""  # of the work, for its commit
 
     def ending(self, result: e.Result, reason: str) -> e.IterationEnded:
         summary = head_and_tail(plain(self.promise.account), 1000)
@@ -64,6 +66,7 @@ def propose_work(job: Job, task: Task) -> ProposedWork:
         run.record(e.IterationStarted(iteration, e.TaskRef.to(task), tip))
     tree, promise = run.commits.tree(draft.commit), Promise(None, "", "")
     work = ProposedWork(iteration, task, draft.base, tree, draft.claimed, promise)
+    work = replace(work, account=account_in(run.commits.message(draft.commit)))
     return replace(work, fresh=False, approved=draft.approved, task_text=draft.task_text)
 
 
@@ -154,6 +157,7 @@ def _attempt(job: Job, task: Task, tip: str, draft: Draft | None) -> ProposedWor
         cut_short=cut_short,
         timed_out=result.ended == "timed out",
         warnings=warnings,
+        account=promise.account,
     )
 
 

@@ -1,17 +1,16 @@
 """Acting on a verdict: landing the commit, or recording why not. Also recovery after a crash."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from ralph.core import events as e
 from ralph.core.results import GateResults
 from ralph.core.revisions import with_revisions
-from ralph.core.scheduling import RED_GATES, is_goal
+from ralph.core.scheduling import RED_GATES
 from ralph.core.syncing import SyncTask
 from ralph.core.tasks import Task
-from ralph.core.text import one_line
 from ralph.engine.agent_calls import RunBudget
 from ralph.engine.attempt import ProposedWork
+from ralph.engine.commit_message import commit_message
 from ralph.engine.jobs import Job
 from ralph.engine.merge_queue import Base, QueueEntry
 from ralph.engine.prompt import FEEDBACK
@@ -20,24 +19,14 @@ from ralph.errors import BadInput, CannotWork
 from ralph.judge.verdict import Verdict, proof_of_done
 from ralph.plans.identity import identify, same_words, text_hash
 from ralph.system.git import GitFailed
-from ralph.trackers.closing import closing_words, quotable
 
 MAX_PRUNES = 5  # that one task recovers from in a run
 
 
-def commit_message(
-    task: Task, iteration: int, evidence: Sequence[str] = (), finishes: bool = False
-) -> str:
-    subject = task.description if is_goal(task) else f"{task.id}: {quotable(task, task.title)}"
-    body = "\n".join(f"- {one_line(quotable(task, line))}" for line in evidence)
-    trailers = f"Ralph-Task: {one_line(task.id)}\nRalph-Iteration: {iteration}"
-    closing = closing_words(task.closes) if finishes and task.closes else ""
-    return "\n\n".join(filter(None, [one_line(subject, 72), body, closing, trailers])) + "\n"
-
-
 def save_candidate(run: Run, work: ProposedWork, tree: str, parent: str, suffix: str = "") -> str:
     """Commit the tree, and keep the commit under refs/ralph/."""
-    commit = run.commits.commit(tree, [parent], commit_message(work.task, work.iteration))
+    message = commit_message(work.task, work.iteration, account=work.account)
+    commit = run.commits.commit(tree, [parent], message)
     run.commits.keep(run.loop.name, f"candidates/{work.iteration}{suffix}", commit)
     return commit
 
@@ -97,7 +86,15 @@ def land(
     if proof and not asks_the_same(work, now):
         proof = None
         run.record(e.Notice(f"{now.id} was edited meanwhile, so its work lands and it stays open."))
-    message = commit_message(task, work.iteration, ending.evidence, finishes=bool(proof))
+    message = commit_message(
+        task,
+        work.iteration,
+        ending.evidence,
+        bool(proof),
+        work.account,
+        ending.gates,
+        ending.backing,
+    )
     parents = task.parents if isinstance(task, SyncTask) else (tip,)
     commit = run.commits.commit(tree, parents, message, sign=True)
     landing = e.Landing(replace(ending, commit=commit), proof)

@@ -22,6 +22,7 @@ from ralph.plans.documents import read_user_text
 from ralph.system.files import read_text, walk
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
+PERSON_HEADING = "From the person who runs this loop (it outranks the notes)"
 HINT_BYTES = 2500
 ANSWER_BYTES = 2900  # for questions with their answers
 TASK_BYTES = 4000
@@ -206,7 +207,7 @@ def render_prompt(parts: PromptParts) -> str:
     files = head("\n".join(f"- `{path}`: {what}" for what, path in parts.files), 1200)
     texts = {
         "Your task": _task_section(parts),
-        "From the person who runs this loop (it outranks the notes)": _person_section(parts),
+        PERSON_HEADING: _person_section(parts),
         "The gates": _gates_section(parts),
         "Earlier attempts at this task": _tries_section(parts),
         "What is failing": head(parts.failure.strip(), 5600 - max(len(files.encode()), 600)),

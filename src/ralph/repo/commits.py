@@ -149,6 +149,10 @@ class Commits:
         listed = git(self.checkout.root, "rev-list", *options, commit, "--")
         return os.fsencode(listed).decode(errors="replace").split("\n") if listed else []
 
+    def message(self, commit: str) -> str:
+        options = "-1", "--format=%B", "--no-show-signature", "--encoding=UTF-8", "--end-of-options"
+        return git(self.checkout.root, "log", *options, commit, "--")
+
     def keep(self, loop: str, name: str, commit: str) -> None:
         """Hold a commit under refs/ralph/, where `git gc` leaves it alone."""
         update_refs(self.checkout, [("update", loop_refs(self.checkout, loop) + name, commit, "")])

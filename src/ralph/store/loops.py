@@ -14,6 +14,7 @@ from ralph.store import versioned
 from ralph.store.places import cache_folder, data_folder
 from ralph.system.files import lock_file, remove
 
+TRANSCRIPT_SUFFIX = "-transcript.log"  # of the readable form of an agent's log
 LOOPS = ".ralph"
 DEFAULT = "default"
 VERSION = 1

@@ -7,18 +7,18 @@ KEPT_BYTES = 1_000_000  # of the head, and again of the tail
 
 
 class CappedLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, kept: int = KEPT_BYTES) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("ab", buffering=0)
-        self._written = 0
+        self._kept, self._written = kept, 0
         self._tail = bytearray()
 
     def write(self, data: bytes) -> None:
-        if self._written < KEPT_BYTES:
-            self._file.write(data[: KEPT_BYTES - self._written])
+        if self._written < self._kept:
+            self._file.write(data[: self._kept - self._written])
         self._written += len(data)
         self._tail += data
-        del self._tail[:-KEPT_BYTES]
+        del self._tail[: -self._kept]
 
     def tail(self, limit: int = KEPT_BYTES) -> str:
         return self._tail[-limit:].decode(errors="replace")
@@ -28,8 +28,8 @@ class CappedLog:
 
     def __exit__(self, *_: object) -> None:
         with self._file:
-            unwritten = self._written - KEPT_BYTES
-            if unwritten > KEPT_BYTES:
-                self._file.write(f"\n[… {unwritten - KEPT_BYTES:,} bytes left out …]\n".encode())
+            unwritten = self._written - self._kept
+            if unwritten > self._kept:
+                self._file.write(f"\n[… {unwritten - self._kept:,} bytes left out …]\n".encode())
             if unwritten > 0:
                 self._file.write(self._tail[-unwritten:])

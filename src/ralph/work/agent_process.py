@@ -3,15 +3,17 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ralph import agents
+from ralph.agents.transcript import TRANSCRIPT_BYTES, Transcript
 from ralph.core.reply import Reply, Spend, Usage
 from ralph.core.text import fenced, one_line, tail
 from ralph.sandbox import Access
 from ralph.store import versioned
+from ralph.store.loops import TRANSCRIPT_SUFFIX
 from ralph.suites.screenshots import offer_browser
 from ralph.system import process
 from ralph.system.capped_log import CappedLog
@@ -241,10 +243,11 @@ def _run_process(
 ) -> tuple[Reply, process.Finished]:
     with (
         CappedLog(request.folder / f"{request.label}.log") as log,
+        _transcript(workspace, request) as transcript,
         agent_session(workspace, request, resume, callbacks.should_stop) as (session, access),
     ):
         api = RefusedApi(workspace, session)
-        monitor = _Monitor(session, log, callbacks, api, workspace)
+        monitor = _Monitor(session, log, transcript, callbacks, api, workspace)
         finished = workspace.run(
             session.argv,
             access,
@@ -271,6 +274,18 @@ def _run_process(
     return reply, replace(finished, ended="exited") if monitor.lingered else finished
 
 
+@contextmanager
+def _transcript(workspace: Workspace, request: AttemptRequest) -> Iterator[Transcript]:
+    """It is written as the output comes, since the raw log loses the middle of a long attempt."""
+    with CappedLog(request.folder / f"{request.label}{TRANSCRIPT_SUFFIX}", TRANSCRIPT_BYTES) as log:
+
+        def write(text: str) -> None:
+            log.write(workspace.secrets.mask_text(text).encode(errors="replace"))
+
+        with closing(Transcript(write, str(workspace.path))) as transcript:
+            yield transcript
+
+
 def _masked(reply: Reply, workspace: Workspace) -> Reply:
     """The output was masked already, but a CLI may send a message in pieces."""
     mask, failure = workspace.secrets.mask_text, reply.failure
@@ -287,12 +302,13 @@ class _Monitor:
         self,
         session: agents.AgentSession,
         log: CappedLog,
+        transcript: Transcript,
         callbacks: Callbacks,
         api: RefusedApi,
         workspace: Workspace,
     ) -> None:
         self.lingered = False
-        self._api, self._workspace = api, workspace
+        self._api, self._workspace, self._transcript = api, workspace, transcript
         self._session, self._log, self._callbacks = session, log, callbacks
         self._usage = Usage()
         self._began = self._last_busy = time.monotonic()
@@ -300,10 +316,12 @@ class _Monitor:
 
     def on_stdout(self, data: bytes) -> None:
         self._log.write(data)
+        self._transcript.feed(data)
         self._show(self._session.feed(data))
 
     def on_stderr(self, data: bytes) -> None:
         self._log.write(data)
+        self._transcript.feed(data, "stderr")
         self._show(self._session.feed_stderr(data))
 
     def meter(self, usage: Usage) -> None:

@@ -80,13 +80,14 @@ def tasks(where: str | None, graph: bool, mermaid: bool, jobs: int | None, as_js
 @loop_argument
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 @_iteration_option
+@click.option("--raw", is_flag=True, help="With -i: its prompts, raw output and the gates' logs.")
 @json_option
-def logs(name: str | None, follow: bool, iteration: int | None, as_json: bool) -> None:
-    """Print the last run's log, or all of one iteration.
+def logs(name: str | None, follow: bool, iteration: int | None, raw: bool, as_json: bool) -> None:
+    """Print the last run's log, or one iteration's transcript.
 
     \b
     ralph logs -f
-    ralph logs -i 3      its prompt, the agent's raw output and the gates' logs
+    ralph logs -i 3      what the agent said and did, and the verdict
     ralph logs --json    the journal's events
     """
     from ralph.api import history
@@ -94,6 +95,11 @@ def logs(name: str | None, follow: bool, iteration: int | None, as_json: bool) -
     loop = the_loop(name)
     if iteration and as_json:
         print_json({"files": history.files_of(loop, iteration)})
+    elif iteration and not raw:
+        from ralph.api.iteration_log import sections_of
+        from ralph.cli.screens import show_transcript
+
+        show_transcript(sections_of(loop, iteration))
     elif iteration:
         for path, text in history.files_of(loop, iteration).items():
             print(f"==> {path} <==\n{text}")
