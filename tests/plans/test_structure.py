@@ -24,6 +24,9 @@ LAYOUTS = [
     "- [ ] A\n- [ ] B\n\n**Definition of done:**\n- [ ] Fast\n",
     "## To do\n- A\n- B\n## Notes\n- C\n",
     "## Tasks\n1. A\n2. B\n",
+    "| # | Task | Status |\n|---|---|---|\n| 1 | A | ⬜ Pending |\n| 2 | B | |\n",
+    "## Phase 1\n|Done|Item|\n|-|-|\n|[ ]|A|\n## Phase 2\n|Done|Item|\n|-|-|\n|[ ]|B|\n",
+    "| Task | Description | Status |\n|:-|:-:|-:|\n| T1 | A | todo |\n| T2 | B | todo |\n",
     f"## Build tasks\n### Task 1: A{STEPS}## Docs tasks\n### B{STEPS}",
     "- [ ] X-1: A\n- [ ] X-2: B\n## X-1: A\nText.\n## X-2: B\nText.\n",
 ]
@@ -141,3 +144,22 @@ def test_the_agent_gets_the_details_under_a_tasks_heading(put):
     first, second = load(put(text)).tasks
     assert ("Twice." in first.description, "Twice." in second.description) == (True, False)
     assert "Use brass." in second.description
+
+
+def test_bullets_beside_one_that_has_boxes_are_not_dropped_in_silence(put):
+    plan = load(put("# Shop\n## To do\n- Log in\n  - [ ] form\n- Log out\n"))
+    assert "lines 3, 5" in plan.doubts[0]
+
+
+def test_a_tables_rows_are_edited_in_place(put):
+    header = "| ID | Task | Files | Notes | Depends on | Status |\n|---|---|---|---|---|---|\n"
+    rows = "| T1 | A | a.py | | - | ✅ Done |\n| T2 | B \\| C | | Soon | T1 | Pending |\n"
+    plan = load(put(header + rows))
+    first, second = plan.tasks
+    assert (first.description, second.title, second.depends_on) == ("Files: a.py", "B | C", ("T1",))
+    mark(plan, second, True)
+    assert plan.path.read_text() == header + rows.replace("Pending", "✅ Done")
+    add(load(plan.path), Task("", "D | E", "Why", depends_on=("T2",)))
+    assert plan.path.read_text().endswith("| T3 | D \\| E |  | Why | T2 | Pending |\n")
+    with pytest.raises(BadInput, match="no column for a task's check"):
+        add(load(plan.path), Task("", "F", check="true"))

@@ -198,7 +198,7 @@ def _listed_as_work(page: Page, rest: Sequence[MarkdownLine], tasks: int) -> Ite
         listing -= {
             up.start
             for line in page.lines
-            if line.start not in left and line.bullet
+            if line.start not in left and line.bullet and line.indent < 2
             for up in line.under
         }
     for line in rest if listing else ():

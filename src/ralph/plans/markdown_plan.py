@@ -6,7 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph.core.tasks import Task
-from ralph.plans import checklist, heading_tasks, markdown_tasks, outline, speckit, status_tags
+from ralph.plans import (
+    checklist,
+    heading_tasks,
+    markdown_tasks,
+    outline,
+    speckit,
+    status_tags,
+    table_tasks,
+)
 from ralph.plans.documents import Document, NoTasks, ParsedPlan, PlanFiles, Writes
 from ralph.plans.markdown import MarkdownLine, Page, after, bare
 from ralph.plans.markdown_doubts import doubts_about
@@ -35,6 +43,8 @@ def read(source: PlanFiles, document: Document) -> ParsedPlan:
         )
     if format in _HEADINGS:
         parsed = heading_tasks.read(source, page, items, shape.labels | shape.unnumbered, format)
+    elif format == "table":
+        parsed = table_tasks.read(source, page, items)
     elif format == "spec-kit":
         parsed = speckit.read(source, page, items)
     else:
@@ -82,6 +92,9 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
         return "spec-kit", speckit.items(page)
     boxes = items_of(page, lambda line: line.box and line.start not in closing)
     sections = _sections(page, shape)
+    rows = [] if boxes else table_tasks.rows_of_tasks(page)
+    if len(rows) > 1 and (not sections or _covers(rows, sections)):
+        return "table", rows
     bullets = _bullets(page, closing) or ([] if sections else _bare_lines(page))
     if bullets and all(_is_in(bullets, boxes)) and not any(item.line.box for item in bullets):
         typed = any(not (item.line.bullet or item.boxes) for item in bullets)

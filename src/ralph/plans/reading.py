@@ -33,7 +33,7 @@ _EMPTY = {  # what a first task is added to, if the file is blank
     ".yaml": b"tasks:\n",
     ".yml": b"tasks:\n",
 }
-_UNMARKED = ("numbered", "bullets", "sections")
+_UNMARKED = ("numbered", "bullets", "sections", "table")
 
 
 def load(path: Path, root: Path | None = None) -> Plan:
