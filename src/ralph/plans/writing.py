@@ -20,7 +20,7 @@ from ralph.plans.vocabulary import clean, clean_line
 from ralph.system.files import lock_file, write_atomically
 
 
-class _Draft:
+class _PlanEdit:
     """A plan with changes that aren't written yet."""
 
     def __init__(self, plan: Plan) -> None:
@@ -75,79 +75,79 @@ class _Draft:
 
 
 @contextmanager
-def _draft_of(plan: Plan) -> Iterator[_Draft]:
+def _editing(plan: Plan) -> Iterator[_PlanEdit]:
     with locked(plan.path):
-        yield _Draft(plan)
+        yield _PlanEdit(plan)
 
 
 def mark(plan: Plan, task: Task, done: bool) -> None:
     """Change the task's mark, in the file's own word, and no other byte."""
     status: TaskStatus = "done" if done else "open"
-    with _draft_of(plan) as draft:
-        index = draft.index(task)
-        if (old := draft.parsed.plan.tasks[index]).status != status:
-            draft.writes = draft.parsed.mark(index, status)
-            draft.save((old, replace(old, status=status)))
+    with _editing(plan) as change:
+        index = change.index(task)
+        if (old := change.parsed.plan.tasks[index]).status != status:
+            change.writes = change.parsed.mark(index, status)
+            change.save((old, replace(old, status=status)))
 
 
 def skip(plan: Plan, task: Task) -> None:
     """Mark the task as neither done nor to do."""
-    with _draft_of(plan) as draft:
-        index, tasks = draft.index(task), list(draft.tasks())
+    with _editing(plan) as change:
+        index, tasks = change.index(task), list(change.tasks())
         if (old := tasks[index]).status != "skipped":
-            draft.apply(draft.parsed.mark(index, "skipped"))
+            change.apply(change.parsed.mark(index, "skipped"))
             tasks[index] = replace(old, status="skipped")
-            draft.expect(tasks, f"skipping {task.id}")
-            draft.save((old, tasks[index]))
+            change.expect(tasks, f"skipping {task.id}")
+            change.save((old, tasks[index]))
 
 
 def edit(plan: Plan, task: Task, changes: Mapping[str, Any]) -> Task:
     """Set the task's title, description, criteria, check or depends_on."""
-    with _draft_of(plan) as draft:
-        index, tasks = draft.index(task), list(draft.tasks())
+    with _editing(plan) as change:
+        index, tasks = change.index(task), list(change.tasks())
         old = tasks[index]
         new = _cleaned(replace(old, **changes))
-        if "depends_on" in changes and draft.parsed.plan.sequence and new.depends_on:
+        if "depends_on" in changes and change.parsed.plan.sequence and new.depends_on:
             raise no_dependencies(plan)
         for name in changes:
             if getattr(new, name) != getattr(old, name):
-                draft.apply(draft.parsed.editor.edit(index, name, getattr(new, name)))
-        now = draft.tasks()
+                change.apply(change.parsed.editor.edit(index, name, getattr(new, name)))
+        now = change.tasks()
         # A parent also waits for its children, and new boxes may reopen a section.
         if now[index:] and set(now[index].depends_on) >= set(new.depends_on):
             new = replace(new, depends_on=now[index].depends_on)
         if now[index:] and "criteria" in changes and now[index].status == "open":
             new = replace(new, status="open")
         tasks[index] = new
-        now = draft.expect(tasks, f"editing {task.id}")
-        draft.save((old, new))
+        now = change.expect(tasks, f"editing {task.id}")
+        change.save((old, new))
         return now[index]
 
 
 def move(plan: Plan, task: Task, target: Task, behind: bool) -> Task:
     """Put the task next to the target, and give it the target's priority."""
-    with _draft_of(plan) as draft:
-        index, other, tasks = draft.index(task), draft.index(target), list(draft.tasks())
+    with _editing(plan) as change:
+        index, other, tasks = change.index(task), change.index(target), list(change.tasks())
         old, rank = tasks[index], tasks[other].priority
         place = other + behind - (index < other)
         if place != index:
-            draft.apply(draft.parsed.editor.move(index, other, behind))
+            change.apply(change.parsed.editor.move(index, other, behind))
         tasks.insert(place, tasks.pop(index))
-        now = draft.expect(tasks, f"moving {task.id}")
+        now = change.expect(tasks, f"moving {task.id}")
         if now[place].priority != now[place + (-1 if behind else 1)].priority:
-            draft.apply(draft.parsed.editor.edit(place, "priority", rank))
-            now = draft.expect(tasks, f"moving {task.id}")
-        draft.save((old, replace(old, priority=now[place].priority)))
+            change.apply(change.parsed.editor.edit(place, "priority", rank))
+            now = change.expect(tasks, f"moving {task.id}")
+        change.save((old, replace(old, priority=now[place].priority)))
         return now[place]
 
 
 def remove(plan: Plan, task: Task) -> None:
-    with _draft_of(plan) as draft:
-        index, tasks = draft.index(task), list(draft.tasks())
+    with _editing(plan) as change:
+        index, tasks = change.index(task), list(change.tasks())
         old = tasks.pop(index)
-        draft.apply(draft.parsed.editor.remove(index))
+        change.apply(change.parsed.editor.remove(index))
         # A parent that waited for it only as its child is the one task that may.
-        named = draft.parsed.plan if not draft.empty else Plan("", plan.path, (), True)
+        named = change.parsed.plan if not change.empty else Plan("", plan.path, (), True)
         waiting = [
             other.id
             for other, written in zip(tasks, named.tasks, strict=False)
@@ -158,8 +158,8 @@ def remove(plan: Plan, task: Task) -> None:
                 f"{join_some(waiting, 6)} would be left waiting for {old.id}. Change that with "
                 f"`ralph task edit {waiting[0]} --after ID`, or use `ralph task skip`."
             )
-        draft.expect(tasks, f"removing {task.id}")
-        draft.save((old, None))
+        change.expect(tasks, f"removing {task.id}")
+        change.save((old, None))
 
 
 def _doubted(task: Task, plan: Plan) -> bool:
@@ -180,31 +180,31 @@ def add(plan: Plan, task: Task) -> Task:
 
 def add_all(plan: Plan, tasks: Sequence[Task]) -> list[Task]:
     """Add all the tasks or none. Each gets the plan's next id, and dependencies follow it."""
-    with _draft_of(plan) as draft:
-        before = now = draft.tasks()
+    with _editing(plan) as change:
+        before = now = change.tasks()
         ids: dict[str, str] = {}
         given = []
         for task in tasks:
             needs = tuple(ids.get(other, other) for other in task.depends_on)
             new = replace(_cleaned(task), depends_on=needs, status="open")
-            if empty := draft.empty:
+            if empty := change.empty:
                 if not empty.add:
                     raise empty
-                draft.apply(empty.add(replace(new, id="1")))
+                change.apply(empty.add(replace(new, id="1")))
             else:
-                written = [other.id for other in draft.parsed.plan.tasks]
-                _check_order(draft.parsed.plan, now, new)
-                new = replace(new, id=draft.parsed.new_id or next_id(now, written))
-                draft.apply(draft.parsed.add(new))
-            known, now = now, draft.tasks()
+                written = [other.id for other in change.parsed.plan.tasks]
+                _check_order(change.parsed.plan, now, new)
+                new = replace(new, id=change.parsed.new_id or next_id(now, written))
+                change.apply(change.parsed.add(new))
+            known, now = now, change.tasks()
             if not now or [t.key for t in now[:-1]] != [t.key for t in known]:
                 raise BadInput(
-                    f"{draft.path}: a task added at the end would not be read as one. "
+                    f"{change.path}: a task added at the end would not be read as one. "
                     "Close any open comment or code fence there, or add the task by hand."
                 )
             ids[task.id] = now[-1].id
             given.append(replace(new, id=now[-1].id, priority=now[-1].priority))
-        draft.save(*((None, task) for task in given))
+        change.save(*((None, task) for task in given))
         return list(now[len(before) :])
 
 
@@ -225,12 +225,12 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
     The last takes over the task's id and waits for the others, so whatever depended on the task
     now waits for them all.
     """
-    with _draft_of(plan) as draft:
-        index, before, path = draft.index(task), draft.tasks(), draft.path
+    with _editing(plan) as change:
+        index, before, path = change.index(task), change.tasks(), change.path
         whole = before[index]
         if whole.kind != "work":
             raise BadInput(f"{path}: {whole.id} is a {whole.kind}, so it has no work to cut up.")
-        ids = part_ids(draft.parsed.plan.tasks, index, len(parts), draft.parsed.id_shape)
+        ids = part_ids(change.parsed.plan.tasks, index, len(parts), change.parsed.id_shape)
         named = dict(zip((part.id for part in parts), ids, strict=True))
         awaited = {id for part in parts for id in part.depends_on}
         placed = []
@@ -241,10 +241,10 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
             needs = tuple(named[other] for other in needs) or whole.depends_on
             part = replace(_cleaned(part), id=id, depends_on=needs, priority=whole.priority)
             placed.append(part.as_part_of(whole))
-        writes = draft.parsed.split(index, placed)
+        writes = change.parsed.split(index, placed)
         try:
-            draft.apply(writes)
-            after = draft.tasks()
+            change.apply(writes)
+            after = change.tasks()
         except BadInput:
             after = ()
         end = index + len(parts)
@@ -255,7 +255,7 @@ def split(plan: Plan, task: Task, parts: Sequence[Task], *, write: bool = True) 
                 "Give every task an id of its own, or cut this one up by hand."
             )
         if write:
-            draft.save(*((None, part) for part in placed[:-1]), (whole, placed[-1]))
+            change.save(*((None, part) for part in placed[:-1]), (whole, placed[-1]))
         return list(after[index:end])
 
 
