@@ -1,6 +1,9 @@
 """Plans that change during a run and between runs."""
 
 import json
+import random
+import shlex
+import subprocess
 
 import pytest
 
@@ -164,3 +167,43 @@ def test_a_task_that_is_retitled_by_the_command_keeps_its_history(tmp_path):
     project.ralph("answer", "Green", expect=0)
     project.run(WORK, expect=0)
     assert "Answer: Green" in project.prompt(2)
+
+
+TITLES = ["Parse dates", "Send mail", "Cache prices", "Draw a logo", "Export rows", "Log errors"]
+# Edits a checklist as a person would, by a seed: inserts a line, moves one, or does nothing.
+EDITOR = """
+import pathlib, random, sys
+chance, file = random.Random(sys.argv[1]), pathlib.Path(sys.argv[2])
+lines = file.read_text().splitlines()
+unused = [title for title in sys.argv[3:] if not any(title in line for line in lines)]
+if unused and chance.random() < 0.5:
+    lines.insert(chance.randrange(len(lines) + 1), f"- [ ] {unused[0]}")
+elif chance.random() < 0.7:
+    lines.insert(chance.randrange(len(lines)), lines.pop(chance.randrange(len(lines))))
+file.write_text("\\n".join(lines) + "\\n")
+"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_under_random_edits_each_task_is_worked_once_and_keeps_its_answer(tmp_path, seed):
+    project = Project(tmp_path, {"TODO.md": "".join(f"- [ ] {t}\n" for t in TITLES[:3])})
+    (tmp_path / "edit.py").write_text(EDITOR)
+    edit = f'python "$T/edit.py" {seed}-$N "$T/repo/TODO.md" {shlex.join(TITLES)}'
+    asker = random.Random(seed).choice(TITLES[:3])
+    agent = f"""title=$(sed -n "${{RALPH_TASK_ID}}s/.*] //p" TODO.md); {edit}
+        if [ "$title" = "{asker}" ] && ! grep -q "Use green" "$T/scripted.prompt.$N"; then
+            echo '<promise>DECIDE: Which colour?</promise>'; exit; fi
+        echo work >> "$title"; {DONE}"""
+    for between in range(12):
+        if project.run(agent, "--tasks", "TODO.md", "-n", "2").returncode == 0:
+            break
+        command = f"T={tmp_path} N=between-{between}; {edit}"
+        subprocess.run(command, shell=True, check=True, env=project.env)
+        for task in project.json("status")["tasks"]:
+            if task["parked_for"] == "question":
+                assert task["title"] == asker
+                project.ralph("answer", "--task", task["id"], "Use green", expect=0)
+    lines = (project.root / "TODO.md").read_text().splitlines()
+    assert {line[:6] for line in lines} == {"- [x] "}
+    assert [project.landed(line[6:]) for line in lines] == ["work"] * len(lines)
+    assert project.calls() == len(lines) + 1
