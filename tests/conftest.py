@@ -7,6 +7,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# These mostly wait for other programs: agent CLIs, browsers, Temporal, Node's tools, compilers.
+SLOW = ("tests/app/", "tests/cluster/", "tests/crashes/", "tests/manual/")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Slow tests run with --all, or where their file or folder is named."""
+    if config.getoption("all") or config.args_source is config.ArgsSource.ARGS:
+        return
+    config.hook.pytest_deselected(items=[item for item in items if item.nodeid.startswith(SLOW)])
+    items[:] = [item for item in items if not item.nodeid.startswith(SLOW)]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI every part is installed, so a skip means that something went untested."""
