@@ -44,6 +44,8 @@ def plans() -> dict[str, str]:
         "OpenSpec": "## 1. All\n" + "".join(f"- [ ] 1.{n} {TEXT}\n" for n in numbers),
         "headings": "".join(f"### BUG-{n}: Part {n} [PENDING]\n\n{TEXT}\n\n" for n in numbers),
         "bullets": "".join(f"- **Task:** Part {n}: {TEXT}\n" for n in numbers),
+        "table": "| ID | Task | Notes | Status |\n|-|-|-|-|\n"
+        + "".join(f"| {n} | Part {n} | {TEXT} | Pending |\n" for n in numbers),
         "tasks.json": new_plan(tasks),
         "prd.json": prd,
         "prd.json with comments": f"// A comment\n{prd}",

@@ -54,4 +54,4 @@ jobs:
       # With CI set, a test that skips fails. Those that need bubblewrap must skip on a Mac, and
       # neither machine has every part that .ci/install gives.
       - name: Test
-        run: env -u CI scripts/test -q
+        run: env -u CI scripts/test --all -q

@@ -1,6 +1,7 @@
 """Flags, settings and the faults in them."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -114,3 +115,11 @@ def test_with_several_loops_one_is_named(project):
     assert "a, b" in project.ralph("run", expect=64).stdout
     assert "ralph merge b" in project.ralph("run", "b", expect=0).stdout
     assert project.landed("goal.txt", "ralph/b") == "1"
+
+
+def test_the_help_of_run_starts_with_ten_flags_and_lists_none_twice(project):
+    sections = project.ralph("run", "--help", expect=0).stdout.split("\n\n")
+    flags = [re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", section) for section in sections]
+    first, every = next(filter(None, flags)), [flag for some in flags for flag in some]
+    assert (len(first), first[0]) == (10, "--tasks")
+    assert len(every) == len(set(every)) > 40

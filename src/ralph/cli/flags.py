@@ -12,6 +12,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _COUNT = click.IntRange(min=1)
 _DOLLARS = click.FloatRange(min=0, min_open=True)
 _NAMES_WIDTH = 27
+_MOST_USED = "--tasks --prompt --verify --agent --model --max-iterations --max-cost --max-time --jobs --detach"
 
 
 def _choice(*values: str) -> click.Choice[str]:
@@ -101,7 +102,8 @@ class WithHeadings(click.Command):
     def flags_by_heading(self, ctx: click.Context) -> dict[str, list[tuple[str, str]]]:
         options = (param for param in self.get_params(ctx) if isinstance(param, click.Option))
         left = {option.opts[-1]: option.get_help_record(ctx) for option in options}
-        found = {
+        found = {"Most runs need only these": [left.pop(long, None) for long in _MOST_USED.split()]}
+        found |= {
             heading: [left.pop(long, None) for names, *_ in flags for long in names.split()]
             for heading, flags in _FLAGS.items()
         }
