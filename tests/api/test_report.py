@@ -82,7 +82,8 @@ def test_an_undone_task_and_its_second_landing(history):
     history.iterate(two, evidence=("old evidence",))
     history.add(e.TaskDone(two, "claimed"), e.RunEnded("complete", "Every task is done."))
     history.add(e.TaskReopened(two, "f" * 40))
-    assert "Every task is done. Opened since then: T2." in markdown_of(history)
+    assert "**Ready.** 1 task is open for the next run: T2." in markdown_of(history)
+    assert "Every task is done" not in markdown_of(history)
     assert report_of(history).tasks[1].status == "undone"
     assert "undone by fffffff" in markdown_of(history)
     assert "old evidence" not in markdown_of(history)

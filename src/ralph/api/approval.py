@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from ralph.api.history import commits_of, last_flags
 from ralph.api.running import run_loop
 from ralph.api.standing import AFTER_APPROVAL
-from ralph.api.status import plan_of
+from ralph.api.status import plan_of, with_own_tasks
 from ralph.api.steering import fit_for_prompt, parked_task
 from ralph.config import read_settings
 from ralph.core import events as e
 from ralph.core.placeholders import functions_in
+from ralph.core.scheduling import with_done_tasks
 from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import show_task
@@ -76,14 +77,15 @@ def approve(
 
 
 def _approved(loop: Loop, state: State) -> set[str]:
-    """The keys of the plan's open tasks whose approved work has no verdict yet."""
-    return {task.key for task in plan_of(loop, state)[0].tasks if _is_approved(task, state)}
+    """The keys of the open tasks whose approved work has no verdict yet."""
+    tasks = with_own_tasks(plan_of(loop, state)[0], state)
+    return {task.key for task in tasks if _is_approved(task, state)}
 
 
 def _is_approved(task: Task, state: State) -> bool:
     record = state.records.get(task.key)
     approved = bool(record and record.draft and record.draft.approved and record.needs_verdict)
-    return approved and task.status == "open" and task.key not in state.parked
+    return approved and task.status in ("open", "blocked") and task.key not in state.parked
 
 
 def _judge_approved(
@@ -95,7 +97,8 @@ def _judge_approved(
         tried: set[str] = set()
         while True:
             step = choose_step(run)
-            tasks = [task for task in run.inputs.plan.tasks if task.key not in tried]
+            plan = with_done_tasks(run.inputs.plan, run.state)
+            tasks = [task for task in with_own_tasks(plan, run.state) if task.key not in tried]
             task = next((task for task in tasks if _is_approved(task, run.state)), None)
             if not task or run.stop_requested():
                 return step if isinstance(step, e.RunEnded) else AFTER_APPROVAL

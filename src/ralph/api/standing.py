@@ -5,6 +5,7 @@ from typing import Literal
 from ralph.core import events as e
 from ralph.core.scheduling import MAX_STALLS, RED_GATES, STILL_OPEN, ending_when_stuck, parked_tasks
 from ralph.core.state import State
+from ralph.core.syncing import sync_task
 from ralph.core.tasks import Order, Plan, Task, ready_tasks
 from ralph.core.text import count, join_some, one_line
 
@@ -30,10 +31,12 @@ def standing_of(
         return ending.outcome, ending.reason
     unfinished = [task for task in plan.tasks if task.status in ("open", "blocked")]
     ready = bool(ready_tasks(plan, order, state.parked))
+    if sync := sync_task(state):  # it goes before all others
+        unfinished, ready = [sync, *unfinished], sync.key not in state.parked
     if _is_outdated(ending, state, unfinished, ready):
         return _as_it_is(state, unfinished, ready)
     ceiling, lists_tasks, _ = ending.reason.partition(STILL_OPEN)
-    if ending.outcome == "ceiling" and lists_tasks and unfinished:
+    if ending.outcome == "ceiling" and lists_tasks:
         return "ceiling", f"{ceiling}{STILL_OPEN}{join_some([task.id for task in unfinished])}."
     return ending.outcome, ending.reason
 
@@ -43,6 +46,8 @@ def _is_outdated(ending: e.RunEnded, state: State, unfinished: list[Task], ready
         return bool(unfinished)
     if state.run.changed_since_ending or ending.reason == AFTER_APPROVAL.reason:
         return True
+    if ending.outcome == "ceiling" and STILL_OPEN in ending.reason:
+        return not unfinished
     if ending.outcome not in ("waiting", "blocked", "stalled"):
         return False
     # An edit of the plan's file leaves no event.
@@ -52,6 +57,8 @@ def _is_outdated(ending: e.RunEnded, state: State, unfinished: list[Task], ready
 
 
 def _as_it_is(state: State, unfinished: list[Task], ready: bool) -> tuple[Standing, str]:
+    if RED_GATES.key in state.parked and not unfinished:
+        unfinished = [RED_GATES]
     parked = parked_tasks(unfinished, state)
     if not unfinished:
         return "ready", "No task is open. The next run checks the gates."

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ralph import plans
+from ralph.api.behind import Behind, behind
 from ralph.api.find_loop import name_in_commands, repository_root
 from ralph.api.history import branch_of, last_flags
 from ralph.api.lessons.lesson_file import waiting_lessons
@@ -20,7 +21,8 @@ from ralph.core.proof_words import count_levels, level_of
 from ralph.core.scheduling import RED_GATES, parked_tasks, with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State, Underway, underway_in
-from ralph.core.tasks import Order, Plan, TaskKind, TaskStatus, ready_tasks
+from ralph.core.syncing import SYNC, sync_task
+from ralph.core.tasks import Order, Plan, Task, TaskKind, TaskStatus, ready_tasks
 from ralph.core.text import show_task
 from ralph.engine.inputs import plan_source
 from ralph.errors import BadInput
@@ -102,6 +104,7 @@ class Status:
     reason: str | None  # for `standing`
     stopping: bool  # it runs, and was asked to stop
     branch: str
+    behind: Behind | None  # the branch that it started from, while there is work to take or to do
     iterations: int  # these three over all runs
     cost_usd: float | None
     tokens: int | None
@@ -117,6 +120,13 @@ def plan_of(loop: Loop, state: State) -> tuple[Plan, PlanSource]:
     """The last run's plan if a flag named one that still exists, or else the loop's own."""
     source = plan_source(loop, _last_settings(loop, state))
     return with_done_tasks(identify(source.read(), state), state), source
+
+
+def with_own_tasks(plan: Plan, state: State) -> list[Task]:
+    """The plan's tasks, and those of the runner's own that a person may have to deal with."""
+    record = state.records.get(RED_GATES.key)
+    fixes_gates = RED_GATES.key in state.parked or (record and record.needs_verdict)
+    return [*filter(None, [sync_task(state)]), *plan.tasks, *([RED_GATES] if fixes_gates else [])]
 
 
 def _last_settings(loop: Loop, state: State) -> Settings:
@@ -166,7 +176,7 @@ def status_of(loop: Loop, state: State | None = None) -> Status:
     state = state or Journal(loop).state
     run = state.run
     running = running and not run.ending
-    plan, problem = None, None
+    plan, problem, lag = None, None, None
     order: Order = "plan"
     branch, unmerged = run.start.job.branch if run.start else f"ralph/{loop.name}", False
     try:
@@ -174,6 +184,9 @@ def status_of(loop: Loop, state: State | None = None) -> Status:
             found = branch_of(loop, state)
             branch, unmerged = found.name, found.unmerged()
         plan, order = plan_of(loop, state)[0], _last_settings(loop, state).order
+        to_do = any(task.status == "open" for task in plan.tasks)
+        if run.waiting if running else unmerged or to_do:
+            lag = behind(loop, state)
     except BadInput as fault:
         problem = str(fault)
     tasks = _rows(plan, state, running) if plan else []
@@ -188,6 +201,7 @@ def status_of(loop: Loop, state: State | None = None) -> Status:
         reason=reason,
         stopping=running and run.stop is not None,
         branch=branch,
+        behind=lag,
         iterations=state.last_iteration,
         cost_usd=state.spend.cost_usd,
         tokens=state.spend.tokens,
@@ -196,12 +210,12 @@ def status_of(loop: Loop, state: State | None = None) -> Status:
         tasks=tasks,
         done_summary=count_levels(task.proof_level for task in tasks if task.status == "done"),
         problem=problem,
-        next=_next_steps(loop, state, tasks, running, unmerged),
+        next=[*_sync_step(loop, state, lag), *_next_steps(loop, state, tasks, running, unmerged)],
     )
 
 
 def _rows(plan: Plan, state: State, running: bool) -> list[TaskRow]:
-    tasks = [*plan.tasks, *([RED_GATES] if RED_GATES.key in state.parked else [])]
+    tasks = with_own_tasks(plan, state)
     parked = {obstacle.task.key: obstacle for obstacle in parked_tasks(tasks, state)}
     underway = {start.task.key for start in state.underway.values()} if running else set()
     rows = []
@@ -247,6 +261,12 @@ def _last_run(state: State, running: bool) -> LastRun | None:
     )
 
 
+def _sync_step(loop: Loop, state: State, lag: Behind | None) -> list[NextStep]:
+    if not lag or state.sync:
+        return []
+    return [NextStep(f"ralph sync{name_in_commands(loop)}", f"take in what is new on {lag.target}")]
+
+
 def _next_steps(
     loop: Loop, state: State, tasks: list[TaskRow], running: bool, unmerged: bool
 ) -> list[NextStep]:
@@ -266,7 +286,7 @@ def _next_steps(
         elif task.parked_for in ("stalled", "ceiling") and not running:
             steps.append(NextStep(f'ralph steer{name} --task {id} "…"', f"give {named} a hint"))
             plan = state.run.start and state.run.start.job.plan
-            if plan and not is_address(plan) and task.id != RED_GATES.id:
+            if plan and not is_address(plan) and task.id not in (RED_GATES.id, SYNC):
                 steps.append(NextStep(f"ralph plan{name} --split {id}", "or cut it up"))
     if waiting_lessons(loop):
         steps.append(NextStep(f"ralph approve{name} --lessons", "see the lessons and decide"))

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ralph.api.edit_tasks import task_named
-from ralph.api.status import plan_of
+from ralph.api.status import plan_of, with_own_tasks
 from ralph.core import events as e
 from ralph.core.scheduling import RED_GATES
 from ralph.core.state import State
@@ -59,7 +59,7 @@ def _task_to_steer(loop: Loop, state: State, id: str) -> Task:
     plan = plan_of(loop, state)[0]
     if id == RED_GATES.id and not plan.task(id):
         return RED_GATES
-    task = task_named(plan, id)
+    task = task_named(replace(plan, tasks=tuple(with_own_tasks(plan, state))), id)
     named, quoted = show_task(task.id, "Task"), shlex.quote(task.id)
     if task.status == "done":
         raise BadInput(f'{named} is done. To ask for a change: `ralph revise {quoted} "TEXT"`.')
@@ -96,7 +96,8 @@ def parked_task(
 
 def _parked_now(loop: Loop, state: State) -> list[e.TaskParked]:
     """The parked tasks that are still in the plan."""
-    refs = {task.key: e.TaskRef.to(task) for task in (*plan_of(loop, state)[0].tasks, RED_GATES)}
+    tasks = with_own_tasks(plan_of(loop, state)[0], state)
+    refs = {task.key: e.TaskRef.to(task) for task in tasks}
     return [replace(one, task=refs[key]) for key, one in state.parked.items() if key in refs]
 
 

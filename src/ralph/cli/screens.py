@@ -92,6 +92,8 @@ def show_ending(status: Status) -> None:
             claimed = any(task.proof_level == "claimed" for task in status.tasks)
             say(f"  Proof    {status.done_summary}", "warning" if claimed else "plain")
         say(f"  Spent    {spend_of(run)}")
+        if status.behind:
+            say(f"  Behind   {status.behind.describe(status.branch)}", "warning")
         if run.refused_hosts:
             say("  Refused  " + " ".join(f"--allow {host}" for host in run.refused_hosts[:10]))
     show_next(status)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ralph.api.report.records import Action, ActionKind
 from ralph.core import events as e
+from ralph.core.text import count, join_some
 
 
 def actions_in(events: Sequence[e.Event]) -> list[Action]:
@@ -13,11 +14,12 @@ def actions_in(events: Sequence[e.Event]) -> list[Action]:
         if isinstance(event, e.IterationStarted):
             last = event.iteration
         task = getattr(event, "task", None)
-        actions += [Action(event.at, last, kind, task, text) for kind, text in _read(event)]
+        found = *_about_a_task(event), *_about_the_work(event)
+        actions += [Action(event.at, last, kind, task, text) for kind, text in found]
     return actions
 
 
-def _read(event: e.Event) -> Iterator[tuple[ActionKind, str]]:
+def _about_a_task(event: e.Event) -> Iterator[tuple[ActionKind, str]]:
     match event:
         case e.TaskParked(why="question"):
             yield "question", event.reason
@@ -37,6 +39,26 @@ def _read(event: e.Event) -> Iterator[tuple[ActionKind, str]]:
             yield "reopened", event.reason
         case e.TaskDone(proof="a person marked it done"):
             yield "marked done", ""
+
+
+def _about_the_work(event: e.Event) -> Iterator[tuple[ActionKind, str]]:
+    match event:
+        case e.RevisionAsked():
+            comments = (
+                f"{one.path}{f':{one.line}' if one.line else ''}: {one.text}"
+                for one in event.comments
+            )
+            text = "\n".join(filter(None, [event.text, *comments]))
+            yield "revision", f"{event.author}: {text}" if event.author else text
+        case e.Synced():
+            merged = f"{count(event.commits, 'commit')} of {event.target}"
+            yield "sync", f"Merged {merged} into the loop's branch, as {event.commit[:7]}"
+        case e.SyncTaskAdded(conflicts=()):
+            yield "sync", f"The merge fails: {join_some(event.failures)}"
+        case e.SyncTaskAdded():
+            yield "sync", f"The merge conflicts in {join_some(event.conflicts, 10)}"
+        case e.SyncDropped():
+            yield "sync", "The merge was given up, or is no longer needed"
         case e.StopRequested(now=False):
             yield "stop", "Asked to stop after the iteration under way"
         case e.StopCancelled():
@@ -65,6 +87,8 @@ def labels_in(events: Sequence[e.Event]) -> dict[int, str]:
             case e.Approved() | e.SentBack() if event.task in held:
                 approved = isinstance(event, e.Approved)
                 labels[held.pop(event.task)] = "approved" if approved else "sent back"
+            case e.RevisionAsked() if event.task in held:
+                labels[held.pop(event.task)] = "sent back"
             case e.TaskReopened() | e.TaskDone():
                 latest.pop(event.task, None)
                 if event.task in held:

@@ -15,7 +15,17 @@ AGENT_SAYS = "Agent says"  # the label of words that nothing has checked
 _TONES: dict[Tone, tuple[str, ...]] = {
     "good": ("complete", "done", "landed", "confirmed", "approved", "approval"),
     "bad": ("rejected", "failed", "died"),
-    "plain": ("open", "running", "not run yet", "ready", "answer", "hint", "marked done"),
+    "plain": (
+        "open",
+        "running",
+        "not run yet",
+        "ready",
+        "answer",
+        "hint",
+        "marked done",
+        "sync",
+        "acceptance",
+    ),
     "faint": ("skipped", "dropped", "stop"),
 }
 

@@ -100,6 +100,8 @@ def _pasts(events: Sequence[e.Event]) -> defaultdict[e.TaskRef, _Past]:
                 )
             case e.TaskDone():
                 pasts[event.task].proof, pasts[event.task].backing = event.proof, event.backing
+            case e.RevisionAsked():
+                pasts[event.task].proof = None
             case e.TaskReopened():
                 past = pasts[event.task]
                 past.proof, past.undone = None, event.revert is not None
@@ -119,12 +121,15 @@ def _tasks(
     """The plan's tasks in its order, then those that only the journal has."""
     pasts, spent = _pasts(events), timeline.grouped(calls, lambda call: call.start.task)
     added = {event.task for event in events if isinstance(event, e.TaskAdded)}
+    syncs = {event.task for event in events if isinstance(event, e.SyncTaskAdded)}
     rows = {row.ref: row for row in status.tasks}
     for ref in dict.fromkeys([*rows, *pasts, *filter(None, spent)]):
         row, past = rows.get(ref), pasts[ref]
         fixes_gates = ref.key == RED_GATES.key
         if fixes_gates and past.landed and gates and all(gate.green for gate in gates):
             past.proof = "every gate is green"
+        if ref in syncs and past.landed and not row:
+            past.proof = "the merge landed"
         proof = past.proof if not row or row.status == "done" else None
         backing = past.backing if proof else None
         task = TaskReport(

@@ -21,6 +21,10 @@ ActionKind = Literal[
     "reopened",
     "marked done",
     "stop",
+    "revision",
+    "sync",
+    "acceptance",
+    "dispute",
 ]
 
 

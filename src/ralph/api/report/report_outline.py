@@ -18,7 +18,14 @@ from ralph.core.text import count, join_some, one_line, show_duration
 _MAX_DETAILS = 6
 _MAX_CRITERIA = 20
 _WEAKEST_FIRST = ("claimed", "approved", "reviewed", "tested", None)
-_ACTION_LABELS = {"question": "Asks", "answer": "Answer", "hint": "Hint", "undo": "Commit"}
+_ACTION_LABELS = {
+    "question": "Asks",
+    "answer": "Answer",
+    "hint": "Hint",
+    "undo": "Commit",
+    "revision": "Request",
+    "acceptance": "Tests",
+}
 
 
 def outline(report: Report, most: int) -> b.ReportOutline:
