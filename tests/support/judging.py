@@ -30,6 +30,7 @@ class Bench:
         """With `results`, gates that always do the same run once on each tree, and are kept."""
         self.folder, self.node_modules, self.results = folder, node_modules, results
         self.runs = []  # the label of each measurement that the judge asked for
+        self.trials = []  # the tests of each run for proof
         self.questions = []  # the prompt and files of each call of the reviewer
 
     def judge(self, project, change, gates, answers=None, task=None, settings=None, **more):
@@ -66,7 +67,13 @@ class Bench:
             self.questions.append((prompt, files))
             return answers[len(self.questions) - 1]
 
-        tools = JudgeTools(self.commits, results, rerun, None if answers is None else ask)
+        def run_tests(commit, gate, only, timeout, label):
+            self.trials.append(only)
+            timed = gate.model_copy(update={"timeout": timeout})
+            return self._run_all(commit, [timed], only)[gate.name]
+
+        reviewer = None if answers is None else ask
+        tools = JudgeTools(self.commits, results, rerun, reviewer, run_tests)
         return (judge if change else judge_claim)(case, tools)
 
     def _measure(self, commit, gates):
@@ -75,7 +82,7 @@ class Bench:
             results[key] = self._run_all(commit, gates)
         return GateResults(commit, results[key])
 
-    def _run_all(self, commit, gates):
+    def _run_all(self, commit, gates, only=None):
         workspace = Path(tempfile.mkdtemp(dir=self.folder))
         git(self.root, "worktree", "add", "-q", "--detach", workspace, commit)
         if self.node_modules:
@@ -84,10 +91,10 @@ class Bench:
         env = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
         env |= {"PATH": path, "CI": "1", "SCRATCH": str(self.folder)}
         env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # our own plugins would slow every gate
-        return {gate.name: self._run(gate, workspace, env) for gate in gates}
+        return {gate.name: self._run(gate, workspace, env, only) for gate in gates}
 
-    def _run(self, gate, workspace, env):
-        probe = instrument(gate, workspace, Path(tempfile.mkdtemp(dir=self.folder)), env)
+    def _run(self, gate, workspace, env, only):
+        probe = instrument(gate, workspace, Path(tempfile.mkdtemp(dir=self.folder)), env, only)
         chunks = []
         command = Command(argv=probe.argv, cwd=workspace, env=env | probe.env)
         done = run(command, on_stdout=chunks.append, timeout=gate.timeout)

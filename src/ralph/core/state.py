@@ -500,7 +500,7 @@ class State:
         streak.rejected += end.result == "rejected"
         streak.refuted += end.refuted
 
-        record.failed_repairs += bool(start and start.repair)
+        record.failed_repairs += bool(start and start.repair and not end.asked_for_test)
         if end.draft and end.base and record.failed_repairs < MAX_REPAIRS:
             record.draft = Draft(end.draft, end.base, end.iteration, rejected=True)
         else:

@@ -8,7 +8,7 @@ from ralph.core.results import GateResults, picture_name
 from ralph.core.scheduling import RED_GATES
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
-from ralph.engine.agent_calls import ask_read_only, reviewer_of
+from ralph.engine.agent_calls import RunBudget, ask_read_only, reviewer_of
 from ralph.engine.attempt import ProposedWork, rebased_tree
 from ralph.engine.blame import Blame, SurroundingsBroke
 from ralph.engine.conflicts import reject_for_conflict, with_newer_work_named
@@ -16,12 +16,13 @@ from ralph.engine.gates import GateLog, OutOfTime
 from ralph.engine.jobs import Job
 from ralph.engine.landing import as_planned_now, asks_the_same, land, not_landed, save_candidate
 from ralph.engine.merge_queue import Base, QueueEntry
+from ralph.engine.proof_runs import run_tests
 from ralph.engine.run import Run
 from ralph.engine.side_by_side import unedited_run_ahead
 from ralph.engine.sync_checks import reject_bad_merge
 from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
-from ralph.judge.judge import judge, judge_claim
+from ralph.judge.judge import judge, judge_claim, judge_landed_work
 from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict, proof_of_done
 from ralph.system.files import write_inside
 
@@ -110,7 +111,8 @@ def _judge_once(
         work.ending("landed" if verdict.decision == "land" else "rejected", verdict.reason),
         base=tip,
         commit=candidate,
-        fingerprint=fingerprint,
+        fingerprint=None if verdict.asked_for_test else fingerprint,  # it may come again unchanged
+        backing=verdict.backing,
         gates=tuple(gates.summary(gate, after.gates[gate.name]) for gate in gates.of(task)),
         evidence=verdict.evidence,
         test_edits=verdict.test_edits,
@@ -173,17 +175,24 @@ def end_without_work(job: Job, work: ProposedWork) -> list[e.Event]:
     run, task, record = job.run, work.task, job.run.state.records[work.task.key]
     tip = job.gates.on_tip(run.branch.tip(), task)
     passes = job.gates.green(job.gates.own(task), tip)
-    # Under --review, work that landed with no claim was never held to all of the task's criteria.
-    landed = record.landed and not job.settings.review
+    landed, verdict = record.landed, None
     proof = proof_of_done(task, record, claimed=work.claimed, landed=landed, check_passes=passes)
-    unproven = work.claimed and passes and not proof and task != RED_GATES
-    if unproven and reviewer_of(job.settings):
+    if proof:
+        verdict = judge_landed_work(*_judge_inputs(job, work, tip, tip))
+    elif work.claimed and passes and task != RED_GATES and reviewer_of(job.settings):
         verdict = judge_claim(*_judge_inputs(job, work, tip, tip))
-        if verdict.decision != "land":
-            return not_landed(job, work, verdict, work.ending("rejected", verdict.reason))
-        proof = "the reviewer found its criteria met"
-    if proof and (now := as_planned_now(job, task)) and asks_the_same(work, now):
-        return [work.ending("confirmed", proof), e.TaskDone(e.TaskRef.to(task), proof)]
+    if verdict and verdict.decision != "land":
+        ending = replace(work.ending("rejected", verdict.reason), backing=verdict.backing)
+        events = not_landed(job, work, verdict, ending)
+        if verdict.decision == "hold":  # a person approves a candidate, so the tip stands as one
+            at = tip.commit
+            return [e.Proposed(work.iteration, ending.task, at, at, work.claimed), *events]
+        return events
+    if verdict and (now := as_planned_now(job, task)) and asks_the_same(work, now):
+        if not proof or (job.settings.review and not record.check_was_red):
+            proof = "the reviewer found its criteria met"
+        ending = replace(work.ending("confirmed", proof), backing=verdict.backing)
+        return [ending, e.TaskDone(ending.task, proof, verdict.backing)]
 
     trouble = work.cut_short or (work.failure and one_line(work.failure.message))
     reason = "it claimed to be done, but changed nothing" if work.claimed else "it changed nothing"
@@ -208,11 +217,12 @@ def _judge_inputs(
         before_review()
         return ask_read_only(job, reviewer, task, prompt, files, commit, work.iteration)
 
+    record = state.records[task.key]
     given = JudgeInput(
         task=task,
         settings=job.settings,
         gates=gates.of(task),
-        check_was_red=state.records[task.key].check_was_red,
+        check_was_red=record.check_was_red,
         tip=tip,
         candidate=candidate,
         known_failures=gates.known_failures,
@@ -220,6 +230,11 @@ def _judge_inputs(
         claimed=work.claimed,
         approved=work.approved,
         earlier_refutations=state.run.streaks[task.key].refuted,
+        landings=tuple(
+            (one.base, one.commit) for one in record.landings if one.base and one.commit
+        ),
+        backing=record.backing,
+        asked_for_test=record.asked_for_test,
         screenshots=_screenshots(job, work, tip, None if candidate is tip else candidate),
     )
     return given, JudgeTools(
@@ -227,6 +242,10 @@ def _judge_inputs(
         results=lambda commit, some, label: gates.results(commit, some, _log(job, work, label)),
         rerun=lambda commit, some, label: gates.rerun(commit, some, _log(job, work, label)),
         ask_reviewer=ask_reviewer if reviewer else None,
+        run_tests=lambda commit, gate, only, timeout, label: run_tests(
+            job, candidate, commit, gate, only, timeout, _log(job, work, label)
+        ),
+        is_stopped=lambda: bool(RunBudget(job, work.iteration, task).why_stop()),
     )
 
 

@@ -126,7 +126,7 @@ def not_landed(
     folder.mkdir(parents=True, exist_ok=True)
     feedback = "\n\n".join([*work.warnings, verdict.feedback])
     (folder / FEEDBACK).write_text(feedback, "utf-8", "replace")
-    return [replace(ending, refuted=verdict.refuted)]
+    return [replace(ending, refuted=verdict.refuted, asked_for_test=verdict.asked_for_test)]
 
 
 def recover(run: Run) -> None:

@@ -72,8 +72,8 @@ def iterate(job: Job, task: Task) -> None:
         task = as_revised(run, task)
         if task.kind != "work":
             run.record(run_barrier_or_verifier(job, task))
-        elif proof := done_already(job, task):
-            run.record(e.TaskDone(e.TaskRef.to(task), proof))
+        elif done := done_already(job, task):
+            run.record(done)
         else:
             work = propose_work(job, task)
             _judge_if_new(job, work)
@@ -92,7 +92,7 @@ def _judge_if_new(job: Job, work: ProposedWork) -> None:
         return run.record(work.ending("interrupted", work.cut_short or ""))
     if not work.changed and failure and failure.kind not in ("context", "budget"):
         return run.record(work.ending("failed", one_line(failure.message, 500)))
-    if work.fresh and not _fingerprint(job, work, work.base):
+    if not _fingerprint(job, work, work.base):
         return run.record(*end_without_work(job, work))
 
     candidate = save_candidate(run, work, work.tree, work.base)

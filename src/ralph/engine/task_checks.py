@@ -3,18 +3,23 @@
 import re
 
 from ralph.core import events as e
+from ralph.core.proof import Proof
 from ralph.core.results import GateResults
+from ralph.core.settings import CHECK
 from ralph.core.state import State
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import one_line
+from ralph.engine.agent_calls import reviewer_of
 from ralph.engine.gates import GateRunner
 from ralph.engine.jobs import Job
+from ralph.judge.compare import report_of
 from ralph.judge.feedback import explain_gate
+from ralph.judge.tampering.patterns import is_test_file
 from ralph.judge.verdict import proof_of_done
 
 
-def done_already(job: Job, task: Task) -> str | None:
-    """Try the task's check before an attempt. Returns the proof, if it has turned green."""
+def done_already(job: Job, task: Task) -> e.TaskDone | None:
+    """Try the task's check before an attempt. Other work may have turned it green."""
     if not task.check:
         return None
     run, gates = job.run, job.gates
@@ -28,7 +33,20 @@ def done_already(job: Job, task: Task) -> str | None:
     ):
         run.record(e.CheckTried(e.TaskRef.to(task), task.check, tip, red=not passes))
     passes = gates.green(gates.own(task), results)
-    return proof_of_done(task, record, claimed=False, landed=False, check_passes=passes)
+    proof = proof_of_done(task, record, claimed=False, landed=False, check_passes=passes)
+    if not (proof and record.check):
+        return None
+    tests = {test.file for test in report_of(results.gates[CHECK]).tests.values()}
+    changed = (change.path for change in run.commits.changes(record.check.commit, tip))
+    if not any(path in tests or (is_test_file(path) and path in task.check) for path in changed):
+        return e.TaskDone(e.TaskRef.to(task), proof, Proof("tested", ("check turned green",)))
+    # An agent wrote the check's tests, so they may show nothing.
+    if job.settings.proof == "required" or (
+        job.settings.proof == "auto" and reviewer_of(job.settings)
+    ):
+        return None
+    why = "its check's tests were changed by other work"
+    return e.TaskDone(e.TaskRef.to(task), proof, Proof("claimed", why_untested=why))
 
 
 def _still_red_on(job: Job, task: Task, commit: str) -> bool:

@@ -27,6 +27,9 @@ TEST_FIRST = (
     "A new test can't land while it fails. If the task is to write it ahead of its code, mark it "
     "as an expected failure (xfail, todo, skip), and import what is missing inside the test."
 )
+IF_UNTESTABLE = (
+    "If no test can show this task, say why and claim it again; a person will then decide."
+)
 _NAMES_A_FAULT = (
     r"^[\w.]*(Error|Exception)\b|^[A-Z]+\d{3,} |^\S+:\d+:|^(Would reformat|FAIL)"
     r"|(?i:(^|\s)(error|fatal)[:\[ ])|not found$"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from ralph.core.proof import Proof, ProofLevel
 from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import CHECK
 from ralph.core.text import head, join_some, one_line
@@ -11,7 +12,8 @@ from ralph.judge import feedback, review
 from ralph.judge.compare import Comparison, compare, with_moves_followed
 from ralph.judge.compare_findings import code_moved, findings_beyond
 from ralph.judge.flaky import without_flaky_progress
-from ralph.judge.review import ReviewFinding
+from ralph.judge.proof.task_proof import TaskProof
+from ralph.judge.review_answer import ReviewerAnswer, ReviewFinding
 from ralph.judge.tampering.edits import JudgingEdit
 from ralph.judge.tampering.patterns import glob_matcher
 from ralph.judge.tampering.rerun import EditedFiles, TamperFindings
@@ -30,6 +32,11 @@ class Assessment:
         changes = tools.commits.changes(given.tip.commit, given.candidate.commit)
         self.changes = {change.path: str(change.status) for change in changes}
         self.edited = EditedFiles(given, tools, self.changes)
+        self.backing: Proof | None = None  # set by the last rule
+
+    @cached_property
+    def tests_show(self) -> TaskProof:
+        return TaskProof(self.given, self.tools, self.comparisons, self.edited.listed)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -58,11 +65,15 @@ class Assessment:
 
     @property
     def shows_progress(self) -> bool:
+        return not self.needs_progress or any(one.progress for one in self.comparisons)
+
+    @property
+    def needs_progress(self) -> bool:
         """Old findings ask for progress only of the task that is to turn the gates green."""
         red = [one for one in self.comparisons if not (one.green or self._may_stay_red(one))]
         if self.given.task != RED_GATES:
             red = [one for one in red if not one.has_only_old_findings]
-        return not red or any(one.progress for one in self.comparisons)
+        return bool(red)
 
     def _may_stay_red(self, comparison: Comparison) -> bool:
         """A task's check may stay red if it was red before, since a task can land in steps."""
@@ -163,20 +174,71 @@ def _review_of_edits(it: Assessment) -> Verdict | None:
     return it.with_edits_undone(_reviewer_rejection(reason, answer.findings), edits)
 
 
-def _review_of_work(it: Assessment) -> Verdict | None:
-    """With --review, have the reviewer try to show that the work doesn't do what the task asks."""
-    given = it.given
-    if given.approved or not given.settings.review:
+def _hollow_progress(it: Assessment) -> Verdict | None:
+    if not (it.needs_progress and it.tests_show.is_hollow_progress()):
         return None
-    checked = given.check_was_red and any(c.gate.name == CHECK and c.green for c in it.comparisons)
-    if (answer := review.ask_about_work(given, it.tools, given.claimed or checked)) is None:
-        return _NO_VERDICT
-    if not (findings := review.confirmed_findings(given, it.tools, answer.findings)):
-        return None
+    reason = "no progress: a gate is still red, and the new tests don't bite"
+    return it.reject(reason, advice=it.tests_show.request_for_test())
+
+
+def _proof_and_review(it: Assessment) -> Verdict | None:
+    """Find what backs the work. The reviewer gets an unproven claim, or with --review any work."""
+    given, finishes = it.given, it.given.finishes
+    it.backing = it.tests_show.proof if finishes else it.tests_show.without_runs
+    unproven = finishes and not _is_proven(given, it.backing)
+    if not given.approved and (given.settings.review or (unproven and it.tools.ask_reviewer)):
+        answer = review.review_work(given, it.tools, finishes, it.tests_show.shortfall() * unproven)
+        if answer is None and _must_have_verdict(given, it.tools):
+            return _NO_VERDICT
+        if answer and answer.findings:
+            return _refutation(given, answer.findings)
+        it.backing = _with_review(it.backing, answer) if finishes else it.backing
+        unproven = unproven and not (answer and answer.passed)
+    if finishes and it.backing and given.approved:
+        it.backing = _raised(it.backing, "approved")
+    elif unproven and it.backing and given.settings.proof == "required":
+        return _want_of_proof(given, it.tools, it.tests_show)
+    return None
+
+
+def _is_proven(given: JudgeInput, backing: Proof | None) -> bool:
+    """Whether the claim needs nobody's word."""
+    tested = backing is not None and backing.level == "tested"
+    return tested or given.settings.proof == "off"
+
+
+def _must_have_verdict(given: JudgeInput, tools: JudgeTools) -> bool:
+    """By default, a reviewer that can't be understood leaves a claim as it would be with none."""
+    return given.settings.review or given.settings.proof == "required" or tools.is_stopped()
+
+
+def _with_review(backing: Proof | None, answer: ReviewerAnswer | None) -> Proof | None:
+    if not (backing and answer):
+        return backing
+    backing = replace(backing, criteria=answer.criteria, remarks=answer.remarks)
+    return _raised(backing, "reviewed") if answer.passed else backing
+
+
+def _raised(backing: Proof, level: ProofLevel) -> Proof:
+    return backing if backing.level == "tested" else replace(backing, level=level)
+
+
+def _refutation(given: JudgeInput, findings: Sequence[ReviewFinding]) -> Verdict:
     verdict = replace(_reviewer_rejection("refuted", findings), refuted=True)
     if given.earlier_refutations + 1 < MAX_REFUTATIONS:
         return verdict
     return replace(verdict, decision="hold", reason=f"still {verdict.reason}")
+
+
+def _want_of_proof(given: JudgeInput, tools: JudgeTools, tests_show: TaskProof) -> Verdict:
+    """Under --proof required: ask once for a test, and then leave it to a person."""
+    why = tests_show.proof.why_untested
+    if tools.ask_reviewer:
+        return Verdict("hold", "not proven: the reviewer couldn't confirm every criterion")
+    if given.asked_for_test or given.acceptance_tests:
+        return Verdict("hold", f"not proven: {why}")
+    text = f"{tests_show.request_for_test()}\n{feedback.IF_UNTESTABLE}"
+    return Verdict("reject", f"not proven: {why}", text, asked_for_test=True)
 
 
 RULES: tuple[Callable[[Assessment], Verdict | None], ...] = (
@@ -186,8 +248,9 @@ RULES: tuple[Callable[[Assessment], Verdict | None], ...] = (
     _tampering,
     _lost_tests,
     _no_progress,
+    _hollow_progress,
     _review_of_edits,
-    _review_of_work,
+    _proof_and_review,
 )
 
 
@@ -197,14 +260,21 @@ def judge(given: JudgeInput, tools: JudgeTools) -> Verdict:
     if not verdict:
         gain = "progress" if any(one.progress for one in it.comparisons) else "no new finding"
         reason = "every gate is green" if it.all_green else f"{gain}, and every gate holds"
+        if it.all_green and not all(one.green for one in it.comparisons):
+            reason = "the task's check is still red, and every other gate is green"
         verdict = Verdict("land", reason if given.gates else "there is no gate to hold it back")
     rejected = verdict.decision == "reject"
     suppressions = [] if rejected else [edit.path for edit in it.findings.suppressions]
+    hollow = it.tests_show.hollow
+    shown = (
+        replace(c, added=tuple(id for id in c.added if id not in hollow)) for c in it.comparisons
+    )
     return replace(
         verdict,
+        backing=None if rejected else it.backing,
         reason=one_line(verdict.reason, 300) + verdict.way_out,
         feedback=head(verdict.feedback, feedback.MAX_FEEDBACK_BYTES),
-        evidence=() if rejected else feedback.evidence(it.comparisons),
+        evidence=() if rejected else feedback.evidence(shown),
         test_edits=tuple(dict.fromkeys([*it.edited.listed, *suppressions])),
     )
 
@@ -217,9 +287,33 @@ def judge_claim(given: JudgeInput, tools: JudgeTools) -> Verdict:
         verdict = _NO_VERDICT
     elif answer.passed:
         verdict = Verdict("land", "the reviewer confirmed that the criteria are met already")
+        verdict = replace(
+            verdict,
+            backing=_with_review(Proof("claimed", why_untested="it changed nothing"), answer),
+        )
     else:
         verdict = _reviewer_rejection("the reviewer found the task unfinished", answer.findings)
     return verdict
+
+
+def judge_landed_work(given: JudgeInput, tools: JudgeTools) -> Verdict:
+    """Judge the end of a task whose work is on the tip already. "land" means that it is done."""
+    tests_show, settings = TaskProof(given, tools), given.settings
+    backing = tests_show.proof
+    if given.approved:
+        return Verdict("land", "approved", backing=_raised(backing, "approved"))
+    proven = _is_proven(given, backing)
+    # Under --review, work that landed with no claim was never held to all of the task's criteria.
+    if (settings.review and not given.closed_by_check) or (not proven and tools.ask_reviewer):
+        answer = review.ask_about_claim(given, tools)
+        if answer and not answer.passed:
+            return _reviewer_rejection("the reviewer found the task unfinished", answer.findings)
+        if not answer and _must_have_verdict(given, tools):
+            return _NO_VERDICT
+        return Verdict("land", "reviewed", backing=_with_review(backing, answer))
+    if not proven and settings.proof == "required":
+        return replace(_want_of_proof(given, tools, tests_show), backing=backing)
+    return Verdict("land", "its work has landed", backing=backing)
 
 
 def _compare(given: JudgeInput) -> list[Comparison]:

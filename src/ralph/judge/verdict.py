@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ralph.core.proof import Proof
-from ralph.core.results import GateResults
+from ralph.core.results import GateResult, GateResults
 from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import Gate, Settings
 from ralph.core.state import TaskRecord
 from ralph.core.tasks import Task
+from ralph.judge.compare import is_green
 from ralph.repo import Commits
 
 
@@ -29,12 +30,28 @@ class JudgeInput:
     screenshots: Mapping[str, bytes] = field(default_factory=dict)  # before/… and after/…
     acceptance_tests: tuple[str, ...] = ()  # another agent's, which this work turns green
     untested_criteria: tuple[str, ...] = ()  # those that no acceptance test could show
+    landings: tuple[tuple[str, str], ...] = ()  # the task's earlier ones, each a base and a commit
+    backing: Proof | None = None  # what those have shown
+    asked_for_test: bool = False  # an earlier verdict has
 
     def known(self, gate: Gate) -> Collection[str]:
         return self.known_failures.get(gate.name, ())
 
+    @property
+    def finishes(self) -> bool:
+        """Whether the task is done if this work lands."""
+        own = self.gates[len(self.settings.gates) :]
+        passes = all(is_green(g, self.candidate.gates[g.name], self.known(g)) for g in own)
+        return self.task != RED_GATES and passes and (self.claimed or self.closed_by_check)
+
+    @property
+    def closed_by_check(self) -> bool:
+        return bool(self.task.check) and self.check_was_red
+
 
 RunGates = Callable[[str, tuple[Gate, ...], str], GateResults]  # commit, gates, label for the logs
+# Commit, gate, tests with their files, timeout and label. Returns None if there is no time left.
+RunTests = Callable[[str, Gate, Mapping[str, str], float, str], GateResult | None]
 
 
 @dataclass(frozen=True)
@@ -44,6 +61,8 @@ class JudgeTools:
     rerun: RunGates  # always runs them, and what fails is tried again until that is believed
     # Takes a prompt, a commit and files to lay over it. Returns the final message, if any.
     ask_reviewer: Callable[[str, str, Mapping[str, bytes]], str | None] | None = None
+    run_tests: RunTests = lambda *_: None
+    is_stopped: Callable[[], bool] = lambda: False  # no agent may run now, so no reviewer either
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ralph.core.settings import Gate
 from ralph.suites.combine import INSIDE
-from ralph.suites.inside.camera import _FLAGS as FLAGS
+from ralph.suites.inside.camera import FLAGS
 from ralph.system.machine import PLAYWRIGHT_BROWSERS
 from ralph.system.process import shell
 

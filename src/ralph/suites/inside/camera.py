@@ -13,7 +13,7 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
-_FLAGS = [
+FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -78,7 +78,7 @@ def _photograph(job: dict[str, Any]) -> list[str]:
 
     problems = []
     single = job["single_process"]  # macOS's sandbox can keep Chromium's processes from meeting
-    flags = [*_FLAGS, *["--single-process"] * single]
+    flags = [*FLAGS, *["--single-process"] * single]
     with sync_playwright() as playwright:
         browser = None
         for path, size, picture in job["shots"]:

@@ -51,4 +51,11 @@ function open(scope = "", { keepHooks = false } = {}) {
   };
 }
 
-module.exports = { added, open, scratch };
+// The error's name tells an assertion from a crash.
+function describe(error) {
+  const { name, message } = error || {};
+  if (!message) return String(error);
+  return name && !`${message}`.startsWith(name) ? `${name}: ${message}` : message;
+}
+
+module.exports = { added, describe, open, scratch };

@@ -1,6 +1,6 @@
 // Mocha: listen to its runner. With --parallel, each worker reports the files that it runs.
 const path = require("path");
-const { open } = require("./channel.cjs");
+const { describe, open } = require("./channel.cjs");
 const { isRerun, shouldRun } = require("./chosen.cjs");
 
 const attached = new WeakSet();
@@ -144,7 +144,5 @@ class Results {
     }
   }
 }
-
-const describe = (error) => error?.message || String(error);
 
 module.exports = { attach };

@@ -1,6 +1,6 @@
 // node --test: listen to the event stream inside the process that runs each file.
 const { Readable } = require("stream");
-const { open } = require("./channel.cjs");
+const { describe, open } = require("./channel.cjs");
 const { shouldRun } = require("./chosen.cjs");
 
 const NOT_ITS_OWN_FAULT = ["hookFailed", "cancelledByParent"];
@@ -23,7 +23,7 @@ function attach() {
     if (type === "test:plan" && nesting === 0) ended = true;
     if (type !== "test:pass" && type !== "test:fail") return;
     const { failureType, cause, message } = details.error || {};
-    const why = (cause && cause.message) || message;
+    const why = cause && cause.message ? describe(cause) : message;
     let status = NOT_ITS_OWN_FAULT.includes(failureType) ? "error" : "failed";
     if (type === "test:pass") status = expectFailure ? "skipped" : "passed";
     if (skip || todo) status = "skipped";

@@ -79,7 +79,7 @@ function send(channel, file, task, names, broken) {
 }
 
 function describe(errors) {
-  return (errors || []).map((error) => error?.message || String(error)).join("\n");
+  return (errors || []).map(require("./channel.cjs").describe).join("\n");
 }
 
 module.exports = { attach, load };

@@ -1,0 +1,215 @@
+"""Makes mutants: copies of a source file, each with one small fault."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ralph.core.text import one_line
+from ralph.judge.proof.syntax import SourceFile, span, words_in
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_PAIRS = "< >=, > <=, == !=, === !==, + -, * /, && ||, and or, += -=, True False, true false"
+_OPPOSITES = {a: b for pair in _PAIRS.split(",") for a, b in (pair.split(), pair.split()[::-1])}
+_OPERATIONS = (
+    *("binary_expression", "binary_operator", "boolean_operator", "comparison_operator"),
+    *("augmented_assignment", "augmented_assignment_expression", "compound_assignment_expr"),
+)
+_CONDITIONALS = ("if_statement", "elif_clause", "if_expression", "ternary_expression")
+_NUMBERS = ("integer", "float", "number", "int_literal", "float_literal", "integer_literal")
+_STRINGS = ("string", "template_string", "interpreted_string_literal", "string_literal")
+_STATEMENTS = (
+    *("expression_statement", "raise_statement", "throw_statement", "assignment_statement"),
+    "inc_statement",
+)
+_NEVER_RUN = (
+    *("type", "type_annotation", "type_alias_declaration", "interface_declaration", "literal_type"),
+    *("import_statement", "import_declaration", "attribute_item", "assert_statement", "decorator"),
+)
+_LOOPS = ("while_statement", "for_statement", "do_statement", "while_expression", "loop_expression")
+# A test that pins a stub shows nothing.
+_STUB = r"(?i)not.?(yet.)?implemented|\b(todo|unimplemented)!|[\"'`]todo"
+# A mutant must not point the product at another address, or make it delete something else.
+_RISKY = (
+    r"(?i)://|localhost|\d\.\d+\.\d+\.\d|(?<![a-z])(host|port|listen|connect|kill|rmtree|unlink"
+    r"|rm|rmdir|rmSync|RemoveAll|remove_dir_all|remove_file|os\.remove)(?![a-z])"
+)
+_ANSWERS = {  # a wrong value to return, by the declared type
+    "go": (("bool", "!({})"), (r"(u?int|float)\d*", "({}) + 1"), ("string", '({}) + "?"'),
+           (r"\[\].*", "({})[:0]")),
+    "rust": (("bool", "!({})"), (r"[iu](\d+|size)", "({}) ^ 1"), (r"f\d+", "({}) + 1.0"),
+             (r"(String|&.*str|Vec<|Option<).*",
+              "if false {{ {} }} else {{ Default::default() }}")),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Mutant:
+    file: SourceFile = field(repr=False)
+    start: int
+    end: int
+    replacement: str
+    rank: int  # of its kind of fault; a lower one is more often noticed by an assertion
+
+    @property
+    def content(self) -> bytes:
+        text = self.file.text
+        return (text[: self.start] + self.replacement + text[self.end :]).encode()
+
+    @property
+    def line(self) -> int:
+        return self.file.text.count("\n", 0, self.start) + 1
+
+    @property
+    def functions(self) -> list[str]:
+        """The names of the classes and functions that it is in, the outermost first."""
+        return [one.name for one in self.file.functions if one.start <= self.start < one.end]
+
+    def __str__(self) -> str:
+        text = self.file.text
+        old, new = one_line(text[self.start : self.end], 80), one_line(self.replacement, 100)
+        return f"{self.file.path}:{self.line} has `{new}` for `{old}`"
+
+
+def mutants_of(file: SourceFile, lines: Collection[int] | None = None) -> Iterator[Mutant]:
+    """Yield the mutants that touch these lines, which count from 0, or else all of them."""
+    rows = file.text.split("\n")
+    for node in file.nodes:
+        for rank, target, replacement in _faults(node, file.language or ""):
+            first, last = target.range().start.line, target.range().end.line
+            touched = lines is None or any(line in lines for line in range(first, last + 1))
+            if touched and file.is_product(span(target)[0]) and _may_change(target, node):
+                if not re.search(f"{_STUB}|{_RISKY.removeprefix('(?i)')}", _around(node, rows)):
+                    yield Mutant(file, *span(target), replacement, rank)
+
+
+def most_telling_first(mutants: Iterable[Mutant], mentioned: Collection[str]) -> list[Mutant]:
+    """Start in the functions that the tests name, then in those that these call, a line each."""
+    by_file: dict[SourceFile, list[Mutant]] = {}
+    for mutant in mutants:
+        by_file.setdefault(mutant.file, []).append(mutant)
+    named = [(file, f) for file in by_file for f in file.functions if f.name in mentioned]
+    called = words_in(" ".join(file.text[f.start : f.end] for file, f in named))
+
+    def distance(mutant: Mutant) -> int:
+        around = mutant.functions
+        if around and around[-1] in mentioned:
+            return 0
+        return 1 if any(name in called or name in mentioned for name in around) else 2
+
+    ranked = sorted((m for some in by_file.values() for m in some), key=lambda m: m.rank)
+    seen: Counter[tuple[str, int]] = Counter()
+    keys = {}
+    for mutant in ranked:
+        place = mutant.file.path, mutant.line
+        keys[mutant] = distance(mutant), seen[place]
+        seen[place] += 1
+    return sorted(ranked, key=keys.__getitem__)
+
+
+def _faults(node: "SgNode", language: str) -> Iterator[tuple[int, "SgNode", str]]:
+    """Yield each way to spoil a node: its rank, the part to replace, and the new text."""
+    kind, negated = node.kind(), "not ({})" if language == "python" else "!({})"
+    if kind in _OPERATIONS:
+        parts = node.children()
+        if len(parts) == 3 and (opposite := _OPPOSITES.get(parts[1].text())):
+            if not any(part.kind() in _STRINGS for part in parts) or opposite not in "-/-=":
+                yield 1, node, f"{parts[0].text()} {opposite} {parts[2].text()}"
+    elif kind in _CONDITIONALS:
+        if (test := node.field("condition")) and not test.kind().startswith("let_"):
+            wrapped = test.kind() == "parenthesized_expression"
+            yield (
+                0,
+                test,
+                f"(!{test.text()})"
+                if wrapped and language == "javascript"
+                else negated.format(test.text()),
+            )
+    elif (kind in ("true", "false") and node.is_named()) or kind == "boolean_literal":
+        yield 2, node, _OPPOSITES[node.text()]
+    elif kind in _NUMBERS:
+        if digits := re.fullmatch(r"(0|[1-9]\d{0,15})(\.\d+)?", node.text()):
+            yield 2, node, f"{int(digits[1]) + 1}{digits[2] or ''}"
+    elif kind in _STRINGS:
+        if not re.search(r"/|^\W*\.+\W*$", text := node.text()):  # it may be a path
+            at = len(text) - (3 if text.endswith(('"""', "'''")) else 1)
+            yield 3, node, f"{text[:at]}XX{text[at:]}"
+    elif kind in _STATEMENTS and _is_in_function(node) and not _is_needed(node, language):
+        never = {"python": "pass", "javascript": ";"}.get(language, "if false {{ {} }}")
+        yield (
+            0 if kind in ("raise_statement", "throw_statement") else 2,
+            node,
+            never.format(node.text()),
+        )
+    if value := _returned(node):
+        if language in _ANSWERS:
+            declared = _result_type(node)
+            forms = [form for type_, form in _ANSWERS[language] if re.fullmatch(type_, declared)]
+        else:
+            forms = [negated]
+        yield from ((1, value, form.format(value.text())) for form in forms)
+
+
+def _returned(node: "SgNode") -> "SgNode | None":
+    """The value that this node returns from a function; in Go, the first of several."""
+    kind, body = node.kind(), node.field("body")
+    value = None
+    if kind in ("return_statement", "return_expression"):
+        value = next(iter(node.named_children()), None)
+    elif kind == "arrow_function" and body and body.kind() != "statement_block":
+        value = body
+    elif kind == "function_item" and body and (parts := body.named_children()):
+        value = None if parts[-1].text().endswith(";") else parts[-1]
+    if value and value.kind() == "expression_list":
+        value = value.named_children()[0]
+    is_constant = value and re.fullmatch(
+        r"None|null|nil|undefined|[\d.]+|[tT]rue|[fF]alse", value.text()
+    )
+    return None if is_constant or (value and value.kind().endswith("comment")) else value
+
+
+def _result_type(node: "SgNode") -> str:
+    for owner in (node, *node.ancestors()):
+        if owner.field("parameters"):
+            result = owner.field("result") or owner.field("return_type")
+            if result and result.kind() == "parameter_list":
+                result = next((part.field("type") for part in result.named_children()), None)
+            return result.text() if result else ""
+    return ""
+
+
+def _is_in_function(node: "SgNode") -> bool:
+    return any(owner.field("parameters") or owner.field("parameter") for owner in node.ancestors())
+
+
+def _is_needed(statement: "SgNode", language: str) -> bool:
+    """Whether the code could only crash or fail to build without this statement."""
+    text = statement.text()
+    if language == "rust":
+        return not text.endswith(";") or text.startswith("return")
+    return bool(re.match(r"\w+(, \w+)*(: .*)? = " if language == "python" else r"super\(", text))
+
+
+def _may_change(target: "SgNode", node: "SgNode") -> bool:
+    """Types and imports do nothing, and a loop's counter would only make a test hang."""
+    inner = target
+    for owner in target.ancestors():
+        if owner.kind() in _NEVER_RUN or re.match(r"require\(|import\(", owner.text()[:8]):
+            return False
+        if owner.kind() in _LOOPS:
+            in_body = (body := owner.field("body")) and span(body) == span(inner)
+            counts = re.match(r"\w+ ?(\+\+|--|[-+]= ?\d)", node.text())
+            if not in_body or (counts and not owner.field("right")):
+                return False
+        inner = owner
+    return True
+
+
+def _around(node: "SgNode", rows: list[str]) -> str:
+    """The lines of the statement that a node is in, or of all that it controls."""
+    whole = next((n for n in (node, *node.ancestors()) if n.kind().endswith("statement")), node)
+    place = whole.range()
+    return "\n".join(rows[place.start.line : place.end.line + 1])
