@@ -71,7 +71,7 @@ def metric(root, gate):
 )
 def test_only_commands_that_end_and_judge_become_gates(tmp_path, files, commands):
     write(tmp_path, files)
-    assert [gate.run for gate in detect_gates(tmp_path)] == commands
+    assert [gate.command for gate in detect_gates(tmp_path)] == commands
 
 
 @pytest.mark.parametrize("scripts", [{}, {"lint": "biome lint"}])

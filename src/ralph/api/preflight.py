@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ralph import agents, project, suites
 from ralph.api import cluster
+from ralph.api.subfolder import check_folders
 from ralph.core.events import Notice, RunSummary
 from ralph.core.routing import ladder, ladder_warning, parse_agent_model, show_agent_model
 from ralph.core.scheduling import why_one_job
@@ -17,6 +18,7 @@ from ralph.repo import Branch, Checkout
 from ralph.repo.object_reader import MAX_READ_BYTES
 from ralph.sandbox import check_host
 from ralph.system.files import read_inside
+from ralph.work.services.serving import find_programs
 
 
 def agent_models_in_use(inputs: LoopInputs) -> list[AgentModel]:
@@ -50,6 +52,7 @@ def check_inputs(inputs: LoopInputs) -> None:
 def check_parts(inputs: LoopInputs, checkout: Checkout) -> None:
     """Raise if this machine or checkout lacks something that the run needs."""
     settings = inputs.settings
+    check_folders(inputs)
     if settings.temporal:  # each worker checks its own agents and browser
         cluster.check_parts(checkout)
     else:
@@ -57,6 +60,8 @@ def check_parts(inputs: LoopInputs, checkout: Checkout) -> None:
             agents.find_agent(name, settings).check()
         for missing in filter(None, map(suites.missing, settings.gates)):
             raise CannotWork(missing)
+        if settings.sandbox != "sbx":  # which has programs of its own
+            find_programs(settings.services)
     for gate in settings.gates:
         folder = gate.holdout and inputs.loop.inside(inputs.loop.resolve(gate.holdout))
         if folder and checkout.tracked(folder):

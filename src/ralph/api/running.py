@@ -27,6 +27,7 @@ from ralph.engine.missing_work import check_until_dry, until_dry
 from ralph.engine.new_gates import drop_vanished_gates
 from ralph.engine.rounds import Work, check_rounds, in_rounds
 from ralph.engine.run import Run
+from ralph.engine.service_check import check_services
 from ralph.engine.startup import check_goal, run_baseline, verify_landed
 from ralph.engine.sync import warn_if_behind
 from ralph.errors import RalphError, Stopped
@@ -88,6 +89,7 @@ def run_loop(
             verify_landed(run)
             check_goal(run)
             drop_vanished_gates(run)
+            check_services(run, sandbox)
             run_baseline(run, explained=check_start(run, ask))
             ending = work(run) if work else _all_the_work(run, notify)
         except Stopped:

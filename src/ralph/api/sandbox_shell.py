@@ -19,6 +19,7 @@ from ralph.system import process
 from ralph.system.files import temporary_folder, write_inside
 from ralph.work.agent_process import agent_session, ignored_files_placed
 from ralph.work.executor import AttemptRequest, Callbacks
+from ralph.work.services.serving import serving
 from ralph.work.workspace import Workspace
 
 _SHELL = "command -v bash >/dev/null && exec bash --norc; exec sh"
@@ -68,14 +69,20 @@ def open_shell(loop: Loop, flags: Layer, say: Callable[[str, Tone], object]) -> 
             write_inside(workspace.path, name, data)
         request = AttemptRequest(settings, tip, "", agent_model, spare, "shell", 0)
         request = replace(request, agent_args=settings.agent_args, env={"PS1": "sandbox$ "})
+        shell = process.shell(_SHELL)
         with (
             ignored_files_placed(workspace, request),
             agent_session(workspace, request, trial=True) as (_, access),
-            sandbox.confine(process.shell(_SHELL), access) as confined,
+            serving(workspace, settings, shell, access, callbacks, required=False) as served,
+            sandbox.confine(served.argv, served.access) as confined,
         ):
             say(f"What {agent_model.agent} sees at {tip[:7]} (sandbox: {sandbox.name}).", "heading")
             say("This workspace is a copy, and is deleted when you type `exit`.", "faint")
+            if names := ", ".join(service.name for service in settings.services):
+                say(f"Starting its services, empty: {names}.", "faint")
             code = process.attach(confined.command)
+        if trouble := served.failure or served.crash:
+            say(trouble, "warning")
         if refused := sorted(workspace.refused | confined.refused):
             say("Refused: " + " ".join(f"--allow {host}" for host in refused), "warning")
     return code if code >= 0 else 128 - code

@@ -53,7 +53,7 @@ class _LazySandbox:
     def __init__(self, start: Callable[[], closing[Sandbox]]) -> None:
         self._start, self._stack = start, ExitStack()
         self._sandbox: Sandbox | None = None
-        self.private_home = True
+        self.private_home = self.shares_loopback = True
 
     def confine(self, argv: Sequence[str], access: Access) -> AbstractContextManager[Confined]:
         if not self._sandbox:

@@ -31,6 +31,7 @@ from ralph.core.text import one_line
 from ralph.errors import CannotWork, Stopped
 from ralph.store.loops import Loop
 from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks, GateRequest
+from ralph.work.services.turns import turn
 
 SILENCE_SECONDS = 30.0  # after which a worker or a coordinator counts as dead
 _MAX_TRIES = 3  # of one activity, by workers that die
@@ -168,6 +169,13 @@ class ClusterExecutor:
     ) -> messages.WorkResult:
         if player.callbacks.should_stop():
             return messages.WorkResult()
+        # Workers share the server outside, and a job runs nothing on a worker's host.
+        with turn(self._remote.root, request.settings, player.callbacks):
+            return self._follow(request, player)
+
+    def _follow(
+        self, request: AttemptRequest | GateRequest, player: HeartbeatPlayer
+    ) -> messages.WorkResult:
         player.begin()
         call = request.call if isinstance(request, AttemptRequest) else None
         record = ActivityRecord(

@@ -14,7 +14,7 @@ from ralph.work.executor import AttemptRequest, GateRequest
 # Any setting that isn't named here stays on the coordinator.
 _FROM_JOB = (
     *("agent", "agent_cmd", "reviewer_cmd", "agents", "model", "prices"),
-    *("setup", "limits", "jobs"),
+    *("setup", "services", "limits", "jobs"),
 )
 _REQUESTED = ("sandbox", "allow", "env", "copied")  # sent so that a worker can say what it refuses
 

@@ -20,6 +20,7 @@ from ralph.judge.compare import summarize
 from ralph.judge.feedback import explain_gate, name_tests
 from ralph.plans.documents import read_user_text
 from ralph.system.files import read_text, walk
+from ralph.work.services.presets import describe_service
 
 FEEDBACK = "feedback.md"  # in the folder of a rejected iteration
 PERSON_HEADING = "From the person who runs this loop (it outranks the notes)"
@@ -31,6 +32,7 @@ _REVISED = (
     "you have made that change and say so, whatever its check says:\n\n{}\n\n"
     "Where it differs from the task as first written, the change wins."
 )
+_SERVICES = "These services are running for you, and each gate gets them afresh, empty: "
 _NEEDS_A_GATE = (
     "The project needs tests that run in its language's usual way, such as `pytest` or `npm test`. "
     "They become a gate as soon as they pass, and the work isn't complete until then."
@@ -80,6 +82,7 @@ def write_prompt(
             gates=gates_on_tip,
             files=_files(inputs),
             protect=settings.protect,
+            services=list(map(describe_service, settings.services)),
             continues=continues,
             needs_a_gate=not (settings.gates or settings.no_verify),
             reopened_because=record.reopened_because,
@@ -178,6 +181,7 @@ class PromptParts:
     answers: Sequence[str] = ()
     answers_file: str = ""  # holds them all, if they are too long for the prompt
     needs_a_gate: bool = False
+    services: Sequence[str] = ()
     reopened_because: str = ""
 
 
@@ -249,6 +253,7 @@ def _gates_section(parts: PromptParts) -> str:
     rules = [
         head("\n".join(lines), 1500)
         or "There are none, so check your work with all the more care.",
+        parts.services and head(_SERVICES + join_some(parts.services, 8), 500),
         parts.needs_a_gate and _NEEDS_A_GATE,
         parts.protect and head(f"You may not change: {join_some(parts.protect, 12)}", 200),
         parts.task.may_edit

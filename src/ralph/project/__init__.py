@@ -9,6 +9,8 @@ from ralph.project.gate_detection import (
 )
 from ralph.project.installs import describe, detect_setup
 from ralph.project.manifests import is_cache
+from ralph.project.service_detection import detect_services
+from ralph.project.subprojects import folder_for
 
 __all__ = [
     "Dependencies",
@@ -16,8 +18,10 @@ __all__ = [
     "detect_coverage",
     "detect_error_count",
     "detect_gates",
+    "detect_services",
     "detect_setup",
     "discard_changed_output",
+    "folder_for",
     "is_cache",
     "provide_dependencies",
     "uses_prettier",

@@ -3,74 +3,144 @@
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ralph.core.gate_list import MAKEFILES
 from ralph.core.settings import Gate
-from ralph.project.installs import main_folders
-from ralph.project.manifests import survey, text_of, value_at
+from ralph.project.manifests import PYTHON, data_of, manifests_in, survey, text_of, value_at
+from ralph.project.subprojects import folders_above, has_target, project_folders, workspace_root
 from ralph.project.tools import NodeTools, PythonTools
 
 _Found = Iterator[tuple[str, str | None]]  # a gate's name, and its command if the project has it
+_Checks = dict[tuple[str, str], str]  # commands, by language and name
+_BESIDE = ("", "requirements")  # the folders that hold a project's own manifests
+_TYPES = ("typecheck", "type-check", "check-types", "types")
 _LINT = ("lint", "lint:check")
 _WHOLE_LIST = "--max-diagnostics=none"  # Biome would stop at 20 findings
 _ISTANBUL = r"Lines\s*:\s*([\d.]+)%"
 
 
 def detect_gates(root: Path) -> list[Gate]:
-    """List the gates, tests first. If the top has none, look in the projects one folder down."""
-    found = _commands(root) or {
-        f"{folder}-{name}": f"cd {shlex.quote(f'./{folder}')} && {run}"
-        for folder in main_folders(root)
-        for name, run in _commands(root / folder).items()
-    }
-    return [Gate(name=name, run=run) for name, run in found.items()]
+    """List the gates of the top and of the projects below it, tests first."""
+    folders = project_folders(root)
+    apart = [folder for folder in folders if _has_own_pytest(root, folder)]
+    found: dict[str, _Checks] = {}
+    for folder in ("", *folders):
+        checks = _checks(root, folder, apart)
+        found[folder] = {
+            check: run for check, run in checks.items() if not _covered(root, folder, check, found)
+        }
+    tested = [folder for folder, checks in found.items() if any(n == "tests" for _, n in checks)]
+    for folder, checks in found.items():
+        # Beside a known runner it would only run the same tests again, without per-test results.
+        makefile = "\n".join(text_of(root / folder, name) for name in MAKEFILES)
+        known = any(f == folder or (f and re.search(_word(f), makefile)) for f in tested)
+        if not known and has_target(root / folder, "test") and not (folder and "" in tested):
+            checks["make", "tests"] = "make test"
+    gates: dict[str, Gate] = {}
+    for folder, checks in found.items():
+        for (language, kind), run in checks.items():
+            start = f"{folder}-" if folder else ""
+            name = f"{start}{language}-{kind}" if start + kind in gates else start + kind
+            gates[name] = Gate(name=name, run=run, folder=folder or None)
+    return sorted(gates.values(), key=lambda gate: not gate.name.endswith("tests"))
 
 
 def uses_prettier(root: Path) -> bool:
     return NodeTools(root).has("prettier")
 
 
-def _commands(root: Path) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for language, detect in (("python", _python), ("node", _node), ("go", _go), ("rust", _rust)):
-        for name, run in detect(root):
-            if run:
-                found[f"{language}-{name}" if name in found else name] = run
-    makefile = "\n".join(text_of(root, name) for name in MAKEFILES)
-    # Beside a known runner it would only run the same tests again, without per-test results.
-    if "tests" not in found and re.search(
-        r"(?m)^([\w.-]+ +)*test( +[\w.-]+)* *::?(?![:=])", makefile
-    ):
-        found["tests"] = "make test"
-    return dict(sorted(found.items(), key=lambda item: not item[0].endswith("tests")))
+def _word(folder: str) -> str:
+    return rf"(?<![\w-]){re.escape(folder)}(?![\w-])"
 
 
-def _python(root: Path) -> _Found:
-    tools = PythonTools(root)
-    if runner := tools.test_runner():
+def _checks(top: Path, folder: str, apart: Sequence[str]) -> _Checks:
+    here, start = top / folder, f"{folder}/".lstrip("/")
+    below = [each.removeprefix(start) for each in apart if each.startswith(start)]
+    languages = {
+        "python": _python(PythonTools(here, top, below), below),
+        "node": _node(NodeTools(here, top)) if _gets_its_packages(top, folder) else (),
+        "go": _go(here),
+        "rust": _rust(here),
+    }
+    return {(name, kind): run for name, each in languages.items() for kind, run in each if run}
+
+
+def _has_own_pytest(top: Path, folder: str) -> bool:
+    """Whether a Python project's tests have to run in its folder, and not from the top."""
+    if not _is_python(top / folder):
+        return False
+    tools, paths = PythonTools(top / folder, top), PythonTools(top).test_paths()
+    if folder.split("/")[0] in (path.removeprefix("./").split("/")[0] for path in paths or ()):
+        return False
+    own = tools.test_paths() is not None or (top / folder / "manage.py").is_file()
+    return own or bool(paths) or not _is_python(top) or (tools.names("pytest") and paths is None)
+
+
+def _is_python(folder: Path) -> bool:
+    near = {name: listing for name, listing in survey(folder).items() if name in _BESIDE}
+    return bool(manifests_in(near, PYTHON))
+
+
+def _gets_its_packages(top: Path, folder: str) -> bool:
+    """Whether this is a Node package whose dependencies workspaces borrow or install."""
+    package = data_of(top / folder, "package.json")
+    if not folder or workspace_root(top, folder) is not None:
+        return (top / folder / "package.json").is_file()
+    needs_none = not (package.get("dependencies") or package.get("devDependencies"))
+    apart = not value_at(data_of(top, "package.json"), "scripts.test")
+    return bool(package) and (needs_none or apart or (top / folder / "node_modules").is_dir())
+
+
+def _covered(top: Path, folder: str, check: tuple[str, str], found: Mapping[str, _Checks]) -> bool:
+    """Whether a gate of a folder above already runs this check here."""
+    language, kind = check
+    if language == "python" and kind == "tests" and folder:
+        return not _has_own_pytest(top, folder)
+    for above in (above for above in folders_above(folder) if check in found.get(above, ())):
+        if language == "node":
+            script = NodeTools(top / above).body(kind.replace("tests", "test"))
+            named = re.search(_word(folder.removeprefix(above).strip("/")), script)
+            if named or (workspace_root(top, folder) == above and _runs_members(top / above, kind)):
+                return True
+        elif language == "rust":
+            return "workspace" in data_of(top / above, "Cargo.toml")
+        elif language == "python":
+            return kind == "lint"  # Ruff takes each file's nearest settings
+    return False
+
+
+def _runs_members(workspace: Path, kind: str) -> bool:
+    """Whether a workspace's own check of this kind reaches into its packages."""
+    tools = NodeTools(workspace)
+    if kind == "tests":
+        return not re.search(r"\b(mocha|ava|tap|node)\b[^&|;]* (\./)?tests?/", tools.body("test"))
+    return kind != "types" or bool(tools.script(*_TYPES)) or "-b" in (tools.tsc() or "").split()
+
+
+def _python(tools: PythonTools, apart: Sequence[str]) -> _Found:
+    if (runner := tools.test_runner()) and (tools.tests or not apart):
         # Unlike plain pytest, `python -m` lets tests import modules from the top folder.
         python = "python" if tools.installed("python") else "python3"
         alone = runner == "-m pytest" and not (
             tools.installed("pytest") or tools.requires("pytest.*")
         )
-        yield "tests", tools.launch("pytest" if alone else f"{python} {runner}")
+        skipped = apart if runner == "-m pytest" and not tools.test_paths() else ()
+        options = "".join(f" {shlex.quote(f'--ignore={folder}')}" for folder in skipped)
+        yield "tests", tools.launch("pytest" if alone else f"{python} {runner}") + options
     if tools.uses("ruff", "ruff.toml", ".ruff.toml"):
         yield "lint", tools.launch("ruff check --no-fix .")
     yield "types", tools.mypy()
-    if (root / ".pre-commit-config.yaml").is_file() and tools.uses(
+    if (tools.root / ".pre-commit-config.yaml").is_file() and tools.uses(
         "pre-commit", ".pre-commit-config.yaml"
     ):
         yield "pre-commit", tools.launch("pre-commit run --all-files")
 
 
-def _node(root: Path) -> _Found:
-    if not (root / "package.json").is_file():
-        return
-    tools = NodeTools(root)
+def _node(tools: NodeTools) -> _Found:
     yield "tests", _node_tests(tools)
-    yield "types", tools.script("typecheck", "type-check", "check-types", "types") or tools.tsc()
+    yield "types", tools.script(*_TYPES) or tools.tsc()
     eslint = tools.configured(r"eslint\.config\.|\.eslintrc") or "eslintConfig" in tools.package
     direct = tools.launch("eslint .") if eslint and tools.has("eslint") else None
     lint = _node_script(tools, *_LINT) or direct
@@ -143,12 +213,25 @@ def _rust(root: Path) -> _Found:
 
 
 def detect_coverage(root: Path, target: float) -> Gate | None:
-    if not (found := _python_coverage(root) or _node_coverage(root) or _go_coverage(root)):
-        return None
-    return Gate(name="coverage", run=found[0], metric=found[1], at_least=target)
+    """A gate that measures the first project that can be measured, the top being the first."""
+    tested = (gate.folder or "." for gate in detect_gates(root) if gate.name.endswith("tests"))
+    for folder in dict.fromkeys((*tested, ".")):
+        here = root / folder
+        if found := _python_coverage(here) or _node_coverage(here) or _go_coverage(here):
+            run, metric = found
+            return Gate(name="coverage", run=run, folder=folder, metric=metric, at_least=target)
+    return None
 
 
 def detect_error_count(root: Path) -> Gate | None:
+    for folder in (".", *project_folders(root)):
+        if run := _error_count(root / folder):
+            metric = r"(?m)^errors: (\d+)$"
+            return Gate(name="errors", run=run, folder=folder, metric=metric, at_most=0)
+    return None
+
+
+def _error_count(root: Path) -> str | None:
     if mypy := PythonTools(root).mypy():
         # A syntax error stops mypy at once with 2, which must not pass for "only one error left".
         run = _error_count_gate(f"{mypy} --no-pretty --no-color-output", ": error:", fatal="-gt 1")
@@ -165,7 +248,7 @@ def detect_error_count(root: Path) -> Gate | None:
         run = _error_count_gate(build, r"\.go:[0-9]+:", hiding=": syntax error")
     else:
         return None
-    return Gate(name="errors", run=run, metric=r"(?m)^errors: (\d+)$", at_most=0)
+    return run
 
 
 # Unterminated literals, missing tokens, statements and expressions; and unreadable settings.

@@ -8,11 +8,7 @@ from pathlib import Path
 
 from ralph.project import manifests, package_managers
 from ralph.project.python_environment import Environment, activated, environment_of, own_folder
-
-# A manifest in one of these is a sample or a side job, unless the checkout has installed it.
-_SIDE_FOLDERS = frozenset(
-    {"test", "tests", "fixtures", "testdata", "example", "examples", "doc", "docs", "vendor"}
-)
+from ralph.project.subprojects import is_main
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ def _python_installs(checkout: Path, tree: Path, files: manifests.Survey) -> Ite
     folders = [
         folder
         for folder in sorted(project_folders & files.keys() - {""})
-        if own_folder(checkout / folder) or ("" not in project_folders and _is_main(folder))
+        if own_folder(checkout / folder) or ("" not in project_folders and is_main(folder))
     ]
     if (
         "" in project_folders
@@ -106,11 +102,11 @@ def _node_installs(checkout: Path, tree: Path, files: manifests.Survey) -> Itera
     if "" not in packages and (checkout / "node_modules").is_dir():
         packages.insert(0, "")
     taken: set[str] = set()
+    top = manifests.data_of(tree, "package.json") if len(packages) > 1 else {}
     for folder in packages:
         borrowed = (checkout / folder / "node_modules").is_dir()
-        if folder in taken or not (
-            borrowed or not folder or ("" not in taken and _is_main(folder))
-        ):
+        apart = "" not in taken or not manifests.value_at(top, "scripts.test")
+        if folder in taken or not (borrowed or not folder or (apart and is_main(folder))):
             continue
         members = (
             _below(folder, packages) if package_managers.has_members(tree / folder) else [folder]
@@ -127,10 +123,6 @@ def _node_installs(checkout: Path, tree: Path, files: manifests.Survey) -> Itera
         )
 
 
-def _is_main(folder: str) -> bool:
-    return "/" not in folder and folder not in _SIDE_FOLDERS
-
-
 def _below(folder: str, names: list[str]) -> list[str]:
     return [name for name in names if f"{name}/".startswith(os.path.join(folder, ""))]
 
@@ -139,12 +131,3 @@ def _within(folder: str, command: str | None, first: str = "") -> str | None:
     return (
         f"(cd {shlex.quote(f'./{folder}')} && {first}{command})" if folder and command else command
     )
-
-
-def main_folders(root: Path) -> list[str]:
-    """The folders just below the top that are projects of their own."""
-    project_folders = {
-        os.path.dirname(name)
-        for name in manifests.manifests_in(manifests.survey(root), manifests.MANIFEST)
-    }
-    return sorted(folder for folder in project_folders if folder and _is_main(folder))

@@ -2,10 +2,12 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from ralph.project.manifests import (
     PYTHON,
+    as_strings,
     as_table,
     data_of,
     manifests_in,
@@ -13,7 +15,7 @@ from ralph.project.manifests import (
     text_of,
     value_at,
 )
-from ralph.project.package_managers import node_manager, python_manager
+from ralph.project.package_managers import has_members, node_manager, python_manager
 from ralph.project.python_environment import activated, own_folder
 from ralph.system.files import entries
 
@@ -28,16 +30,21 @@ _CALLS = re.compile(r"\b(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)")
 _EXEC = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}
 
 
+def _up_to(folder: Path, top: Path | None) -> list[Path]:
+    return [folder, *(above for above in folder.parents if top and above.is_relative_to(top))]
+
+
 class PythonTools:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, top: Path | None = None, apart: Sequence[str] = ()) -> None:
+        """`top` is the repository's, and `apart` the folders below that have tests of their own."""
+        self.root, self._around = root, _up_to(root, top)
         self.project = data_of(root, "pyproject.toml")
         files = survey(root)
         self.sources = [
             f"{folder}/{name}".lstrip("/")
             for folder, listing in files.items()
             for name in listing.files
-            if name.endswith(".py")
+            if name.endswith(".py") and not f"{folder}/".startswith(tuple(f"{f}/" for f in apart))
         ]
         self.tests = [name for name in self.sources if re.search(r"\btest[^/]*$|_test\.py$", name)]
         self._manifests = "\n".join(
@@ -56,8 +63,8 @@ class PythonTools:
         return bool(re.search(rf"(?im)(^\s*|[\"']){tool}(?![\w.-])", self._manifests))
 
     def installed(self, program: str) -> bool:
-        own = own_folder(self.root)
-        prefix = self.root / own if own else activated()
+        owned = (folder / own for folder in self._around if (own := own_folder(folder)))
+        prefix = next(owned, None) or activated()
         return bool(shutil.which(str(prefix / "bin" / program) if prefix else program))
 
     def uses(self, tool: str, *settings: str) -> bool:
@@ -67,6 +74,16 @@ class PythonTools:
 
     def launch(self, command: str) -> str:
         return f"{self._manager} run {command}" if self._manager else command
+
+    def test_paths(self) -> list[str] | None:
+        """The folders that pytest's settings confine it to. None if there are no settings."""
+        inis = "\n".join(text_of(self.root, n) for n in ("pytest.ini", "tox.ini", "setup.cfg"))
+        table = as_table(value_at(self.project, "tool.pytest"))
+        if not (table or re.search(r"(?m)^\[(tool:)?pytest\]", inis)):
+            return None
+        paths = table.get("testpaths") or value_at(table, "ini_options.testpaths")
+        listed = re.findall(r"(?m)^testpaths *[=:](.*(?:\n[ \t]+.*)*)", inis)
+        return as_strings(paths) or " ".join([paths] if isinstance(paths, str) else listed).split()
 
     def test_runner(self) -> str | None:
         """The arguments to `python` that run the tests."""
@@ -100,10 +117,10 @@ class PythonTools:
 
 
 class NodeTools:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, top: Path | None = None) -> None:
         self.root = root
         self.package = data_of(root, "package.json")
-        self.manager = node_manager(root)
+        self.manager = node_manager(next(filter(has_members, _up_to(root, top)), root))
         scripts = as_table(self.package.get("scripts"))
         self._scripts = {name: body for name, body in scripts.items() if isinstance(body, str)}
 

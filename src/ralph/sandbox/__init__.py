@@ -44,6 +44,7 @@ def open_sandbox(
 class Unconfined:
     name = "none"
     private_home = False
+    shares_loopback = True
     warnings: tuple[str, ...] = (
         "No sandbox: the agent and the gates can reach your files, your keys and the network.",
     )

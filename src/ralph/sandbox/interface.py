@@ -22,6 +22,7 @@ class Access:
     pass_env: tuple[str, ...] = ()  # names taken from the runner's environment
     env: Mapping[str, str] = field(default_factory=dict)  # set last
     sealed: bool = False  # the workspace is only readable
+    shared_memory: bool = False  # System V's, which PostgreSQL needs and macOS would refuse
     upstream: Mapping[str, str] = field(default_factory=dict)  # over the runner's proxy variables
 
     def passed(self) -> dict[str, str]:
@@ -39,6 +40,7 @@ class Confined:
 class Sandbox(Protocol):
     name: str
     private_home: bool  # whether commands get `Access.home` and not the user's
+    shares_loopback: bool  # whether a port that a command listens on is the host's
     warnings: tuple[str, ...]  # for the start of a run
 
     def confine(self, argv: Sequence[str], access: Access) -> AbstractContextManager[Confined]:

@@ -143,6 +143,8 @@ def _file_rules(view: View, access: Access) -> Iterator[str]:
 def _service_rules(access: Access) -> Iterator[str]:
     for service in (_PROXY_SETTINGS, *[TRUSTD] * _may_ask_trustd(access)):
         yield f'(allow mach-lookup (global-name "{service}"))'
+    if access.shared_memory:
+        yield "(allow ipc-sysv-shm ipc-sysv-sem)"
     for pattern in (_CHROMIUM, _CHROME_FOR_TESTING):  # where a browser's processes meet
         yield f'(allow mach-register mach-lookup (global-name-regex #"{pattern}"))'
 

@@ -48,6 +48,7 @@ def _pattern(host: Host) -> str:
 class DockerSandboxes:
     name = "sbx"
     private_home = True
+    shares_loopback = False
 
     def __init__(self, checkout: Path, agent: str, template: str) -> None:
         self._template = template

@@ -71,7 +71,7 @@ class Probe:
     def report(self) -> TestReport | None:
         """Return the tests' results, or None if no test runner reported."""
         builder = ReportBuilder(self._workspace)
-        self._junit.read(builder)
+        self._junit.read(builder, self._gate.folder or "")
         if self._tap:
             self._tap.finish(self._lines.rest(), builder)
         if self._automatic:

@@ -11,6 +11,7 @@ from ralph import agents
 from ralph.agents.transcript import TRANSCRIPT_BYTES, Transcript
 from ralph.core.reply import Reply, Spend, Usage
 from ralph.core.text import fenced, one_line, tail
+from ralph.errors import CannotWork
 from ralph.sandbox import Access
 from ralph.store import versioned
 from ralph.store.loops import TRANSCRIPT_SUFFIX
@@ -23,6 +24,7 @@ from ralph.work.conversations import ConversationStore, SavedConversation
 from ralph.work.executor import AttemptRequest, AttemptResult, Callbacks
 from ralph.work.refused_api import RefusedApi
 from ralph.work.secret_removal import snapshot_without_secrets
+from ralph.work.services.serving import serving
 from ralph.work.workspace import Workspace
 
 LINGER_SECONDS = 5.0  # that an agent may live on after its result
@@ -246,18 +248,27 @@ def _run_process(
         _transcript(workspace, request) as transcript,
         agent_session(workspace, request, resume, callbacks.should_stop) as (session, access),
     ):
-        api = RefusedApi(workspace, session)
-        monitor = _Monitor(session, log, transcript, callbacks, api, workspace)
-        finished = workspace.run(
-            session.argv,
-            access,
-            stdin=session.stdin,
-            on_stdout=monitor.on_stdout,
-            on_stderr=monitor.on_stderr,
-            timeout=request.timeout,
-            should_stop=monitor.should_stop,
-            interrupt_first=session.interrupt_first,
-        )
+        # A draft may have broken a service, and the agent has to run in order to fix it.
+        required = not (request.tree or request.read_only)
+        with serving(
+            workspace, request.settings, session.argv, access, callbacks, required=required
+        ) as served:
+            api = RefusedApi(workspace, session)
+            monitor = _Monitor(session, log, transcript, callbacks, api, workspace)
+            finished = workspace.run(
+                served.argv,
+                served.access,
+                stdin=session.stdin,
+                on_stdout=monitor.on_stdout,
+                on_stderr=monitor.on_stderr,
+                timeout=request.timeout,
+                should_stop=monitor.should_stop,
+                interrupt_first=session.interrupt_first,
+            )
+        if served.failure and required and not monitor.heard:
+            raise CannotWork(served.failure)
+        if served.failure:
+            callbacks.activity(one_line(served.failure))
         reply = session.reply(finished.code, finished.ended != "exited")
         _learn_secrets(workspace, session, logins_only=True)  # its login may have been refreshed
         reply = _masked(
@@ -307,7 +318,7 @@ class _Monitor:
         api: RefusedApi,
         workspace: Workspace,
     ) -> None:
-        self.lingered = False
+        self.lingered = self.heard = False
         self._api, self._workspace, self._transcript = api, workspace, transcript
         self._session, self._log, self._callbacks = session, log, callbacks
         self._usage = Usage()
@@ -339,6 +350,7 @@ class _Monitor:
         return self.lingered or self._callbacks.should_stop()
 
     def _show(self, lines: Iterable[str]) -> None:
+        self.heard = True
         self._api.look()
         allowed = self.BURST + (time.monotonic() - self._began) * self.LINES_A_SECOND
         for line in lines:

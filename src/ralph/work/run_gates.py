@@ -18,6 +18,7 @@ from ralph.system.capped_log import CappedLog
 from ralph.system.files import temporary_folder, write_inside
 from ralph.system.process import Finished, Sink
 from ralph.work.executor import Callbacks, GateRequest
+from ralph.work.services.serving import failed_to_start, serving
 from ralph.work.workspace import OUTPUT_BYTES, Workspace
 
 RunFunction = Callable[[Gate, float], GateResult]  # with its timeout
@@ -50,6 +51,7 @@ def run_gates_in(
                 log.write(result.output.encode())
         else:
             result = _run_command_gate(workspace, request, gate, callbacks)
+            failed = result.output if failed_to_start(result) else None
         callbacks.gate_finished(gate, result)
         results[gate.name] = result
     return results
@@ -66,19 +68,29 @@ def _run_command_gate(
     environment = workspace.environment()
     venv = variables_for(gate, workspace.path, environment)
     probe = suites.instrument(gate, workspace.path, scratch, {**environment, **venv}, only)
+    failures: list[str] = []
 
     def start(env: Mapping[str, str], on_output: Sink) -> Finished:
-        return workspace.run(
-            probe.argv,
-            workspace.access(
-                request.settings, env={**venv, **env}, readable=probe.readable, writable=[scratch]
-            ),
-            on_stdout=on_output,
-            timeout=timeout,
-            should_stop=callbacks.should_stop,
+        access = workspace.access(
+            request.settings, env={**venv, **env}, readable=probe.readable, writable=[scratch]
         )
+        with serving(workspace, request.settings, probe.argv, access, callbacks) as served:
+            finished = workspace.run(
+                served.argv,
+                served.access,
+                on_stdout=on_output,
+                timeout=timeout,
+                should_stop=callbacks.should_stop,
+            )
+        trouble = served.failure or served.crash
+        if trouble and finished.code and finished.ended == "exited":
+            on_output(f"{trouble}\n".encode())
+            failures.extend(filter(None, [served.failure]))
+        return finished
 
     result = run_probe(probe, start, workspace.path, request.folder / f"{stem}.log", timeout)
+    if failures:
+        return GateResult(None, failures[0], result.seconds)
     artifacts = {f"{stem}/{name}": data for name, data in probe.artifacts().items()}
     for name, data in artifacts.items():
         write_inside(request.folder, name, data)

@@ -8,14 +8,15 @@ from typing import Any, Literal
 
 from ralph import agents, plans, project, prompts
 from ralph.api.starting.example import example_files
-from ralph.api.starting.loop_file import formatter_files, loop_file
+from ralph.api.starting.loop_file import can_start, formatter_files, loop_file
 from ralph.config import check_flags, parse_settings, read_settings
-from ralph.core.settings import Gate
+from ralph.core.settings import Gate, Service
 from ralph.core.text import join_some
 from ralph.errors import BadInput
 from ralph.store.loops import Loop, add_to_index, loops_in
 from ralph.system.files import write_atomically
 from ralph.trackers.address import is_address
+from ralph.work.services.presets import describe_service
 
 Recipe = Literal["tickets", "coverage", "migration"]
 COVERAGE_TARGET = 90.0
@@ -30,6 +31,7 @@ class NewLoop:
     example: bool  # the plan is the example task
     gates: dict[str, str]  # commands, by name
     setup: str | None  # what workspaces run when they can't borrow the checkout's dependencies
+    services: list[str]  # each in words
 
 
 def init_loop(
@@ -70,7 +72,8 @@ def init_loop(
         addition = f"\n{prompts.text(f'recipe-{recipe}')}" if recipe else ""
         files[loop.folder / "PROMPT.md"] = prompts.text("instructions") + addition
     files |= formatter_files(loop)
-    written = _create(loop, layer, chosen, files)
+    services = project.detect_services(loop.root)
+    written = _create(loop, layer, chosen, services, files)
     return NewLoop(
         loop=loop.name,
         files=[file.relative_to(loop.root).as_posix() for file in written],
@@ -79,17 +82,27 @@ def init_loop(
         example=example,
         gates={gate.name: gate.command for gate in chosen},
         setup=project.detect_setup(loop.root) if setup is None else setup or None,
+        services=list(map(_in_words, services)),
     )
 
 
+def _in_words(service: Service) -> str:
+    left_out = "" if can_start(service) else ": a comment in loop.toml, as it isn't installed"
+    return describe_service(service) + left_out
+
+
 def _create(
-    loop: Loop, layer: Mapping[str, Any], gates: Sequence[Gate], files: Mapping[Path, str]
+    loop: Loop,
+    layer: Mapping[str, Any],
+    gates: Sequence[Gate],
+    services: Sequence[Service],
+    files: Mapping[Path, str],
 ) -> list[Path]:
     """Write the files that aren't there yet, loop.toml last, since it is what makes a loop."""
     check_flags(layer)
     if "agent" in layer:
         agents.find_agent(layer["agent"], read_settings(loop, {})[0])
-    text = loop_file(layer, gates, project.detect_setup(loop.root))
+    text = loop_file(layer, gates, project.detect_setup(loop.root), services)
     parse_settings(text, "loop.toml")
     new = {file: body for file, body in files.items() if not os.path.lexists(file)}
     for file, body in (*new.items(), (loop.settings_file, text)):
@@ -128,6 +141,10 @@ def _plan_named_by(loop: Loop) -> Path | None:
     return loop.resolve(name) if name else None
 
 
+def _is_types(gate: Gate, errors: Gate) -> bool:
+    return gate.folder == errors.folder and gate.name.rpartition("-")[2] == "types"
+
+
 def _follow(
     recipe: Recipe | None,
     root: Path,
@@ -163,7 +180,10 @@ def _follow(
     if recipe == "migration":
         if errors := project.detect_error_count(root):
             # The detected type check is the same command, without the count.
-            gates = [*(gate for gate in gates if not (detected and gate.name == "types")), errors]
+            gates = [
+                *(gate for gate in gates if not (detected and _is_types(gate, errors))),
+                errors,
+            ]
         elif detected or not gates:
             raise BadInput(
                 "No build whose errors can be counted was found (mypy, tsc, cargo or go). Set one "

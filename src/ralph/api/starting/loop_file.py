@@ -7,10 +7,11 @@ from typing import Any
 from ralph import project
 from ralph.config import VERSION, parse_settings
 from ralph.core.agent_names import AGENT_NAMES
-from ralph.core.settings import Gate, Limits
+from ralph.core.settings import Gate, Limits, Service
 from ralph.plans.documents import read_user_text
 from ralph.store.loops import Loop
 from ralph.system.files import write_atomically
+from ralph.work.services.presets import PRESETS
 
 _NO_GATES = '# [[gates]]\n# name = "tests"\n# run = "make test"\n'
 # Prettier reads ignore files only at the top, but takes each file's nearest settings.
@@ -21,7 +22,12 @@ parser: markdown
 """
 
 
-def loop_file(layer: Mapping[str, Any], gates: Sequence[Gate], detected_setup: str | None) -> str:
+def loop_file(
+    layer: Mapping[str, Any],
+    gates: Sequence[Gate],
+    detected_setup: str | None,
+    services: Sequence[Service] = (),
+) -> str:
     limits, usual = dict(layer.get("limits", {})), Limits()
     work = "goal" if "goal" in layer else "tasks"
     agent = "agent_cmd" if "agent_cmd" in layer else "agent"
@@ -43,6 +49,7 @@ def loop_file(layer: Mapping[str, Any], gates: Sequence[Gate], detected_setup: s
         _set_or_shown(limits, "time", f"{usual.time / 3600:g}h"),
         *(_line(k, v) for k, v in limits.items() if k not in ("iterations", "cost_usd", "time")),
         "",
+        *(service_table(service) for service in services),
         "# The runner runs the gates itself. Work lands only if none of them gets worse.",
     ]
     return "\n".join([*lines, _tables(gates) or _NO_GATES])
@@ -62,6 +69,23 @@ def _tables(gates: Sequence[Gate]) -> str:
         "[[gates]]\n" + "".join(f"{_line(key, value)}\n" for key, value in table.items())
         for table in tables
     )
+
+
+def can_start(service: Service) -> bool:
+    return not service.preset or bool(PRESETS[service.preset].find())
+
+
+def service_table(service: Service) -> str:
+    """One whose server isn't installed is a comment, since the gates may well pass without it."""
+    table = service.model_dump(mode="json", exclude_defaults=True)
+    env = table.pop("env", {})
+    lines = ["[[services]]", *(_line(key, value) for key, value in table.items())]
+    lines += [_line(f"env.{name}", value) for name, value in env.items()]
+    if can_start(service):
+        lines.insert(0, "# Each attempt and gate gets this, empty. Delete it if no test needs it.")
+    else:
+        lines = [f"# {line}" for line in (PRESETS[service.preset or ""].missing(service), *lines)]
+    return "\n".join([*lines, ""])
 
 
 def _set_or_shown(layer: Mapping[str, Any], key: str, example: object, remark: str = "") -> str:

@@ -42,6 +42,7 @@ def init(
     """
     from ralph.api.find_loop import new_loop
     from ralph.api.starting.init import init_loop
+    from ralph.api.subfolder import with_folders
     from ralph.core.settings import Gate
 
     flags = layer(given)
@@ -49,7 +50,7 @@ def init(
         _offer_repository(Path.cwd())
     loop = new_loop(name, Path.cwd())
     if "gates" in flags:
-        flags["gates"] = [Gate(**gate) for gate in flags["gates"]]
+        flags["gates"] = with_folders((Gate(**gate) for gate in flags["gates"]), loop.root)
     made = init_loop(loop, recipe=recipe, target=target, **flags)
     if as_json:
         print_json(made)
@@ -95,6 +96,8 @@ def _show(loop: "Loop", made: "NewLoop") -> None:
         say(f"  Plan    {'one example task' if made.example else made.plan}")
     if made.setup:
         say(f"  Set-up  {made.setup}")
+    for service in made.services:
+        say(f"  Service {service}")
     for name, command in made.gates.items():
         say(f"  Gate    {name}: {one_line(command, 80)}")
     if not made.gates:
