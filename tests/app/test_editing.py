@@ -23,7 +23,7 @@ def type_at_end(page, text):
 
 def test_faults_in_settings_and_plans_are_marked_on_their_lines(page, app, project):
     loop = add_loop(project, "shop", tasks=["Pay", {"title": "Ship", "depends_on": ["T9"]}])
-    page.goto(app.address)
+    page.goto(f"{app.address}#/loops/{loop.id}/files")
     expect(page.locator(".cm-lintRange-error")).to_have_text('"T9"')
     expect(page.get_by_role("alert")).to_contain_text("not in the plan")
     page.locator(".cm-content").fill((loop.folder / "tasks.json").read_text().replace("T9", "T1"))
@@ -101,7 +101,7 @@ def test_unsaved_text_outlasts_other_files_a_reload_the_file_and_the_app(page, a
 
 def test_files_are_added_renamed_dropped_shown_inertly_and_deleted(page, app, project):
     loop = add_loop(project, "shop", tasks=[{"title": "Pay", "depends_on": []}])
-    page.goto(app.address)
+    page.goto(f"{app.address}#/loops/{loop.id}/files")
     button(page, "New file").click()
     page.get_by_label("Name").fill("loop.toml")
     page.keyboard.press("Enter")
@@ -166,3 +166,32 @@ def test_a_rename_does_not_replace_the_unsaved_text_of_a_deleted_file(page, app,
     button(page, "Cancel").click()
     page.get_by_role("link", name="a.md").click()
     expect(page.locator(".cm-content")).to_have_text("a unsaved")
+
+
+def test_undoing_a_discard_or_a_merge_never_erases_a_tick(page, app, project):
+    loop, editor = add_loop(project, "shop"), page.locator(".cm-content")
+    file, compare = loop.folder / "todo.md", page.get_by_role("dialog", name="Changed on disk")
+    file.write_text("- [ ] Pay\n- [ ] Ship")
+    page.goto(f"{app.address}#/loops/{loop.id}/files/todo.md")
+    type_at_end(page, " fast")
+    file.write_text("- [x] Pay\n- [ ] Ship")
+    expect(page.get_by_role("alert")).to_contain_text("changed on disk")
+    for way_out in ("Discard", "Merge both"):
+        button(page, way_out).click()
+        expect(editor).to_contain_text("[x] Pay")
+        editor.press("Control+z")
+        expect(editor).to_contain_text("[ ] Pay")
+        button(page, "Save").click()
+        expect(compare).to_contain_text("merges cleanly")
+        assert file.read_text() == "- [x] Pay\n- [ ] Ship"
+    button(page, "Merge both").click()
+    button(page, "Save").click()
+    until(lambda: file.read_text() == "- [x] Pay\n- [ ] Ship fast", "both edits are saved")
+
+    write(project.scratch, {"mock/a.md": "a", "mock/deep/b.md": "b", "mock/.DS_Store": ""})
+    dragged = {"items": [], "files": [str(project.scratch / "mock")], "dragOperationsMask": 1}
+    browser = page.context.new_cdp_session(page)  # a script can't make up a folder to drop
+    for kind in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": kind, "x": 800, "y": 400, "data": dragged})
+    expect(page.get_by_role("status")).to_contain_text("shop: Added 2 files")
+    assert (loop.folder / "mock/deep/b.md").read_text() == "b"

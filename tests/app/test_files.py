@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ralph.api.app.file_problems import problems_in
 from ralph.api.app.iterations import log_after
-from ralph.api.app.loop_files import Conflict, LoopFiles, NotFound, problems_in
+from ralph.api.app.loop_files import Conflict, LoopFiles, NotFound
 from ralph.api.app.overview import Overview, alerts
 from ralph.core.state import State
 from ralph.errors import BadInput
@@ -15,6 +16,8 @@ from support.loops import plan
 from support.parts import write
 
 PRD = json.dumps({"userStories": [{"id": "US-1", "title": "Pay", "passes": False}]}, indent=2)
+
+AFTER_T2, AFTER_T3 = ({"title": f"After {id}", "depends_on": [id]} for id in ("T2", "T3"))
 
 
 @pytest.fixture
@@ -98,6 +101,14 @@ def test_nothing_replaces_a_file_that_the_writer_has_not_seen(files):
         ("tasks.json", plan("A", {"title": "B", "depends_on": ["T9"]}), "T9", "not in the plan"),
         ("tasks.json", plan("A", {"title": "B", "chek": "true"}), "chek", "chek"),
         ("tasks.json", plan("A", {"title": "B", "priority": "x"}), "priority", "priority"),
+        ("loop.toml", 'model = "m"\ntasks = "task.json"\n', "task.json", "there is no task.json"),
+        ("loop.toml", 'no_verify = true\nagent = "cluade"\n', "cluade", "cluade"),
+        ("loop.toml", 'no_verify = true\nfallback = ["codx:o3"]\n', "codx", "codx"),
+        ("loop.toml", 'no_verify = true\nallow = ["a b"]\n', "allow", "HOST"),
+        ("loop.toml", "\n", "", "is empty"),
+        ("tasks.json", plan("A", AFTER_T3, AFTER_T2), '  "T3"', "cycle"),
+        ("tasks.json", plan("A", {"title": "B", "kind": "verifier"}), "kind", "verifier"),
+        ("tasks.json", plan("A", {"title": "B", "agent": "cluade"}), "agent", "cluade"),
         ("data.json", '{\n"a": 1,\n"b" 2}', '"b"', "Expecting"),
     ],
 )
@@ -106,6 +117,51 @@ def test_a_fault_is_placed_on_its_line(files, name, text, on, says):
     assert on in text.splitlines()[problem.line - 1]
     assert says in problem.message
     assert str(files.loop.root) not in problem.message
+    assert "--" not in problem.message
+
+
+@pytest.mark.parametrize(
+    ("label", "says"),
+    [
+        ("Max attempts: lots", "whole number"),
+        ("**Max cost:** cheap", "amount"),
+        ("Kind: verifier", "nothing to run"),
+    ],
+)
+def test_a_bad_setting_of_a_markdown_task_is_placed_on_its_line(files, label, says):
+    text = "- [ ] Verify 2 things\n  - Kind: verifier\n  - Check command: `true`\n- [ ] B\n"
+    write(files.folder, {"plan.md": text, "loop.toml": 'tasks = "plan.md"'})
+    files = LoopFiles(files.loop, State())
+    assert problems_in(files, "plan.md", text) == []
+    [problem] = problems_in(files, "plan.md", f"{text}  - {label}\n")
+    assert (problem.line, says in problem.message) == (5, True)
+
+
+def test_text_that_windows_1252_cannot_hold_keeps_the_line_endings(files):
+    write(files.folder, {"PRD.md": "café\r\n".encode("cp1252")})
+    files.save("PRD.md", "café\n→\n", files.read("PRD.md").version)
+    assert (files.folder / "PRD.md").read_bytes() == "café\r\n→\r\n".encode()
+
+
+def test_edits_of_neighbouring_lines_merge(files):
+    base = "- [ ] Pay\n- [ ] Ship\n"
+    write(files.folder, {"a.md": "- [x] Pay\n- [ ] Ship\n"})
+    for mine in ("- [ ] Ship fast\n", "- [ ] Pack\n- [ ] Ship\n", ""):
+        merged = files.merge("a.md", base, f"- [ ] Pay\n{mine}")
+        assert (merged.clean, merged.text) == (True, f"- [x] Pay\n{mine}")
+    assert not files.merge("a.md", base, "- [ ] Pay now\n- [ ] Ship\n").clean
+
+
+def test_names_with_any_space_are_taken_and_no_folder_is_left_unseen(files):
+    files.upload(shot := "a/b/Screenshot 4.45.12\u202fPM.png", b"")
+    assert shot in [entry.path for entry in files.entries()]
+    files.rename(shot, "a/c.png")
+    assert not (files.folder / "a/b").exists()
+    files.delete("a/c.png")
+    assert not (files.folder / "a").exists()
+    for name, says in [("notes/", "would be a folder"), ("a\u202egnp.sh", "control character")]:
+        with pytest.raises(NotFound, match=says):
+            files.save(name, "", None)
 
 
 def test_a_loop_is_followed_through_a_run_a_damaged_journal_and_a_fresh_start(project):

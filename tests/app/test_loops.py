@@ -33,10 +33,14 @@ def test_a_loop_is_created_renamed_and_deleted(page, app, project):
     commit(other.root, {"test_a.py": "def test_a(): pass\n", "pytest.ini": "[pytest]\n"})
     page.goto(app.address)
     button(page, "Create a loop").click()
-    page.get_by_label("Name").fill("pay")
-    page.get_by_label("Repository").fill(str(project.home))
-    expect(page.get_by_role("dialog")).to_contain_text("git")
-    page.get_by_label("Repository").fill(str(other.root))
+    page.get_by_label("A plan").check()
+    page.get_by_label("Name", exact=True).fill("pay")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_contain_text("Press Esc again")
+    page.get_by_label("Folder").fill(str(project.home))
+    expect(page.get_by_role("dialog")).to_contain_text("git repository")
+    page.get_by_label("Folder").fill(str(other.root))
+    page.get_by_text("Gates and limits").click()
     expect(page.get_by_role("checkbox", name="pytest")).to_be_checked()
     page.get_by_label("Agent").select_option("codex")
     page.get_by_label("More gates").fill("make lint")
@@ -51,15 +55,20 @@ def test_a_loop_is_created_renamed_and_deleted(page, app, project):
     assert (settings["agent"], settings["limits"]["iterations"]) == ("codex", 7)
     assert [gate["run"] for gate in settings["gates"]] == ["python -m pytest", "make lint"]
 
+    expect(button(page, "Check again")).to_be_visible()
+    page.get_by_role("link", name="Files").click()
     page.locator(".cm-content").fill("unsaved")
     command(page, "rename loop")
-    page.get_by_label("Name", exact=True).fill("billing")
+    expect(page.get_by_label("Name", exact=True)).to_be_focused()
+    page.keyboard.type("billing")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="billing")).to_be_visible()
     expect(page.locator(".cm-content")).to_have_text("unsaved")
     assert project.json("status", "billing")["status"] == "idle"
 
-    command(page, "delete loop")
+    command(page, "remove")
+    expect(page.get_by_role("dialog")).to_contain_text("unsaved text for tasks.json")
+    page.get_by_role("checkbox").check()
     button(page, "Delete").click()
     expect(page.get_by_text("Start your first loop")).to_be_visible()
     assert not (other.root / ".ralph/billing").exists()
@@ -82,7 +91,8 @@ def test_the_app_and_the_command_line_control_each_others_runs(page, app, projec
     button(page, "Stop").click()
     expect(button(page, "1 to review")).to_be_visible()
     button(page, "Mark reviewed").click()
-    expect(heading).to_contain_text("Idle")
+    expect(button(page, "0 to review")).to_be_visible()
+    expect(heading.locator(".badge.is-idle")).to_have_text("Stopped")
 
     button(page, "Run").click()
     expect(page.get_by_role("dialog")).to_contain_text("--max-cost 4")
@@ -157,7 +167,7 @@ def test_keys_themes_panels_addresses_and_a_narrow_window(page, app, project):
     page.mouse.up()
     background = "getComputedStyle(document.body).backgroundColor"
     light = page.evaluate(background)
-    command(page, "dark")
+    command(page, "theme")
     until(lambda: page.evaluate(background) != light, "it is dark")
     page.reload()
     after = loops.bounding_box()["width"], files.bounding_box()["width"]
@@ -184,6 +194,13 @@ def test_stopping_after_this_iteration_lets_it_land_and_starts_no_other(page, ap
     button(page, "More actions").click()
     page.get_by_role("menuitem", name="Stop after this iteration").click()
     expect(page.get_by_role("status")).to_contain_text("will stop after this iteration")
+    page.reload()
+    expect(page.get_by_label("Loops", exact=True)).to_contain_text("Stopping")
+    button(page, "Keep running").click()
+    expect(page.get_by_label("Loops", exact=True)).to_contain_text("Running")
+    assert not app.status(loop)["stopping"]
+    command(page, "stop after")
+    expect(button(page, "Keep running")).to_be_visible()
     go.touch()
     expect(button(page, "1 to review")).to_be_visible()
     assert [task["status"] for task in app.status(loop)["tasks"]] == ["done", "open"]
@@ -201,3 +218,25 @@ def test_one_escape_does_not_drop_a_note_being_written(page, app, project):
     expect(page.get_by_role("dialog")).to_have_count(0)
     button(page, "Steer").click()
     expect(page.get_by_label("Note")).to_have_value("")
+
+
+def test_the_sidebar_tells_endings_and_repositories_apart_and_keeps_up(page, app, project):
+    scripts = {"asks": "echo '<promise>DECIDE:Use --review?</promise>'", "fails": "exit 1"}
+    scripts |= {"idles": "true", "works": f"touch a; {DONE}"}
+    made = [add_loop(project, name, script) for name, script in scripts.items()]
+    (project.scratch / "fork").mkdir()
+    add_to_index(add_loop(Project(project.scratch / "fork", {"a": ""}), "twin"))
+    for loop in made:
+        app.client.post(f"/api/loops/{loop.id}/run").raise_for_status()
+    page.goto(f"{app.address}#/loops/{made[0].id}/tasks")
+    badges = page.locator(".sidebar .badge")
+    expect(badges).to_have_text(["Idle", "Needs you", "Failed", "Stalled", "Complete"])
+    assert len(set(badges.evaluate_all("all => all.map(b => getComputedStyle(b).color)"))) == 5
+    expect(page.locator(".sidebar h2")).to_have_text(["fork/repo", f"{project.scratch.name}/repo"])
+    expect(page.locator(".heading")).to_contain_text("asks: Use --review?")
+
+    command(page, "complete")
+    expect(page.get_by_role("heading", name="works")).to_be_visible()
+    button(page, "Reopen T1").click()
+    expect(badges.last).to_have_text("Ready")
+    expect(page.locator(".heading")).not_to_contain_text("Complete")

@@ -1,11 +1,12 @@
 // What a person can do to a loop. Buttons, the palette and shortcuts all come here.
 
+import { signal } from "@preact/signals";
 import { call } from "./api";
 import { draftPaths, keepDraft, moveDraft } from "./drafts";
-import { count, lastPart } from "./format";
+import { count } from "./format";
 import { begin } from "./longActions";
-import { dialog, go, link, logOpen, reload, say } from "./store";
-import type { LoopSummary, TaskRef, TaskRow, WaitingTask } from "./types";
+import { dialog, go, link, logOpen, placeOf, reload, tell } from "./store";
+import type { LoopSummary, WaitingTask } from "./types";
 import { Field, FormDialog, type Values } from "./ui/dialogs";
 
 export async function post<T = null>(loop: LoopSummary, what: string, body: object = {}) {
@@ -14,11 +15,18 @@ export async function post<T = null>(loop: LoopSummary, what: string, body: obje
   return answer;
 }
 
+/** The ids of the loops that were asked to run, and haven't started yet. */
+export const starting = signal<string[]>([]);
+
 export async function run(loop: LoopSummary, how: { again?: boolean; once?: boolean } = {}) {
-  await post(loop, "run", how);
+  if (starting.value.includes(loop.id)) return;
+  starting.value = [...starting.value, loop.id];
+  await post(loop, "run", how).finally(() => {
+    starting.value = starting.value.filter((id) => id !== loop.id);
+  });
   logOpen.value = true;
   const unsaved = draftPaths(loop.id).length;
-  if (unsaved) say(`It runs on what is saved; you have ${count(unsaved, "unsaved file")}.`);
+  if (unsaved) tell(loop, `It runs on what is saved; you have ${count(unsaved, "unsaved file")}.`);
 }
 
 /** Flags are never saved, so going on with the last run's is a choice that is put each time. */
@@ -48,10 +56,15 @@ export function start(loop: LoopSummary) {
 
 export async function stop(loop: LoopSummary, now = true) {
   await post(loop, "stop", { now });
-  if (!now)
-    say(
-      `${loop.loop} will stop after ${loop.jobs > 1 ? "the iterations under way" : "this iteration"}.`,
-    );
+  const after = loop.jobs > 1 ? "the iterations under way" : "this iteration";
+  if (!now) tell(loop, `It will stop after ${after}.`);
+}
+
+export const keepRunning = (loop: LoopSummary) => post(loop, "keep-running");
+
+export async function checkSetUp(loop: { id: string }) {
+  await begin(loop, "checkup");
+  go(link(loop.id, "tasks"));
 }
 
 export const markReviewed = (loop: LoopSummary) => post(loop, "reviewed");
@@ -66,7 +79,7 @@ export async function runExample() {
 export function steer(loop: LoopSummary) {
   async function submit({ text }: Values) {
     await post(loop, "steer", { text: text("note") });
-    say("The next prompt will carry it.");
+    tell(loop, "The next prompt will carry your note.");
   }
   dialog.value = (
     <FormDialog
@@ -104,6 +117,7 @@ export async function remove(loop: LoopSummary) {
   if (loop.status === "running") throw new Error(`${loop.loop} is running. Stop it first.`);
   const atRisk = () => call<string[]>("GET", `/loops/${loop.id}/unmerged`);
   const unmerged = await atRisk();
+  const losses = [...unmerged, ...draftPaths(loop.id).map((path) => `unsaved text for ${path}`)];
   async function submit({ text }: Values) {
     // Work may have arrived while the question was open, and nobody has agreed to drop that.
     if ((await atRisk()).some((work) => !unmerged.includes(work))) {
@@ -118,27 +132,35 @@ export async function remove(loop: LoopSummary) {
   dialog.value = (
     <FormDialog
       title={`Delete ${loop.loop}?`}
-      text="Its folder, history, branch and unsaved text are removed for good."
+      text={`This is the loop in \`${loop.repository}\`. Its folder, history and branch are removed for good.`}
       action="Delete"
       danger
       submit={submit}
     >
-      {unmerged.length > 0 && (
-        <label class="choice" key={unmerged.join()}>
-          <input type="checkbox" name="force" required />
-          Also drop what is kept nowhere else: {unmerged.join("; ")}
-        </label>
+      {losses.length > 0 && (
+        <>
+          <ul class="bullets">
+            {losses.map((loss) => (
+              <li key={loss}>{loss}</li>
+            ))}
+          </ul>
+          <label class="choice" key={losses.join()}>
+            <input type="checkbox" name="force" required />
+            Also drop these, which are kept nowhere else
+          </label>
+        </>
       )}
     </FormDialog>
   );
 }
 
-export function merge(loop: LoopSummary) {
-  const submit = () => begin(loop, "merge");
+/** With `tip`, the commit that was reviewed, later work isn't merged unseen. */
+export function merge(loop: LoopSummary, tip?: string) {
+  const submit = () => begin(loop, "merge", { tip });
   dialog.value = (
     <FormDialog
       title={`Merge ${loop.loop}?`}
-      text={`Its work goes into the branch that is checked out in ${lastPart(loop.repository)}, once the gates pass on the result. Your uncommitted changes stay as they are.`}
+      text={`Its work goes into the branch that is checked out in ${placeOf(loop)}, once the gates pass on the result. Your uncommitted changes stay as they are.`}
       action="Merge"
       submit={submit}
     />
@@ -163,44 +185,5 @@ export function pullRequest(loop: LoopSummary) {
   );
 }
 
-export function undo(loop: LoopSummary, task: TaskRow) {
-  const submit = () => begin(loop, "undo", { task: task.id });
-  dialog.value = (
-    <FormDialog
-      title={`Undo ${task.id}?`}
-      text={`A commit that reverts “${task.title}” is checked by the gates and added to the loop's branch, and the task is opened again.`}
-      action="Undo"
-      danger
-      submit={submit}
-    />
-  );
-}
-
 export const approve = (loop: LoopSummary, { task: { id: task }, candidate }: WaitingTask) =>
   begin(loop, "approve", { task, candidate });
-
-export function addTask(loop: LoopSummary) {
-  async function submit({ text, lines }: Values) {
-    const { id } = await post<TaskRef>(loop, "tasks", {
-      title: text("title"),
-      description: text("description"),
-      acceptance_criteria: lines("criteria"),
-      depends_on: text("after")
-        .split(/[\s,]+/)
-        .filter(Boolean),
-      check: text("check"),
-    });
-    say(`Added task ${id}.`);
-  }
-  dialog.value = (
-    <FormDialog title="Add task" action="Add task" submit={submit}>
-      <Field label="Title" name="title" required />
-      <Field label="Description" name="description" rows={3} />
-      <Field label="Acceptance criteria" name="criteria" rows={2} hint="One on each line." />
-      <div class="columns">
-        <Field label="Depends on" name="after" hint="Task ids, with commas between." />
-        <Field label="Check" name="check" code hint="A command that passes once it is done." />
-      </div>
-    </FormDialog>
-  );
-}

@@ -1,12 +1,26 @@
 import * as act from "./actions";
 import { chooseFiles, newFile } from "./fileActions";
-import { capital, lastPart, MOD } from "./format";
-import { attempt, chosen, dialog, files, go, link, logOpen, loops, TABS, theme } from "./store";
+import { capital, MOD } from "./format";
+import { NewLoop, planFromIdea } from "./start/NewLoop";
+import {
+  attempt,
+  chosen,
+  dialog,
+  files,
+  go,
+  link,
+  logOpen,
+  loops,
+  placeOf,
+  TABS,
+  theme,
+} from "./store";
+import { addTask } from "./tasks/taskActions";
 import { Keys } from "./ui/basics";
 import { close, Modal } from "./ui/dialogs";
-import { NewLoop } from "./views/NewLoop";
+import { standingOf } from "./ui/Standing";
 import { Palette } from "./views/Palette";
-import { listed } from "./views/Sidebar";
+import { listed, showOnly } from "./views/Sidebar";
 import { openFile } from "./views/TextFile";
 
 export interface Command {
@@ -14,6 +28,7 @@ export interface Command {
   run: () => unknown;
   keys?: string;
   note?: string;
+  also?: string; // other words that find it
 }
 
 export function newLoop() {
@@ -21,7 +36,9 @@ export function newLoop() {
 }
 
 export function openPalette() {
-  dialog.value = <Palette commands={[...general(), ...ofLoop(), ...places()]} />;
+  dialog.value = (
+    <Palette commands={[...loopPlaces(), ...ofLoop(), ...general(), ...filePlaces()]} />
+  );
 }
 
 export function toggleLog() {
@@ -61,13 +78,20 @@ function showShortcuts() {
 }
 
 const general = (): Command[] => [
-  { title: "New loop", keys: "N", run: newLoop },
-  { title: "Go to the inbox", keys: "I", run: () => go("#/inbox") },
+  { title: "New loop", keys: "N", also: "create start idea add", run: newLoop },
+  { title: "Go to the inbox", keys: "I", also: "questions approvals", run: () => go("#/inbox") },
   { title: "Go to the next loop", keys: "J", run: () => step(1) },
   { title: "Go to the previous loop", keys: "K", run: () => step(-1) },
-  { title: "Run the example", run: act.runExample },
-  { title: "Switch between light and dark", run: switchTheme },
-  { title: "Keyboard shortcuts", keys: "?", run: showShortcuts },
+  { title: "Run the example", also: "demo", run: act.runExample },
+  {
+    title: "Switch between light and dark",
+    also: "theme appearance mode colours colors",
+    run: switchTheme,
+  },
+  { title: "Show the running loops", run: () => showOnly("running") },
+  { title: "Show the loops to review", run: () => showOnly("needs-review") },
+  { title: "Show all loops", run: () => showOnly(null) },
+  { title: "Keyboard shortcuts", keys: "?", also: "help keys", run: showShortcuts },
 ];
 
 /** Those that the loop's own menu shows. */
@@ -76,12 +100,23 @@ export function loopMenu(): Command[] {
   if (!loop) return [];
   const running = loop.status === "running";
   const all = [
-    running && { title: "Stop after this iteration", run: () => act.stop(loop, false) },
+    running &&
+      loop.stopping && {
+        title: "Keep running",
+        also: "cancel stop",
+        run: () => act.keepRunning(loop),
+      },
+    running &&
+      !loop.stopping && { title: "Stop after this iteration", run: () => act.stop(loop, false) },
     !running && { title: "Run one iteration", run: () => act.run(loop, { once: true }) },
-    { title: "Add task", keys: "T", run: () => act.addTask(loop) },
+    { title: "Add task", keys: "T", run: () => addTask(loop) },
+    { title: "Plan from an idea", also: "prd planner", run: () => planFromIdea(loop) },
+    { title: "Check the set-up", also: "doctor setup", run: () => act.checkSetUp(loop) },
+    { title: "Sync", also: "update behind", run: () => act.sync(loop) },
     { title: "Merge", run: () => act.merge(loop) },
+    { title: "Open pull request", also: "pr push github", run: () => act.pullRequest(loop) },
     { title: "Rename loop", run: () => act.rename(loop) },
-    { title: "Delete loop", run: () => act.remove(loop) },
+    { title: "Delete loop", also: "remove", run: () => act.remove(loop) },
   ];
   return all.filter((command) => command !== false);
 }
@@ -99,7 +134,7 @@ function ofLoop(): Command[] {
       keys: "Shift M",
       run: () => act.markReviewed(loop),
     },
-    { title: "Steer", keys: "S", run: () => act.steer(loop) },
+    { title: "Steer", keys: "S", also: "hint note", run: () => act.steer(loop) },
     ...loopMenu(),
     { title: "Show or hide the log", keys: "L", run: toggleLog },
     ...TABS.map((tab, n) => ({
@@ -107,6 +142,11 @@ function ofLoop(): Command[] {
       keys: `${n + 1}`,
       run: () => go(link(loop.id, tab)),
     })),
+    {
+      title: "Edit the settings",
+      also: "loop.toml config limits gates agent",
+      run: () => go(link(loop.id, "files", "loop.toml")),
+    },
     { title: "New file", run: () => newFile(loop.id) },
     { title: "Upload files", run: () => chooseFiles(loop.id) },
     !!focus && { title: "Edit the open file", keys: "E", run: focus },
@@ -115,20 +155,21 @@ function ofLoop(): Command[] {
   return all.filter((command) => command !== false);
 }
 
-function places(): Command[] {
+const loopPlaces = (): Command[] =>
+  (loops.value ?? []).map((loop) => ({
+    title: loop.loop,
+    note: `${standingOf(loop).words} · ${placeOf(loop)}`,
+    also: "loop",
+    run: () => go(link(loop.id)),
+  }));
+
+function filePlaces(): Command[] {
   const { id = "", entries = [] } = (files.value?.id === chosen.value?.id && files.value) || {};
-  return [
-    ...entries.map(({ path }) => ({
-      title: path.replace(/^\//, ""),
-      note: "File",
-      run: () => go(link(id, "files", path)),
-    })),
-    ...(loops.value ?? []).map((loop) => ({
-      title: loop.loop,
-      note: `Loop in ${lastPart(loop.repository)}`,
-      run: () => go(link(loop.id)),
-    })),
-  ];
+  return entries.map(({ path }) => ({
+    title: path.replace(/^\//, ""),
+    note: "File",
+    run: () => go(link(id, "files", path)),
+  }));
 }
 
 export function onKey(event: KeyboardEvent) {

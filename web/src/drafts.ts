@@ -2,10 +2,14 @@
 
 import { signal } from "@preact/signals";
 
-export interface Draft {
-  text: string;
-  base: string; // the text on disk when the editing began
+/** The file as it was on disk when the editing began. */
+export interface Basis {
+  base: string;
   version: string;
+}
+
+export interface Draft extends Basis {
+  text: string;
 }
 
 const PREFIX = "draft ";

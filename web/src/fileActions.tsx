@@ -1,9 +1,11 @@
 import { call, withPath } from "./api";
 import { draftOf, keepDraft, moveDraft } from "./drafts";
-import { attempt, dialog, go, link, reloadFiles, say } from "./store";
+import { count } from "./format";
+import { attempt, dialog, go, link, loops, reloadFiles, tell } from "./store";
 import { Field, FormDialog, type Values } from "./ui/dialogs";
 
 const MOST_BYTES = 10_000_000; // the server's limit; it hangs up on more, before saying why
+const MOST_FILES = 500;
 const at = (id: string, path: string, end = "") => withPath(`/loops/${id}/file${end}`, path);
 
 async function show(id: string, path: string) {
@@ -61,19 +63,65 @@ export function deleteFile(id: string, path: string) {
   );
 }
 
-export async function upload(id: string, chosen: File[]) {
-  for (const file of chosen) {
-    await attempt(async () => {
-      if (file.size > MOST_BYTES) throw new Error(`${file.name} is over the limit of 10 MB.`);
-      await call("PUT", at(id, file.name, "/bytes"), file);
-      await show(id, file.name);
-      say(`Added ${file.name}.`);
-    });
+async function uploadOne(id: string, path: string, file: File) {
+  if (file.size > MOST_BYTES) throw new Error(`${path} is over the limit of 10 MB.`);
+  const bytes = await file.arrayBuffer().catch(() => {
+    throw new Error(`${path} can't be read. It may have been moved, or not be a file.`);
+  });
+  await call("PUT", at(id, path, "/bytes"), new Blob([bytes]));
+}
+
+async function upload(id: string, chosen: [path: string, file: File][]) {
+  const added: string[] = [];
+  for (const [path, file] of chosen) {
+    await attempt(() => uploadOne(id, path, file).then(() => added.push(path)));
   }
+  const [last, loop] = [added.at(-1), loops.value?.find((one) => one.id === id)];
+  if (!last || !loop) return;
+  await show(id, last);
+  tell(loop, `Added ${added.length > 1 ? count(added.length, "file") : last}.`);
+}
+
+/** Add the files in a folder to `found`, except hidden ones such as .git and .DS_Store. */
+async function gather(entry: FileSystemEntry, found: [string, File][]) {
+  if (found.length > MOST_FILES)
+    throw new Error(`Nothing was added: drop at most ${MOST_FILES} files at once.`);
+  if (entry.isFile) {
+    const file = await new Promise<File>((done, failed) =>
+      (entry as FileSystemFileEntry).file(done, failed),
+    );
+    found.push([entry.fullPath.slice(1), file]);
+    return;
+  }
+  const reader = (entry as FileSystemDirectoryEntry).createReader();
+  const more = () =>
+    new Promise<FileSystemEntry[]>((done, failed) => reader.readEntries(done, failed));
+  for (let batch = await more(); batch.length; batch = await more()) {
+    for (const inner of batch) if (!inner.name.startsWith(".")) await gather(inner, found);
+  }
+}
+
+export async function uploadDropped(id: string, { items }: DataTransfer) {
+  // The items can be read only before the first await.
+  const dropped = [...items].map((item) => ({
+    entry: item.webkitGetAsEntry(),
+    file: item.getAsFile(),
+  }));
+  const found: [string, File][] = [];
+  for (const { entry, file } of dropped) {
+    if (entry?.isDirectory) await gather(entry, found);
+    else if (file) found.push([file.name, file]);
+  }
+  if (!found.length) throw new Error("Nothing was added: the folder has no files but hidden ones.");
+  await upload(id, found);
 }
 
 export function chooseFiles(id: string) {
   const input = Object.assign(document.createElement("input"), { type: "file", multiple: true });
-  input.onchange = () => upload(id, [...(input.files ?? [])]);
+  input.onchange = () =>
+    upload(
+      id,
+      [...(input.files ?? [])].map((file) => [file.name, file]),
+    );
   input.click();
 }

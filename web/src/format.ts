@@ -16,4 +16,11 @@ export const count = (many: number, noun: string) =>
   `${number(many)} ${noun}${many === 1 ? "" : "s"}`;
 export const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 export const lastPart = (path: string) => path.slice(path.lastIndexOf("/") + 1);
+/** A bare number reads badly in a sentence. */
+export const taskName = (id: string) => (/^[\d.]+$/.test(id) ? `Task ${id}` : id);
+export const linesOf = (text: string) =>
+  text
+    .trim()
+    .split(/\s*\n\s*/)
+    .filter(Boolean);
 export const MOD = /Mac/.test(navigator.platform) ? "⌘" : "Ctrl";

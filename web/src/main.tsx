@@ -6,6 +6,7 @@ import { App } from "./views/App";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/views.css";
+import "./styles/starting.css";
 
 connect();
 announceEndings();

@@ -58,6 +58,16 @@ export const now = signal(Date.now() / 1000);
 const chosenId = computed(() => route.value.id);
 export const chosen = computed(() => loops.value?.find((loop) => loop.id === chosenId.value));
 
+const repositories = computed(() => [...new Set(loops.value?.map((loop) => loop.repository))]);
+
+/** The end of the repository's path: as much as tells it from the others. */
+export function placeOf({ repository }: { repository: string }) {
+  const parts = repository.split("/");
+  const others = repositories.value.filter((other) => other !== repository);
+  const ends = parts.map((_, n) => parts.slice(-n - 1).join("/"));
+  return ends.find((end) => others.every((other) => !other.endsWith(`/${end}`))) ?? repository;
+}
+
 /** Loops with something for a person: a task that waits, or an ending not yet seen. */
 export const inbox = computed(() =>
   (loops.value ?? [])

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
-from ralph.api.app.loop_files import FileContent, FileEntry, FileProblem, MergedText, problems_in
+from ralph.api.app.file_problems import FileProblem, problems_in
+from ralph.api.app.loop_files import FileContent, FileEntry, MergedText
 from ralph.app.route_arguments import Text, TheLoop, safe_file_response
 
 router = APIRouter(prefix="/loops/{id}", tags=["files"])

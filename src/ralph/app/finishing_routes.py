@@ -1,23 +1,44 @@
 """Routes that merge a loop's work, undo a task, and open a pull request. Each is a long action."""
 
 import shlex
+from dataclasses import dataclass
 
 from fastapi import APIRouter
 
-from ralph.api.app.long_actions import ActionEnding
+from ralph.api.app.long_actions import ActionEnding, Progress
+from ralph.api.app.loop_files import Conflict
 from ralph.api.finishing.merge import MergeResult, merge
 from ralph.api.finishing.pull_request import PullRequest, open_pull_request
+from ralph.api.finishing.sync import sync
 from ralph.api.finishing.undo import Undone, undo
+from ralph.api.history import branch_of
 from ralph.app.action_routes import LongAction
-from ralph.app.route_arguments import Switch, Text, TheLoop
+from ralph.app.route_arguments import MaybeText, Switch, TheLoop
+from ralph.app.task_routes import TheTask
+from ralph.core.events import SyncTaskAdded, TaskRef
 from ralph.core.text import count, join_some
 
 router = APIRouter(prefix="/loops/{id}", tags=["finishing"])
 
 
+@dataclass(frozen=True)
+class SyncResult:
+    target: str | None  # None if the loop's branch was up to date
+    commits: int  # that were brought in
+    obstacles: list[str]  # conflicts and new failures
+    task: TaskRef | None = None  # the one that will settle those
+
+
 @router.post("/merge")
-def merge_loop(one: TheLoop, long: LongAction) -> MergeResult:
-    return long("merge", "Merging", lambda job: merge(one.loop, job.listen, job.interrupt), _merged)
+def merge_loop(one: TheLoop, long: LongAction, tip: MaybeText = None) -> MergeResult:
+    """412 if `tip` is given and the loop's branch has moved on from it."""
+
+    def work(job: Progress) -> MergeResult:
+        if tip and branch_of(one.loop, one.refresh().state).tip() != tip:
+            raise Conflict("Nothing was merged: the branch has work that wasn't shown. Look again.")
+        return merge(one.loop, job.listen, job.interrupt)
+
+    return long("merge", "Merging", work, _merged)
 
 
 def _merged(result: MergeResult) -> ActionEnding:
@@ -42,7 +63,7 @@ def _merged(result: MergeResult) -> ActionEnding:
 
 
 @router.post("/undo")
-def undo_task(one: TheLoop, long: LongAction, task: Text) -> Undone:
+def undo_task(one: TheLoop, long: LongAction, task: TheTask) -> Undone:
     return long(
         "undo",
         f"Undoing task {task}",
@@ -50,6 +71,29 @@ def undo_task(one: TheLoop, long: LongAction, task: Text) -> Undone:
         lambda _: f"Task {task} is undone, and open again.",
         subject=task,
     )
+
+
+@router.post("/sync")
+def sync_loop(one: TheLoop, long: LongAction) -> SyncResult:
+    """Merge the branch that the loop started from into the loop's."""
+
+    def work(job: Progress) -> SyncResult:
+        found = sync(one.loop, job.listen, job.interrupt)
+        if isinstance(found, SyncTaskAdded):
+            return SyncResult(found.target, 0, [*found.conflicts, *found.failures], found.task)
+        return SyncResult(found.target, found.commits, []) if found else SyncResult(None, 0, [])
+
+    return long("sync", "Syncing", work, _synced)
+
+
+def _synced(result: SyncResult) -> ActionEnding:
+    if result.task:
+        note = f"In the way: {join_some(result.obstacles, 10)}. Run the loop to have that settled."
+        text = f"Merging {result.target} takes an agent, so it is the next task."
+        return ActionEnding(text, (note,))
+    if not result.target:
+        return ActionEnding("The loop's branch is up to date already.")
+    return ActionEnding(f"Brought in {count(result.commits, 'commit')} from {result.target}.")
 
 
 @router.post("/pull-request")

@@ -8,7 +8,7 @@ from ralph.api.app.overview import LoopSummary
 from ralph.api.detached import start_as_asked
 from ralph.api.finishing import lifecycle
 from ralph.api.status import Status
-from ralph.app.route_arguments import AllLoops, Switch, Text, TheLoop
+from ralph.app.route_arguments import Actions, AllLoops, Switch, Text, TheLoop
 
 router = APIRouter(tags=["loops"])
 
@@ -43,11 +43,18 @@ def loop_status(one: TheLoop) -> Status:
 def run_loop(one: TheLoop, again: Switch = False, once: Switch = False) -> None:
     """Start a run in the background. With `again`, it gets the last run's flags."""
     start_as_asked(one.loop, one.state, again=again, once=once)
+    one.findings = []
 
 
 @router.post("/loops/{id}/stop")
 def stop_loop(one: TheLoop, now: Switch = True) -> None:
     steering.stop(one.loop, now=now)
+
+
+@router.post("/loops/{id}/keep-running")
+def keep_running(one: TheLoop) -> None:
+    """Take back a request to stop after this iteration."""
+    steering.cancel_stop(one.loop)
 
 
 @router.post("/loops/{id}/reviewed")
@@ -56,7 +63,8 @@ def mark_reviewed(one: TheLoop) -> None:
 
 
 @router.post("/loops/{id}/rename")
-def rename_loop(overview: AllLoops, one: TheLoop, name: Text) -> LoopSummary:
+def rename_loop(overview: AllLoops, actions: Actions, one: TheLoop, name: Text) -> LoopSummary:
+    actions.check_idle(one.loop.id)
     return overview.watched(lifecycle.rename(one.loop, name).id).summary()
 
 
@@ -67,5 +75,6 @@ def unmerged_work(one: TheLoop) -> list[str]:
 
 
 @router.delete("/loops/{id}")
-def delete_loop(one: TheLoop, force: bool = False) -> None:
+def delete_loop(actions: Actions, one: TheLoop, force: bool = False) -> None:
+    actions.check_idle(one.loop.id)
     lifecycle.remove(one.loop, force)

@@ -38,6 +38,7 @@ def _watched(id: str, overview: AllLoops) -> WatchedLoop:
 
 TheLoop = Annotated[WatchedLoop, Depends(_watched)]
 Text = Annotated[str, Body(embed=True)]
+MaybeText = Annotated[str | None, Body(embed=True)]
 Switch = Annotated[bool, Body(embed=True)]
 
 

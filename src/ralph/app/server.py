@@ -28,7 +28,9 @@ from ralph.app import (
     finishing_routes,
     loop_routes,
     review_routes,
+    starting_routes,
     streams,
+    task_routes,
 )
 from ralph.app.guard import Guard, Keys
 from ralph.errors import BadInput, CannotWork, RalphError
@@ -105,7 +107,9 @@ def routes(overview: Overview, closing: threading.Event) -> FastAPI:
     app.state.overview, app.state.closing, app.state.actions = overview, closing, LongActions()
     for module in (
         loop_routes,
+        starting_routes,
         file_routes,
+        task_routes,
         finishing_routes,
         action_routes,
         review_routes,

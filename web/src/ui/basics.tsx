@@ -9,11 +9,12 @@ interface ButtonProps {
   bare?: boolean; // the icon alone
   look?: "primary" | "danger" | "quiet";
   disabled?: boolean;
+  name?: string; // for a screen reader, where several buttons have one label
   onClick: () => unknown;
 }
 
 /** It spins until what it started is done, and a failure is shown. */
-export function Button({ label, icon: Icon, bare, look, disabled, onClick }: ButtonProps) {
+export function Button({ label, icon: Icon, bare, look, disabled, name, onClick }: ButtonProps) {
   const [busy, setBusy] = useState(false);
   async function click() {
     if (busy) return;
@@ -25,7 +26,7 @@ export function Button({ label, icon: Icon, bare, look, disabled, onClick }: But
     <button
       type="button"
       class={`button ${look ?? (bare ? "quiet" : "")} ${bare ? "bare" : ""}`}
-      aria-label={label}
+      aria-label={name ?? label}
       aria-busy={busy}
       title={bare ? label : undefined}
       disabled={disabled}

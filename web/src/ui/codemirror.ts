@@ -1,6 +1,12 @@
 // Loaded on its own, so that the rest of the page doesn't wait for it.
 
-import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import {
+  defaultKeymap,
+  history,
+  historyKeymap,
+  invertedEffects,
+  isolateHistory,
+} from "@codemirror/commands";
 import { json } from "@codemirror/lang-json";
 import { markdownKeymap, markdownLanguage } from "@codemirror/lang-markdown";
 import {
@@ -13,9 +19,10 @@ import {
 import { toml } from "@codemirror/legacy-modes/mode/toml";
 import { lintGutter, setDiagnostics } from "@codemirror/lint";
 import { search, searchKeymap } from "@codemirror/search";
-import { Annotation, type Extension, Transaction } from "@codemirror/state";
+import { Annotation, type Extension, StateEffect, Transaction } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
+import type { Basis } from "../drafts";
 import type { FileProblem } from "../types";
 
 const LANGUAGES: Record<string, () => Extension> = {
@@ -34,6 +41,13 @@ const colours = HighlightStyle.define([
   { tag: [tags.comment, tags.processingInstruction, tags.quote], color: "var(--faint)" },
 ]);
 const fromOutside = Annotation.define<boolean>();
+// Undoing a discard or a merge brings back text that was written over an older file, and says so.
+const rebased = StateEffect.define<{ from: Basis; to: Basis }>();
+const undoRebase = invertedEffects.of(({ effects }) =>
+  effects.flatMap((one) =>
+    one.is(rebased) ? rebased.of({ from: one.value.to, to: one.value.from }) : [],
+  ),
+);
 
 export type Editor = ReturnType<typeof openEditor>;
 
@@ -41,7 +55,7 @@ export function openEditor(
   parent: Element,
   path: string,
   doc: string,
-  edited: (text: string) => void,
+  edited: (text: string, basis?: Basis) => void,
 ) {
   const leave = { key: "Escape", run: (view: EditorView) => view.contentDOM.blur() ?? true };
   const view = new EditorView({
@@ -50,7 +64,7 @@ export function openEditor(
     extensions: [
       LANGUAGES[path.split(".").at(-1)?.toLowerCase() ?? ""]?.() ?? [],
       [lintGutter(), lineNumbers(), highlightActiveLine(), EditorView.lineWrapping],
-      [history(), indentOnInput(), bracketMatching(), search({ top: true })],
+      [history(), undoRebase, indentOnInput(), bracketMatching(), search({ top: true })],
       syntaxHighlighting(colours),
       keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, leave]),
       EditorView.contentAttributes.of({ "aria-label": `Text of ${path}` }),
@@ -58,7 +72,9 @@ export function openEditor(
         const own = update.transactions.some(
           (one) => one.docChanged && !one.annotation(fromOutside),
         );
-        if (own) edited(update.state.doc.toString());
+        const effects = update.transactions.flatMap((one) => one.effects);
+        const basis = effects.findLast((one) => one.is(rebased))?.value.to;
+        if (own) edited(update.state.doc.toString(), basis);
       }),
     ],
   });
@@ -67,7 +83,7 @@ export function openEditor(
     destroy: () => view.destroy(),
     focus: () => view.focus(),
     /** Only what differs is replaced, so the cursor and the scroll position stay. */
-    show(text: string, undoable: boolean) {
+    show(text: string, undoable?: { from: Basis; to: Basis }) {
       const old = view.state.doc.toString();
       if (old === text) return;
       const shorter = Math.min(old.length, text.length);
@@ -76,7 +92,11 @@ export function openEditor(
       while (back < shorter - from && old.at(-1 - back) === text.at(-1 - back)) back++;
       view.dispatch({
         changes: { from, to: old.length - back, insert: text.slice(from, text.length - back) },
-        annotations: [fromOutside.of(true), Transaction.addToHistory.of(undoable)],
+        effects: undoable ? rebased.of(undoable) : [],
+        annotations: [
+          fromOutside.of(true),
+          undoable ? isolateHistory.of("full") : Transaction.addToHistory.of(false),
+        ],
       });
     },
     mark(problems: FileProblem[]) {

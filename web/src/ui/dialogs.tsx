@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { linesOf } from "../format";
 import { dialog, messageOf } from "../store";
 import { Button, Notice, Said } from "./basics";
 
@@ -16,11 +17,17 @@ interface ModalProps {
 
 export function Modal({ label, look, light, children }: ModalProps) {
   const element = useRef<HTMLDialogElement>(null);
+  const typed = useRef(false);
   const [warned, setWarned] = useState(false);
   useLayoutEffect(() => {
     const box = element.current;
     const before = document.activeElement;
     box?.showModal();
+    const first = document.activeElement;
+    // A name that is offered is selected, up to a file's extension, so that typing replaces it.
+    if (first instanceof HTMLInputElement && first.type === "text") {
+      first.setSelectionRange(0, first.value.replace(/(?<=.)\.\w+$/, "").length);
+    }
     box?.addEventListener("click", (event) => light && event.target === box && close());
     return () => {
       box?.close();
@@ -28,13 +35,21 @@ export function Modal({ label, look, light, children }: ModalProps) {
     };
   }, [light]);
   function onKeyDown(event: KeyboardEvent) {
-    const areas = [...(element.current?.querySelectorAll("textarea") ?? [])];
-    const atRisk = event.key === "Escape" && areas.some((area) => area.value !== area.defaultValue);
+    const atRisk = event.key === "Escape" && typed.current && !light;
     if (atRisk && !warned) event.preventDefault();
     setWarned(atRisk);
   }
   return (
-    <dialog ref={element} class={look} aria-label={label} onCancel={close} onKeyDown={onKeyDown}>
+    <dialog
+      ref={element}
+      class={look}
+      aria-label={label}
+      onCancel={close}
+      onKeyDown={onKeyDown}
+      onInput={() => {
+        typed.current = true;
+      }}
+    >
       {warned && <Notice tone="warning" text="Press Esc again to drop what you typed." />}
       {children}
     </dialog>
@@ -62,10 +77,7 @@ export function useForm(submit: (values: Values) => unknown) {
       await submit({
         text,
         all: (name) => data.getAll(name).map(String),
-        lines: (name) =>
-          text(name)
-            .split(/\s*\n\s*/)
-            .filter(Boolean),
+        lines: (name) => linesOf(text(name)),
       });
     } catch (fault) {
       setError(messageOf(fault));
@@ -85,18 +97,19 @@ interface FormProps {
   text?: string;
   action: string;
   danger?: boolean;
+  look?: string;
   submit: (values: Values) => unknown;
   children?: ComponentChildren;
 }
 
-export function FormDialog({ title, text, action, danger, submit, children }: FormProps) {
+export function FormDialog({ title, text, action, danger, look, submit, children }: FormProps) {
   const { error, busy, handlers } = useForm(async (values) => {
     const shown = dialog.value;
     await submit(values);
     if (dialog.value === shown) close();
   });
   return (
-    <Modal label={title}>
+    <Modal label={title} look={look}>
       <form {...handlers}>
         <div class="fields">
           <h2>{title}</h2>
@@ -109,7 +122,7 @@ export function FormDialog({ title, text, action, danger, submit, children }: Fo
         </div>
         {error && <Notice tone="bad" text={error} />}
         <footer>
-          <Button label="Cancel" onClick={close} />
+          <Button label="Cancel" disabled={busy} onClick={close} />
           <button type="submit" class={`button ${danger ? "danger" : "primary"}`} aria-busy={busy}>
             {busy && <span class="spinner" />}
             {action}

@@ -21,16 +21,13 @@ import { Button, Empty, Keys, Notice, Said } from "../ui/basics";
 import { Splitter } from "../ui/Splitter";
 import { Inbox } from "./Inbox";
 import { LoopPage } from "./LoopPage";
-import { only, Sidebar } from "./Sidebar";
+import { only, Sidebar, showOnly } from "./Sidebar";
 
 const width = remembered("loops width", 256);
 
 function Count({ status, words }: { status: LoopSummary["status"] | null; words?: string }) {
   const many = (loops.value ?? []).filter((loop) => !status || loop.status === status).length;
-  function filter() {
-    only.value = only.value === status ? null : status;
-    sidebarOpen.value = true;
-  }
+  const filter = () => showOnly(only.value === status ? null : status);
   return (
     <button
       type="button"
@@ -81,7 +78,7 @@ function Page() {
   const { page, id } = route.value;
   const first = loops.value?.[0];
   useLayoutEffect(() => {
-    if (!page && first) location.replace(link(first.id, "files"));
+    if (!page && first) location.replace(link(first.id, first.problem ? "files" : "tasks"));
   }, [page, first]);
   if (!loops.value) return null;
   if (page === "inbox") return <Inbox />;
@@ -103,10 +100,10 @@ function Page() {
     <Empty
       icon={Repeat}
       title="Start your first loop"
-      text="An agent works through a plan, and only what passes your checks is kept. The example runs in a scratch repository with a scripted agent, so it needs no login and costs nothing."
+      text="Say what should be built. An agent works through the plan, and only what passes your checks is kept. The example runs in a scratch repository with a scripted agent, so it needs no login and costs nothing."
     >
-      <Button label="Run the example" icon={Play} look="primary" onClick={runExample} />
-      <Button label="Create a loop" icon={Plus} onClick={newLoop} />
+      <Button label="Create a loop" icon={Plus} look="primary" onClick={newLoop} />
+      <Button label="Run the example" icon={Play} onClick={runExample} />
     </Empty>
   );
 }
@@ -142,7 +139,7 @@ export function App() {
         </main>
       </div>
       {dialog.value}
-      <div class="toasts" role="status">
+      <div class="toasts" role="status" style={{ "--width": `${width}px` }}>
         {toasts.value.map((toast) => (
           <div key={toast.text} class={`toast ${toast.bad ? "failed" : ""}`}>
             <span class="said">

@@ -15,9 +15,9 @@ import {
 import { useState } from "preact/hooks";
 import { addressOf, withPath } from "../api";
 import { draftOf, draftPaths } from "../drafts";
-import { chooseFiles, deleteFile, newFile, renameFile, upload } from "../fileActions";
+import { chooseFiles, deleteFile, newFile, renameFile, uploadDropped } from "../fileActions";
 import { number } from "../format";
-import { files, link, remembered } from "../store";
+import { attempt, files, link, remembered } from "../store";
 import type { FileContent, FileEntry } from "../types";
 import { Button, Empty } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
@@ -50,7 +50,8 @@ export function Files({ id, item }: { id: string; item: string }) {
     event.preventDefault();
     event.stopPropagation(); // or the editor would paste the file's text
     setDropping(event.type === "dragover");
-    if (event.type === "drop") upload(id, [...event.dataTransfer.files]);
+    const { dataTransfer } = event;
+    if (event.type === "drop") attempt(() => uploadDropped(id, dataTransfer));
   }
   const listed = (elsewhere: boolean) =>
     entries

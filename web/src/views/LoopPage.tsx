@@ -1,18 +1,20 @@
 import { Check, Ellipsis, MessageSquare, Play, Square } from "lucide-preact";
 import { useRef } from "preact/hooks";
-import { markReviewed, start, steer, stop } from "../actions";
+import { keepRunning, markReviewed, start, starting, steer, stop } from "../actions";
 import { loopMenu } from "../commands";
-import { capital, dollars, duration, lastPart } from "../format";
+import { capital, dollars, duration } from "../format";
+import { underWay } from "../longActions";
 import { Review } from "../review/Review";
-import { attempt, link, now, route, TABS } from "../store";
+import { attempt, link, now, placeOf, route, TABS } from "../store";
+import { Tasks } from "../tasks/Tasks";
 import type { LoopSummary } from "../types";
-import { Badge, Button, Keys, Meter, Notice } from "../ui/basics";
+import { Button, Keys, Meter, Notice, Said } from "../ui/basics";
 import { arrows } from "../ui/Rows";
+import { Standing } from "../ui/Standing";
 import { ActionBars } from "./ActionBars";
 import { Files } from "./Files";
 import { Jobs, tally } from "./Jobs";
 import { Log } from "./Log";
-import { Tasks } from "./Tasks";
 import { Timeline } from "./Timeline";
 
 function Heartbeat({ at }: { at: number }) {
@@ -22,7 +24,14 @@ function Heartbeat({ at }: { at: number }) {
 
 function Spend({ loop }: { loop: LoopSummary }) {
   const { cost_usd: cost, cost_limit_usd: limit } = loop;
-  if (limit === null) return null;
+  // Planning and judging approved work start no iteration, so there is no run's spend to show.
+  if (
+    limit === null ||
+    (!loop.run_iterations && loop.status !== "running") ||
+    underWay(loop, "approve")
+  ) {
+    return loop.total_cost_usd ? <span>{dollars(loop.total_cost_usd)} in all</span> : null;
+  }
   const spent =
     cost === null ? "Cost unknown," : `${dollars(cost)}${loop.cost_is_partial ? "+" : ""} of`;
   return (
@@ -78,8 +87,13 @@ function More() {
 
 export function LoopPage({ loop }: { loop: LoopSummary }) {
   const { tab, item } = route.value;
-  const running = loop.status === "running";
-  const ending = loop.outcome ? `${capital(loop.outcome)}. ${loop.reason}` : loop.reason;
+  const action = underWay(loop);
+  // A long action holds the loop's lock as a run does, but has its own Cancel.
+  const busy = !!action && action.kind !== "doctor";
+  const running = loop.status === "running" && !busy;
+  const ending =
+    loop.reason &&
+    (loop.standing === "died" ? loop.reason : `${capital(loop.standing)}. ${loop.reason}`);
   const several = loop.underway.length > 0 && Math.max(loop.jobs, loop.underway.length) > 1;
   const line = running
     ? (loop.reason ?? (several ? tally(loop.underway) : loop.doing) ?? "Checking the gates")
@@ -89,10 +103,10 @@ export function LoopPage({ loop }: { loop: LoopSummary }) {
       <header class="heading">
         <div class="row">
           <span class="faint clip wide-only crumb" title={loop.repository}>
-            {lastPart(loop.repository)} /
+            {placeOf(loop)} /
           </span>
           <h1 class="clip">{loop.loop}</h1>
-          <Badge kind={loop.status} />
+          <Standing loop={loop} />
           <span class="grow" />
           {loop.status === "needs-review" && (
             <Button label="Mark reviewed" icon={Check} onClick={() => markReviewed(loop)} />
@@ -101,15 +115,26 @@ export function LoopPage({ loop }: { loop: LoopSummary }) {
           {running ? (
             <Button key="stop" label="Stop" icon={Square} onClick={() => stop(loop)} />
           ) : (
-            <Button key="run" label="Run" icon={Play} look="primary" onClick={() => start(loop)} />
+            <Button
+              key="run"
+              label="Run"
+              icon={Play}
+              look="primary"
+              disabled={busy}
+              onClick={() => start(loop)}
+            />
           )}
           <More />
         </div>
         <div class="row faint doing">
           <span class="clip" title={line}>
-            {line}
+            {starting.value.includes(loop.id) && !running ? (
+              "Starting the run…"
+            ) : (
+              <Said text={line} />
+            )}
           </span>
-          {loop.active_at !== null && <Heartbeat at={loop.active_at} />}
+          {running && loop.active_at !== null && <Heartbeat at={loop.active_at} />}
         </div>
         {several && <Jobs loop={loop} />}
         <div class="row wrap tabline">
@@ -135,6 +160,11 @@ export function LoopPage({ loop }: { loop: LoopSummary }) {
         </div>
       </header>
       <ActionBars loop={loop} />
+      {running && loop.stopping && (
+        <Notice tone="warning" text="It was asked to stop, and starts no further iteration.">
+          <Button label="Keep running" onClick={() => keepRunning(loop)} />
+        </Notice>
+      )}
       {loop.problem && (
         <Notice tone="bad" text={loop.problem.replaceAll(`${loop.repository}/`, "")} />
       )}

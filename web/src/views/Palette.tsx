@@ -10,8 +10,8 @@ function matching(commands: Command[], query: string) {
   const rank = ({ title }: Command) =>
     Number(title.toLowerCase() === wanted) + Number(title.toLowerCase().startsWith(wanted));
   return commands
-    .filter(({ title, note = "" }) =>
-      wanted.split(/\s+/).every((word) => `${title} ${note}`.toLowerCase().includes(word)),
+    .filter(({ title, note = "", also = "" }) =>
+      wanted.split(/\s+/).every((word) => `${title} ${note} ${also}`.toLowerCase().includes(word)),
     )
     .sort((a, b) => rank(b) - rank(a));
 }

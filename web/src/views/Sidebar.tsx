@@ -1,16 +1,22 @@
 import { computed, signal } from "@preact/signals";
 import { CircleAlert, Inbox, Plus } from "lucide-preact";
 import { useLayoutEffect } from "preact/hooks";
-import { dollars, lastPart } from "../format";
-import { inbox, link, loops, route } from "../store";
+import { dollars } from "../format";
+import { inbox, link, loops, placeOf, route, sidebarOpen } from "../store";
 import type { LoopSummary } from "../types";
-import { Badge, Button } from "../ui/basics";
+import { Button } from "../ui/basics";
 import { arrows } from "../ui/Rows";
+import { Standing } from "../ui/Standing";
 
 export const only = signal<LoopSummary["status"] | null>(null);
 export const listed = computed(() =>
   (loops.value ?? []).filter((loop) => !only.value || loop.status === only.value),
 );
+
+export function showOnly(status: LoopSummary["status"] | null) {
+  only.value = status;
+  sidebarOpen.value = true;
+}
 
 function Item({ loop }: { loop: LoopSummary }) {
   const { id, tab } = route.value;
@@ -18,7 +24,7 @@ function Item({ loop }: { loop: LoopSummary }) {
     <a class="item loop" href={link(loop.id, tab)} aria-current={loop.id === id}>
       <span class="row">
         <strong class="grow clip">{loop.loop}</strong>
-        <Badge kind={loop.status} />
+        <Standing loop={loop} />
       </span>
       <small class="row">
         {loop.problem ? (
@@ -30,7 +36,7 @@ function Item({ loop }: { loop: LoopSummary }) {
             {loop.done} of {loop.total} done
           </span>
         )}
-        {!!loop.cost_usd && <span>{dollars(loop.cost_usd)}</span>}
+        {!!loop.total_cost_usd && <span title="Spent in all">{dollars(loop.total_cost_usd)}</span>}
       </small>
     </a>
   );
@@ -58,7 +64,7 @@ export function Sidebar({ width, onNew }: { width: number; onNew: () => void }) 
           <div key={loop.id}>
             {listed.value[n - 1]?.repository !== loop.repository && (
               <h2 class="label group clip" title={loop.repository}>
-                {lastPart(loop.repository)}
+                {placeOf(loop)}
               </h2>
             )}
             <Item loop={loop} />

@@ -2,11 +2,11 @@ import { CircleCheck, CircleX } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { call, Refusal, withPath } from "../api";
-import { draftOf, keepDraft } from "../drafts";
+import { type Basis, draftOf, keepDraft } from "../drafts";
 import { MOD } from "../format";
 import { attempt, dialog, reloadFiles, say } from "../store";
 import type { FileContent, FileEntry, FileProblem, MergedText } from "../types";
-import { Button, Keys, Notice } from "../ui/basics";
+import { Button, Keys, Notice, Said } from "../ui/basics";
 import type { Editor } from "../ui/codemirror";
 import { Diff } from "../ui/Diff";
 import { close, Modal } from "../ui/dialogs";
@@ -39,9 +39,10 @@ export function TextFile({ id, path, role, read, children }: Props) {
   const learn = (content: FileContent) => setKnown({ after: latest.current.read, content });
 
   useEffect(() => {
-    function edited(text: string) {
+    function edited(text: string, basis?: Basis) {
       const { disk } = latest.current;
-      const from = draftOf(id, path) ?? { base: disk?.text ?? "", version: disk?.version ?? "" };
+      const from = basis ??
+        draftOf(id, path) ?? { base: disk?.text ?? "", version: disk?.version ?? "" };
       keepDraft(id, path, text === disk?.text ? null : { ...from, text });
     }
     const opening = import("../ui/codemirror").then(({ openEditor }) => {
@@ -53,7 +54,7 @@ export function TextFile({ id, path, role, read, children }: Props) {
     return () => void opening.then((opened) => opened?.destroy());
   }, [id, path]);
 
-  useLayoutEffect(() => editor?.show(text, false), [editor, text]);
+  useLayoutEffect(() => editor?.show(text), [editor, text]);
   useEffect(() => {
     if (draft && draft.text === disk?.text) keepDraft(id, path, null);
   }, [id, path, draft, disk]);
@@ -97,12 +98,10 @@ export function TextFile({ id, path, role, read, children }: Props) {
   function replace(text: string, over: FileContent) {
     close();
     learn(over);
-    editor?.show(text, true);
-    keepDraft(
-      id,
-      path,
-      text === over.text ? null : { text, base: over.text, version: over.version },
-    );
+    const to = { base: over.text, version: over.version };
+    const { base, version } = draftOf(id, path) ?? to;
+    editor?.show(text, { from: { base, version }, to });
+    keepDraft(id, path, text === over.text ? null : { ...to, text });
   }
 
   async function compare() {
@@ -168,7 +167,9 @@ export function TextFile({ id, path, role, read, children }: Props) {
         {problem ? (
           <button type="button" class="problem" onClick={() => editor?.goTo(problem.line)}>
             <CircleX size={13} />
-            Line {problem.line}: {problem.message}
+            <span>
+              Line {problem.line}: <Said text={problem.message} />
+            </span>
           </button>
         ) : (
           problems &&

@@ -7,26 +7,22 @@ live elsewhere in the checkout; those are named from its root, with a slash: `/d
 import difflib
 import hashlib
 import itertools
-import json
 import os
-import re
 import stat
 import tempfile
-import tomllib
+import unicodedata
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from ralph import plans
 from ralph.api.history import last_flags
 from ralph.api.status import plan_of
-from ralph.config import BadSetting, parse_settings, read_settings
+from ralph.config import read_settings
 from ralph.core.state import State
-from ralph.core.tasks import Plan
 from ralph.engine.inputs import find_plan, plan_path
 from ralph.errors import BadInput
-from ralph.plans.documents import Document
+from ralph.plans.documents import Document, NoTasks
 from ralph.plans.reading import split_part
 from ralph.plans.writing import locked
 from ralph.store.loops import Loop
@@ -86,10 +82,12 @@ class LoopFiles:
         self.loop = loop
         self.folder = loop.folder.resolve()
         self.plan: Path | None = None
+        self.plan_is_empty = False
         self.roles: dict[Path, Role | None] = {self.folder / "memory.md": "memory"}
         try:
             plan, _ = plan_of(loop, state)
-        except BadInput:
+        except BadInput as fault:
+            self.plan_is_empty = isinstance(fault, NoTasks) and bool(fault.add)
             self.plan = _unreadable_plan(loop, state)
             self.roles |= dict.fromkeys(_parts_of(self.plan), "plan")
         else:
@@ -130,6 +128,10 @@ class LoopFiles:
     def locate(self, name: str) -> Path:
         """The path of one of the loop's files, which need not exist. Links are refused."""
         path = self._elsewhere.get(name)
+        if name.endswith("/"):
+            raise NotFound(f"{name!r} would be a folder. Name a file in it, as in {name}notes.md.")
+        if not _can_be_shown(name):
+            raise NotFound(f"{name!r} has a control character in it. Rename the file.")
         if path is None and _allowed(PurePosixPath(name)):
             path = self.folder / name
         if path is None or os.path.realpath(path) != str(path):
@@ -188,9 +190,19 @@ class LoopFiles:
             source, target = self._movable(name), self._vacant(to)
             target.parent.mkdir(parents=True, exist_ok=True)
             source.rename(target)
+            self._remove_empty_folders(source)
 
     def delete(self, name: str) -> None:
-        self._movable(name).unlink()
+        (path := self._movable(name)).unlink()
+        self._remove_empty_folders(path)
+
+    def _remove_empty_folders(self, above: Path) -> None:
+        """The list shows only files, so an empty folder would stay unseen."""
+        with suppress(OSError):
+            for folder in above.parents:
+                if self.folder not in folder.parents or folder == self.plan:
+                    break
+                folder.rmdir()
 
     def _alone(self) -> AbstractContextManager[None]:
         """Take the plan's lock, so that a run can't mark a task in the middle of a save."""
@@ -225,7 +237,28 @@ class LoopFiles:
             raise BadInput(f"{name} can't be merged as text. Keep one of the two versions.")
         changes = difflib.unified_diff(base.split("\n"), disk.text.split("\n"), lineterm="")
         diff = "\n".join(list(changes)[2:])
+        if done.returncode and (joined := _join_neighbours(base, mine, disk.text)) is not None:
+            return MergedText(joined, True, diff, disk)
         return MergedText(done.stdout.decode(), not done.returncode, diff, disk)
+
+
+def _join_neighbours(base: str, *sides: str) -> str | None:
+    """Join edits of lines that touch but differ, which git takes for a conflict."""
+    lines, edits = base.split("\n"), set()
+    for side in (text.split("\n") for text in sides):
+        changes = difflib.SequenceMatcher(None, lines, side).get_opcodes()
+        edits |= {(a, b, tuple(side[c:d])) for kind, a, b, c, d in changes if kind != "equal"}
+    for one, next_one in itertools.pairwise(ordered := sorted(edits)):
+        if next_one[0] < one[1] or one[:2] == next_one[:2]:
+            return None
+    for start, end, new in reversed(ordered):
+        lines[start:end] = new
+    return "\n".join(lines)
+
+
+def _can_be_shown(name: str) -> bool:
+    """Any space will do, such as macOS's in a screenshot's name, and so will an emoji's joiner."""
+    return all(c.isprintable() or c == "\u200d" or unicodedata.category(c) == "Zs" for c in name)
 
 
 def _allowed(name: PurePosixPath | Path) -> bool:
@@ -233,7 +266,7 @@ def _allowed(name: PurePosixPath | Path) -> bool:
         bool(name.parts)
         and not name.is_absolute()
         and name.parts[0].lower() != "history"
-        and all(part.isprintable() and not part.startswith(".") for part in name.parts)
+        and all(_can_be_shown(part) and not part.startswith(".") for part in name.parts)
     )
 
 
@@ -257,52 +290,3 @@ def _parts_of(plan: Path | None) -> list[Path]:
 
 def _version(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class FileProblem:
-    line: int
-    message: str
-
-
-def problems_in(files: LoopFiles, name: str, text: str) -> list[FileProblem]:
-    """Check edited text with the readers that a run uses. They stop at the first problem."""
-    path, root = files.locate(name), files.loop.root
-    role = files.roles.get(path)
-    try:
-        if role == "settings":
-            parse_settings(text, name)
-        elif role == "plan" and files.plan:
-            copy = {str(path): text.encode(errors="replace")}
-            plans.load_copy(Plan("", files.plan, (), sequence=False), root, copy)
-        elif path.suffix == ".json" and text.strip():
-            json.loads(text)
-        elif path.suffix == ".toml":
-            tomllib.loads(text)
-    except BadSetting as fault:
-        return [FileProblem(fault.line or 1, ": ".join(filter(None, [fault.where, fault.problem])))]
-    except (BadInput, ValueError, RecursionError) as fault:
-        return [_placed(str(fault), text, path, root)]
-    return []
-
-
-def _placed(message: str, text: str, path: Path, root: Path) -> FileProblem:
-    message = re.sub(rf"^{re.escape(str(path))}[,:] ", "", message).replace(f"{root}/", "")
-    if found := re.search(r"\bline (\d+)", message):
-        return FileProblem(int(found[1]), message.removeprefix(f"{found[0]}: "))
-    # A fault in a task is named by the task's id, and often by the value or key that is wrong.
-    at = 0
-    if task := re.search(r"\b[Tt]ask ['\"]?([\w.-]*\w)", message):
-        id = re.escape(task[1])
-        declared = re.search(rf'"id"\s*:\s*"?{id}(?![\w.-])', text)
-        if found := declared or re.search(rf"(?<![\w.-]){id}(?![\w.-])", text):
-            at = found.start()
-        message_after = message[task.end() :]
-    else:
-        message_after = message
-    following = re.compile(r'"id"\s*:').search(text, at + 1) if task else None
-    for word in re.findall(r"[\w.-]*\w", message_after):
-        if (found_at := text.find(f'"{word}"', at, following.start() if following else None)) >= 0:
-            at = found_at
-            break
-    return FileProblem(text.count("\n", 0, at) + 1, message)

@@ -7,17 +7,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralph import agents, plans, project
+from ralph.api.app.folders import repository_for
+from ralph.api.app.proposal_form import remember, request_from
 from ralph.api.demo import SCRIPT_ONLY, demo_loop
 from ralph.api.detached import start_detached
 from ralph.api.find_loop import new_loop
 from ralph.api.starting.init import existing_plan, init_loop
-from ralph.config import read_settings
+from ralph.config import BadSetting, read_settings
 from ralph.core.agent_names import AGENT_NAMES
 from ralph.core.gate_list import gates_for
 from ralph.core.text import show_duration
 from ralph.errors import BadInput
 from ralph.repo import Checkout
 from ralph.store.loops import Loop
+
+_FIELD_FAULTS = {
+    "limits.iterations": "Iterations takes a whole number greater than 0.",
+    "limits.cost_usd": "Cost ceiling takes a finite amount greater than 0, such as 25.",
+    "limits.time": "That is not a duration. Time takes one such as 45m or 8h.",
+    "goal": "The goal is empty. Say what should be reached.",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,11 @@ class Choices:
     gates: list[str] | None = None  # the names of the detected gates to keep; default: all
     commands: list[str] = field(default_factory=list)  # more gates
     limits: dict[str, str | float] = field(default_factory=dict)
+    idea: str | None = None  # this or a PRD's text waits for the planner
+    prd: str | None = None
+    goal: str | None = None
+    own_plan: bool = False  # start a new plan even if the repository has one
+    make_repository: bool = False  # make the folder, and make it a git repository, if need be
 
 
 def root_at(typed: str) -> Path:
@@ -77,7 +91,27 @@ def _plans_in(root: Path) -> list[Path]:
 
 
 def create(chosen: Choices) -> Loop:
-    loop = new_loop(chosen.name, root_at(chosen.repository))
+    sources = chosen.idea, chosen.prd, chosen.goal, chosen.tasks
+    if sum(source is not None for source in sources) > 1:
+        raise BadInput("Start from one of an idea, a PRD, a goal and a plan.")
+    text = chosen.prd if chosen.idea is None else chosen.idea
+    request = None if text is None else request_from(text, is_prd=chosen.prd is not None)
+    with repository_for(chosen.repository, chosen.make_repository) as root:
+        loop = new_loop(chosen.name, root)
+        try:
+            _write(loop, chosen, own_plan=chosen.own_plan or bool(request))
+        except BadSetting as bad:
+            raise BadInput(_about_field(bad)) from None
+    if request:
+        remember(loop, request)
+    return loop
+
+
+def _about_field(bad: BadSetting) -> str:
+    return _FIELD_FAULTS.get(bad.where) or f"{bad.where}: {bad.problem}"
+
+
+def _write(loop: Loop, chosen: Choices, own_plan: bool) -> None:
     detected = project.detect_gates(loop.root)
     kept = tuple(gate for gate in detected if chosen.gates is None or gate.name in chosen.gates)
     init_loop(
@@ -87,8 +121,9 @@ def create(chosen: Choices) -> Loop:
         gates=[*kept, *gates_for(list(filter(str.strip, chosen.commands)), kept)],
         limits={name: _as_number(value) for name, value in chosen.limits.items()},
         tasks=Path(chosen.tasks) if chosen.tasks else None,
+        goal=chosen.goal,
+        own_plan=own_plan and not chosen.tasks,
     )
-    return loop
 
 
 def _as_number(typed: str | float) -> str | float:

@@ -8,19 +8,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from ralph.api.app.app_wording import in_app_words
 from ralph.api.app.loop_files import LoopFiles, NotFound
+from ralph.api.doctor import Diagnosis
 from ralph.api.find_loop import repository_root
+from ralph.api.planning.saved_plans import saved_plans
 from ralph.api.report.records import Iteration
+from ralph.api.standing import Standing
 from ralph.api.status import Status, TaskRow, status_of
 from ralph.core import events as e
 from ralph.core.state import State, Underway
 from ralph.core.tasks import TaskKind
+from ralph.core.text import show_task
 from ralph.errors import CannotWork, RalphError
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop, known_loops, loops_in
 from ralph.store.places import user_settings_file
 
 _CLOCK_SLACK_NS = 20_000_000  # files are stamped from a coarse clock
+_AGENTS_WORDS = ("question", "blocked")  # what a task is parked for, when its reason is quoted
 _FRESH_SECONDS = 0.2  # several windows that ask at once share one look
 
 
@@ -45,7 +51,10 @@ class LoopSummary:
     repository: str
     status: Literal["idle", "running", "needs-review"]
     outcome: e.Outcome | None
+    standing: Standing  # now: the outcome, unless the loop has changed since
     reason: str | None
+    stopping: bool
+    proposal_waits: bool
     problem: str | None
     done: int
     total: int
@@ -54,6 +63,8 @@ class LoopSummary:
     underway: list[Underway]
     cost_usd: float | None  # of the last run
     cost_is_partial: bool
+    total_cost_usd: float | None  # of all runs, and of planning
+    run_iterations: int
     cost_limit_usd: float | None
     active_at: float | None  # when a running loop last showed a sign of life
     again: str | None  # the last run's command, if it had flags
@@ -79,7 +90,7 @@ def alerts(before: list[LoopSummary], now: list[LoopSummary]) -> list[tuple[Loop
     for loop in now:
         if old := earlier.get(loop.id):
             if new := [need for need in loop.needs if need not in old.needs]:
-                found.append((loop, f"{new[0].task.id}: {new[0].reason}"))
+                found.append((loop, f"{show_task(new[0].task.id, 'Task')}: {new[0].reason}"))
             elif loop.status == "needs-review" != old.status and loop.outcome != "stopped":
                 found.append((loop, loop.reason or "The run has ended."))
     return found
@@ -92,6 +103,7 @@ class WatchedLoop:
         self.loop = loop
         self.lock = threading.RLock()
         self.events: list[e.Event] = []
+        self.findings: list[Diagnosis] = []  # of the last check of its set-up
         self._journal: Journal | None = None
         self._inode = 0
         self._head_log = loop.root / ".git/logs/HEAD"
@@ -117,8 +129,12 @@ class WatchedLoop:
             self._journal, self.state, self.events = None, State(), []
             self.status = replace(status_of(loop, self.state), problem=str(problem))
         self.files = LoopFiles(loop, self.state)
+        self._put_in_app_words()
+        last = saved_plans(loop)[-1:]
+        self._proposal_waits = any(not saved.accepted for saved in last)
         self.iterations: list[Iteration] | None = None  # worked out when first asked for
         sources = [loop.journal_file, loop.folder, user_settings_file(), *self.files.roles]
+        sources += [loop.history / "plans", *(saved.folder for saved in last)]
         sources += [self.files.plan] if self.files.plan else []
         sources += [loop.root] if self.status.problem else []  # a plan may turn up there
         if sources != self._sources:
@@ -127,6 +143,13 @@ class WatchedLoop:
             if any(stamp and stamp[1] > began for stamp in seen[1]):
                 return
         self._seen = seen
+
+    def _put_in_app_words(self) -> None:
+        reason, problem = self.status.reason, self.status.problem
+        asked = [row.reason or "" for row in self.status.tasks if row.parked_for in _AGENTS_WORDS]
+        self._reason = reason and in_app_words(reason, quoted=asked)
+        # An empty plan is no fault here: Tasks offers to fill it.
+        self._problem = None if self.files.plan_is_empty else problem and in_app_words(problem)
 
     def _catch_up(self) -> State:
         file = self.loop.journal_file
@@ -150,8 +173,11 @@ class WatchedLoop:
                 repository=status.repository,
                 status=status.status,
                 outcome=status.outcome,
-                reason=status.reason,
-                problem=status.problem,
+                standing=status.standing,
+                reason=self._reason,
+                stopping=status.stopping,
+                proposal_waits=self._proposal_waits,
+                problem=self._problem,
                 done=sum(task.status == "done" for task in tasks),
                 total=len(tasks),
                 doing=f"{doing.id} {doing.title}" if doing else None,
@@ -159,6 +185,8 @@ class WatchedLoop:
                 underway=status.underway,
                 cost_usd=run.cost_usd if run else None,
                 cost_is_partial=bool(run and run.cost_is_partial),
+                total_cost_usd=status.cost_usd,
+                run_iterations=run.iterations if run else 0,
                 cost_limit_usd=run.limits.get("cost_usd") if run else None,
                 active_at=self._active_at() if status.status == "running" else None,
                 again=start.command if start and start.flags else None,
@@ -174,7 +202,9 @@ class WatchedLoop:
     def _need(self, task: TaskRow, why: e.ParkedFor) -> WaitingTask:
         ref = task.ref
         held = self.candidate_of(ref) if why == "approval" else None
-        return WaitingTask(ref, why, task.reason or "", task.kind, held)
+        reason = task.reason or ""
+        reason = reason if why in _AGENTS_WORDS else in_app_words(reason)
+        return WaitingTask(ref, why, reason, task.kind, held)
 
     def candidate_of(self, task: e.TaskRef) -> str | None:
         record = self.state.records.get(task.key)

@@ -145,6 +145,12 @@ def offer_of(loop: Loop, saved: SavedPlan) -> Offer:
         ) from None
 
 
+def replace_answer(loop: Loop, saved: SavedPlan, answer: str) -> None:
+    """Keep a person's edit of the proposal, or raise UnusableAnswer."""
+    parse_plan_proposal(answer, _current_plan(loop, saved.request, {}).terms)
+    saved.keep(answer)
+
+
 def accept(loop: Loop, offer: Offer) -> list[Task]:
     """Write what was offered, and return the new tasks as the plan has them."""
     request, proposal = offer.saved.request, offer.proposal

@@ -53,14 +53,23 @@ def _folders(loop: Loop) -> list[Path]:
     return sorted((loop.history / "plans").glob("[0-9]" * 4))
 
 
-def saved_plans(loop: Loop) -> list[SavedPlan]:
-    """The saved requests that have an answer, oldest first."""
-    sheets = []
+def _requests(loop: Loop) -> list[SavedPlan]:
+    found = []
     for folder in _folders(loop):
         with suppress(*versioned.UNREADABLE):
             request = PlanRequest(**versioned.read(folder / "request.json", VERSION))
-            sheets.append(SavedPlan(folder, request))
-    return [saved for saved in sheets if saved.answer_file.exists()]
+            found.append(SavedPlan(folder, request))
+    return found
+
+
+def saved_plans(loop: Loop) -> list[SavedPlan]:
+    """The saved requests that have an answer, oldest first."""
+    return [saved for saved in _requests(loop) if saved.answer_file.exists()]
+
+
+def last_request(loop: Loop) -> SavedPlan | None:
+    """The newest request, whether or not it has an answer."""
+    return next(reversed(_requests(loop)), None)
 
 
 def new_saved_plan(loop: Loop, request: PlanRequest) -> SavedPlan:

@@ -46,6 +46,7 @@ def init_loop(
     goal: str | None = None,
     target: float | None = None,
     setup: str | None = None,
+    own_plan: bool = False,  # start a new plan even if the repository has one
 ) -> NewLoop:
     """Create a loop, detecting what isn't given. No existing file changes."""
     if loop.exists():
@@ -60,7 +61,7 @@ def init_loop(
     if is_address(tasks):
         layer["tasks"] = tasks
     elif not goal:
-        if named := tasks or existing_plan(loop, tickets=recipe == "tickets"):
+        if not own_plan and (named := tasks or existing_plan(loop, tickets=recipe == "tickets")):
             path = loop.root / named
             own_prompt = plans.load(path, loop.root if loop.inside(path) else None).prompt_file
         else:

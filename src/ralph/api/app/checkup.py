@@ -1,0 +1,30 @@
+"""`ralph doctor` for the app: its findings are kept, so that any page can show and fix them."""
+
+from dataclasses import replace
+
+from ralph.api.app.app_wording import in_app_words
+from ralph.api.app.long_actions import Progress
+from ralph.api.app.loop_files import Conflict
+from ralph.api.app.overview import WatchedLoop
+from ralph.api.doctor import diagnose
+from ralph.api.environment.fixes import apply_fixes
+
+
+def check_set_up(one: WatchedLoop, job: Progress) -> None:
+    """Findings show as they are made. A check that is cut short leaves none."""
+    loop, one.findings = one.loop, []
+    try:
+        for finding in diagnose(loop.name, {}, loop.root, job.interrupt):
+            one.findings.append(replace(finding, text=in_app_words(finding.text)))
+            job.lines.append(one.findings[-1].text.partition("\n")[0])
+    except Exception:
+        one.findings = []
+        raise
+
+
+def apply_fix(one: WatchedLoop, text: str) -> None:
+    """Write the fix that the last check offered in these words to loop.toml."""
+    offered = [fix for finding in one.findings for fix in finding.fixes if fix.text == text]
+    if not offered:
+        raise Conflict("The last check didn't offer that fix. Check the set-up again.")
+    apply_fixes(one.loop, offered[:1])
