@@ -12,6 +12,7 @@ from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
 from ralph.api.red_start import Ask, check_start
 from ralph.api.report import write_report
+from ralph.api.revising.following import PullRequestFollower
 from ralph.api.session import MakeExecutor, log_writer, open_run, sandbox_for_run, without_secrets
 from ralph.api.starting.loop_file import formatter_files
 from ralph.config import Layer, save_settings
@@ -115,7 +116,9 @@ def _all_the_work(run: Run, notify: Callable[[e.RunEnded], None]) -> e.RunEnded:
         write_report(run.loop)
         notify(ending)
 
-    return in_rounds(run, learning(until_dry(with_closing_criteria(work_through_plan))), tell)
+    follower = PullRequestFollower(run)
+    work = follower.around(learning(until_dry(with_closing_criteria(work_through_plan))))
+    return in_rounds(run, work, tell, follower.while_waiting)
 
 
 def _create(inputs: LoopInputs, flags: Layer) -> None:

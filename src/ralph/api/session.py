@@ -26,6 +26,7 @@ from ralph.store.places import cache_folder, data_folder
 from ralph.store.waiting import locked_or_borrowed
 from ralph.system.files import explaining_full_disk, remove_abandoned
 from ralph.system.secrets import whole_environment, withheld
+from ralph.trackers.github import GitHubClient
 from ralph.work.agent_process import scratch_with_unrecorded_spend
 from ralph.work.executor import Executor
 from ralph.work.local_executor import LocalExecutor
@@ -149,6 +150,7 @@ def without_secrets(inputs: LoopInputs) -> Iterator[Callable[[LoopInputs], None]
 
     def hide(inputs: LoopInputs) -> None:
         environment, names = whole_environment(), inputs.source.token_variables
+        names += GitHubClient.variables if inputs.settings.from_pr else ()
         tokens = [inputs.source.token, *(environment.get(name, "").strip() for name in names)]
         long = [token for token in tokens if len(token) >= _LEAST_TOKEN]
         copies = [name for name, value in environment.items() if any(t in value for t in long)]

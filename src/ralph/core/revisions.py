@@ -16,7 +16,18 @@ _FROM_OTHERS = (
 def with_revisions(task: Task, state: State) -> Task:
     """The task with each change that is asked of it as one more criterion."""
     asked = tuple(request_text(one.asked) for one in state.revisions.get(task.key, ()))
-    return replace(task, criteria=(*task.criteria, *asked), revisions=asked) if asked else task
+    if not asked:
+        return task
+    asked += tuple(
+        f"Asked for earlier and made, so keep it: {request_text(_in_brief(one))}"
+        for one in state.revised.get(task.key, ())
+        if one.author or not one.source  # a check has no author
+    )
+    return replace(task, criteria=(*task.criteria, *asked), revisions=asked)
+
+
+def _in_brief(asked: e.RevisionAsked) -> e.RevisionAsked:
+    return replace(asked, text=summary(asked), comments=())
 
 
 def request_text(asked: e.RevisionAsked) -> str:

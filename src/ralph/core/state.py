@@ -164,6 +164,7 @@ class State:
     task_hints: dict[str, list[str]] = field(default_factory=dict)  # for one task alone, by key
     task_hints_given: dict[int, int] = field(default_factory=dict)  # by iteration under way
     revisions: dict[str, list[PendingRevision]] = field(default_factory=dict)  # by task
+    revised: dict[str, list[e.RevisionAsked]] = field(default_factory=dict)  # the latest made
     # What was taken from the pull request, by source: the commit that dealt with it, or "".
     from_pull_request: dict[str, str] = field(default_factory=dict)
     sync: e.SyncTaskAdded | None = None  # until that merge lands
@@ -345,7 +346,7 @@ class State:
 
     def _apply_to_revisions(self, event: e.Event) -> None:
         match event:
-            case e.RevisionAsked():
+            case e.RevisionAsked() if event.source not in self.from_pull_request:
                 self._revise(event)
             case e.IterationStarted() if event.agent:
                 for revision in self.revisions.get(event.task.key, ()):
@@ -357,12 +358,11 @@ class State:
                 for revision in self.revisions.pop(event.task.key, ()):
                     if revision.missed:
                         self._revise(revision.asked)
-                    elif source := revision.asked.source:
-                        commit = self.landed.get(event.task, "")
-                        is_new = commit not in revision.asked.landed
-                        self.from_pull_request[source] = commit if is_new else ""
+                    else:
+                        self._note_revised(revision.asked)
             case e.TaskReopened() if event.revert:
                 self.revisions.pop(event.task.key, None)
+                self.revised.pop(event.task.key, None)
 
     def _revise(self, asked: e.RevisionAsked) -> None:
         busy = any(start.task == asked.task for start in self.underway.values())
@@ -375,6 +375,13 @@ class State:
         self.parked.pop(asked.task.key, None)
         self.run.streaks.pop(asked.task.key, None)
         self._await_attempt(asked.task)
+
+    def _note_revised(self, asked: e.RevisionAsked) -> None:
+        """If nothing landed, it was needless or a person took it back."""
+        if (commit := self.landed.get(asked.task)) and commit not in asked.landed:
+            self.revised[asked.task.key] = [*self.revised.get(asked.task.key, [])[-4:], asked]
+            if asked.source:
+                self.from_pull_request[asked.source] = commit
 
     def _await_attempt(self, task: e.TaskRef) -> None:
         """Keep work from before a request for a change from finishing the task."""

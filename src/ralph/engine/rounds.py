@@ -17,6 +17,7 @@ from ralph.engine.mark_done import mark_done_tasks
 from ralph.engine.run import Run
 from ralph.engine.startup import ask_goal_anew, verify_landed
 from ralph.errors import BadInput
+from ralph.store.waiting import lending
 
 Work = Callable[[Run], e.RunEnded]
 
@@ -31,7 +32,7 @@ def check_rounds(inputs: LoopInputs) -> None:
             "--watch and --every don't go together: one starts on new tasks, the other by the "
             "clock. Give one, in the flags and loop.toml together."
         )
-    if settings.watch and settings.goal:
+    if settings.watch and settings.goal and not settings.from_pr:
         raise BadInput(
             "--watch waits for new tasks, and a goal gets none. Name a plan with --tasks, "
             "or repeat the goal with --every."
@@ -44,11 +45,16 @@ def check_rounds(inputs: LoopInputs) -> None:
         )
 
 
-def in_rounds(run: Run, work: Work, notify: Callable[[e.RunEnded], object]) -> e.RunEnded:
+def in_rounds(
+    run: Run,
+    work: Work,
+    notify: Callable[[e.RunEnded], object],
+    while_waiting: Callable[[], object] = lambda: None,
+) -> e.RunEnded:
     """Do the work once, or in rounds. `notify` gets each notable ending but the last."""
     if not _repeats(run.settings):
         return work(run)
-    return _Rounds(run, work, notify, run.inputs.plan.branch).go()
+    return _Rounds(run, work, notify, while_waiting, run.inputs.plan.branch).go()
 
 
 def _repeats(settings: Settings) -> bool:
@@ -63,10 +69,11 @@ class RoundSnapshot:
     parked: frozenset[str]  # keys
     hints: int
     passed_over: frozenset[Task]  # ready, and yet the round ended
+    sync: e.SyncTaskAdded | None = None
 
     def answered(self, state: State) -> bool:
-        """Whether a person has answered, approved, sent back or reopened a parked task."""
-        return not self.parked <= state.parked.keys()
+        """Whether a person has acted on a parked task, or has begun or given up a sync."""
+        return not self.parked <= state.parked.keys() or state.sync != self.sync
 
     def still_parked(self, plan: Plan, settings: Settings, state: State) -> list[TaskRef]:
         """The tasks that stay parked, since they weren't edited and no hint was given."""
@@ -74,6 +81,7 @@ class RoundSnapshot:
         if len(state.hints) > self.hints:
             return spent
         edited = {task.key for task in plan.tasks if task not in self.tasks}
+        edited |= {key for key, hints in state.task_hints.items() if hints}
         edited -= {ref.key for ref in spent}
         return [parked.task for key, parked in state.parked.items() if key not in edited]
 
@@ -90,6 +98,7 @@ class _Rounds:
     run: Run
     work: Work
     notify: Callable[[e.RunEnded], object]
+    while_waiting: Callable[[], object]
     wanted_branch: str | None  # as the plan had it at the start
     number: int = 0
     last: e.RunEnded | None = None
@@ -112,7 +121,9 @@ class _Rounds:
                 if self._is_final(ending):
                     return ending
                 self._end_round(ending, idle)
-            if ending := self._wait_for_next_round(snapshot):
+            with lending(run.loop, run.stop_requested):
+                ending = self._wait_for_next_round(snapshot)
+            if ending:
                 return ending
             self._start_round(snapshot)
 
@@ -135,7 +146,9 @@ class _Rounds:
             run.started_tasks.get(t.key, t) if t.key in state.parked else t for t in plan.tasks
         )
         old_hints = sum(hint in hints for hint in state.hints)
-        return RoundSnapshot(frozenset(tasks), frozenset(state.parked), old_hints, frozenset(ready))
+        return RoundSnapshot(
+            frozenset(tasks), frozenset(state.parked), old_hints, frozenset(ready), state.sync
+        )
 
     def _end_round(self, ending: e.RunEnded, idle: bool) -> None:
         run, is_news = self.run, not idle or ending != self.last
@@ -186,7 +199,9 @@ class _Rounds:
 
         def over() -> bool:
             nonlocal next_look, seen
-            if (began := time.monotonic()) >= next_look:
+            if time.monotonic() >= next_look:
+                self.while_waiting()
+                began = time.monotonic()
                 run.reload()
                 self._tick()
                 if settings.watch:
@@ -203,6 +218,9 @@ class _Rounds:
             )
 
         reason = f"Watching {one_line(run.inputs.plan_name or '')} for new tasks"
+        if settings.from_pr:
+            also = "" if settings.goal else f", and {one_line(run.inputs.plan_name or '')}"
+            reason = f"Watching the pull request{also}"
         if self.due:
             clock = show_moment(self.due)
             reason = f"Waiting for the next round, at {clock}"

@@ -22,13 +22,14 @@ def is_waiting(loop: Loop) -> bool:
 
 
 @contextmanager
-def lending(loop: Loop, wait: Callable[[Callable[[], bool]], object]) -> Iterator[None]:
-    """For a run between rounds. Afterwards `wait` is given the test that no command is at work."""
+def lending(loop: Loop, poll: Callable[[], object]) -> Iterator[None]:
+    """For a run between rounds. Afterwards it calls `poll` until no command is at work."""
     with (loop.history / _WAITING).open("a") as lock:
         lock_file(lock)
         yield
-    if _is_held(loop, _BORROWED):
-        wait(lambda: not _is_held(loop, _BORROWED))
+    while _is_held(loop, _BORROWED):
+        poll()
+        time.sleep(0.1)
 
 
 @contextmanager

@@ -98,7 +98,12 @@ class Api:
         self._client.close()
 
     def request(
-        self, method: str, url: str, body: object = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        url: str,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        follow: bool = True,
     ) -> "httpx.Response":
         import httpx
 
@@ -116,7 +121,7 @@ class Api:
             except (httpx.HTTPError, httpx.InvalidURL) as problem:
                 said = self.quoted(str(problem) or type(problem).__name__).rstrip(".")
                 raise TrackerError(f"{self.name} can't be reached at {self.url}: {said}.") from None
-            if not reply.has_redirect_location:
+            if not (follow and reply.has_redirect_location):
                 return reply
             url = urljoin(url, reply.headers["location"])
         raise TrackerError(f"{self.name} keeps redirecting.")

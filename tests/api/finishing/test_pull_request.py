@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pytest
 
@@ -8,51 +7,15 @@ from ralph.api.finishing.pull_request import open_pull_request
 from ralph.errors import CannotWork
 from support.finished import commit_only, finished
 from support.parts import git
+from support.pull_requests import give_remote
 
-# Takes only flags that gh's manual has, and refuses what GitHub would.
-GH = """
-import argparse, json, pathlib, subprocess, sys
-here = pathlib.Path(sys.argv[0]).parent.parent
-kept, url = here / "pr.json", "https://github.example/o/r/pull/7"
-parser = argparse.ArgumentParser(allow_abbrev=False)
-pr = parser.add_subparsers(required=True).add_parser("pr").add_subparsers(dest="verb")
-listing, create, edit = (pr.add_parser(v, allow_abbrev=False) for v in ("list", "create", "edit"))
-listing.add_argument("--head")
-listing.add_argument("--state", choices=["open", "closed", "merged", "all"])
-listing.add_argument("--json")
-create.add_argument("--head", required=True)
-create.add_argument("--title", required=True)
-create.add_argument("--draft", action="store_true")
-edit.add_argument("url", choices=[url])
-for verb in (create, edit):
-    verb.add_argument("--base")
-    verb.add_argument("--body-file", required=True, choices=["-"])
-args = parser.parse_args()
-if (here / "logged-out").exists():
-    sys.exit("To get started with GitHub CLI, please run:  gh auth login")
-if args.verb == "list":
-    found = [{"url": url + "1", "isCrossRepository": True}]
-    found += [{"url": url, "isCrossRepository": False}] * kept.exists()
-    print(json.dumps([{key: one[key] for key in args.json.split(",")} for one in found]))
-    sys.exit()
-body = sys.stdin.read()
-assert len(body) <= 65536 and kept.exists() == (args.verb == "edit")
-if args.verb == "create":
-    subprocess.run(["git", "-C", here / "remote", "show-ref", "-q", args.head], check=True)
-kept.write_text(json.dumps({**vars(args), "body": body}))
-print(url)
-"""
 TITLE = "--repo=x $(touch made) `id`"
 
 
 @pytest.fixture
 def hosted(tmp_path, monkeypatch):
     project, loop = finished(tmp_path, tasks=(TITLE,))
-    git(tmp_path, "init", "-q", "--bare", "remote")
-    git(project.root, "remote", "add", "origin", str(tmp_path / "remote"))
-    git(project.root, "push", "-qu", "origin", "main")
-    (project.bin / "gh").write_text(f"#!{sys.executable} -S{GH}")
-    (project.bin / "gh").chmod(0o755)
+    give_remote(project)
     monkeypatch.setenv("PATH", project.env["PATH"])
     return project, loop, tmp_path / "remote"
 

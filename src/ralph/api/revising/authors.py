@@ -55,7 +55,8 @@ class Authors:
 
     def wrote(self, comment: e.LineComment) -> Task | None:
         written = Counter(self.landings[at] for at in self._blame(comment) if at in self.landings)
-        return written.most_common(1)[0][0] if written else self._last_to_change(comment.path)
+        task = written.most_common(1)[0][0] if written else self._last_to_change(comment.path)
+        return task if task and task.status != "skipped" else None
 
     def _blame(self, comment: e.LineComment) -> Iterable[str]:
         if not comment.line:

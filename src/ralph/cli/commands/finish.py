@@ -129,7 +129,8 @@ def merge(name: str | None) -> None:
 def pr(name: str | None, base: str | None, draft: bool) -> None:
     """Push a loop's branch and open or update its pull request.
 
-    It needs GitHub's `gh`. The report is the body, and the push is never forced.
+    It needs GitHub's `gh`. The report is the body, and the push is never forced. Review
+    comments that `ralph revise --from-pr` took are answered with their commits.
 
     \b
     ralph pr
@@ -137,10 +138,13 @@ def pr(name: str | None, base: str | None, draft: bool) -> None:
     """
     from ralph.api.finishing.pull_request import open_pull_request
     from ralph.cli.screens import say
+    from ralph.core.text import count
 
     request = open_pull_request(the_loop(name), base, draft)
     say(f"Pushed {request.branch} to {request.remote}.")
     say(f"{'Opened' if request.created else 'Updated'} {request.url}", "good")
+    if request.answered:
+        say(f"Answered {count(request.answered, 'review comment')}, each with its commit.")
 
 
 @click.command()

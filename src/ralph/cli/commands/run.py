@@ -89,7 +89,7 @@ def run(
         screens.say(f"Agents and gates run at the repository's root, {loop.root}.", "warning")
     if not detach:
         earlier = waiting_lessons(loop)
-        status = _run_in_view(loop, flags, ctx.meta["command"], as_json)
+        status = run_in_view(loop, flags, ctx.meta["command"], as_json)
         if not as_json:
             new = waiting_lessons(loop) != earlier
             lessons.offer(loop, ask=new and status != EXIT_CODES["stopped"])
@@ -99,7 +99,7 @@ def run(
     return 0
 
 
-def _run_in_view(loop: "Loop", flags: dict[str, Any], command: str, as_json: bool) -> int:
+def run_in_view(loop: "Loop", flags: dict[str, Any], command: str, as_json: bool) -> int:
     from ralph.api.running import run_loop
     from ralph.api.status import status_of
     from ralph.cli.live import ask_yes_or_no, ignoring_closed_output, watching
