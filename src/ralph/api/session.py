@@ -124,7 +124,7 @@ def record_unrecorded_spend(journal: Journal, inputs: LoopInputs) -> None:
             continue
         folder = loop.iteration_folder(start.iteration)
         for scratch in scratch_with_unrecorded_spend(
-            loop.cache / "benches", folder, start.role != "attempt"
+            loop.cache / "benches", folder, start.role in ("review", "plan")
         ):
             usage, _ = agents.read_report(scratch, counted, start.model, prices)
             if usage != counted:

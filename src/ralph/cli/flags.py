@@ -39,6 +39,7 @@ _FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--known-failures", "Set aside the tests that fail now.", {"is_flag": True}),
         ("--test-edits", "Whether edits of existing tests need review. Default: review.", {"type": _choice("review", "allow")}),
         ("--proof", "A claim that no test proves: auto has it reviewed, required never takes the agent's word, off does. Default: auto.", {"type": _choice("auto", "required", "off")}),
+        ("--acceptance", "Have another agent write each task's tests first.", {"is_flag": True}),
         ("--review", "Have a second agent review each candidate.", {"is_flag": True}),
         ("--reviewer", "Who reviews. Default: the loop's agent.", {"metavar": "AGENT[:MODEL]"}),
         ("--reviewer-cmd", "A shell command as the reviewer.", {"metavar": "CMD"}),

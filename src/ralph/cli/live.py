@@ -160,6 +160,7 @@ class _Panel:
                 self._activity.clear()
             case e.AgentStarted():
                 verb = {"attempt": "is working", "review": "is reviewing", "plan": "is planning"}
+                verb["acceptance"] = "is writing acceptance tests"
                 doing = f"{one_line(show_agent_model(event.agent, event.model))} {verb[event.role]}"
                 self._activity.clear()
             case e.Activity():

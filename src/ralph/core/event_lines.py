@@ -87,6 +87,7 @@ def how_started(start: e.IterationStarted) -> str:
 
 def describe(event: e.Event) -> list[StyledLine]:
     lines = [*_run_lines(event), *_iteration_lines(event), *_task_lines(event)]
+    lines += _acceptance_lines(event)
     return [(tone, plain(text)) for tone, text in lines]
 
 
@@ -161,6 +162,26 @@ def _iteration_lines(event: e.Event) -> Iterator[StyledLine]:
             line = f"  {event.result.capitalize()}{commit}: {event.reason}"
             yield _RESULT_TONES.get(event.result, "warning"), line
             yield from (("warning", f"  ! Flaky: {gate}") for gate in event.flaky)
+
+
+def _acceptance_lines(event: e.Event) -> Iterator[StyledLine]:
+    match event:
+        case e.AgentStarted(role="acceptance"):
+            agent = show_agent_model(event.agent, event.model)
+            yield "plain", f"  Asking a fresh agent, {agent}, for acceptance tests"
+        case e.AcceptanceTests(stage="kept"):
+            files = one_line(join_some(event.files))
+            yield "plain", f"  Kept the acceptance tests, which fail on the tip: {files}"
+            yield from (("warning", f"  ! {text}") for text in [event.reason] if text)
+            yield from (("plain", f"  No test can show: {one_line(x)}") for x in event.untested)
+        case e.AcceptanceTests(stage="refused"):
+            yield "warning", f"  ! The acceptance tests aren't kept: {one_line(event.reason, 400)}"
+        case e.AcceptanceTests(stage="none"):
+            yield "warning", f"  ! It goes on with no acceptance tests: {event.reason}"
+        case e.Disputed(ruling=None):
+            yield "warning", f"  ! It disputes the acceptance tests: {one_line(event.reason)}"
+        case e.Disputed():
+            yield "plain", f"  The dispute is {event.ruling}"
 
 
 def _task_lines(event: e.Event) -> Iterator[StyledLine]:

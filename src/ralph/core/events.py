@@ -32,7 +32,15 @@ Result = Literal[
     "interrupted",  # no verdict was reached
 ]
 ParkedFor = Literal["question", "approval", "blocked", "ceiling", "stalled"]
-Role = Literal["attempt", "review", "plan"]
+Role = Literal["attempt", "review", "plan", "acceptance"]
+AcceptanceStage = Literal[
+    "unfinished",  # an agent is writing them, or was cut off
+    "written",  # and not yet run
+    "refused",  # they are to be written again
+    "kept",
+    "corrected",  # by an attempt whose dispute was upheld
+    "none",  # the task goes on without
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,6 +182,45 @@ class CheckTried(Event):
     command: str
     commit: str
     red: bool
+
+
+@dataclass(frozen=True)
+class AcceptanceCheck:
+    """What fails on the tip with the acceptance tests. If nothing is named, the gate as a whole."""
+
+    gate: str
+    command: str
+    tests: tuple[str, ...] = ()
+    unloadable: tuple[str, ...] = ()  # files or packages that need code which isn't there yet
+
+
+@dataclass(frozen=True)
+class AcceptanceTests(Event):
+    """A task's acceptance tests have reached a stage. The last such event says all there is."""
+
+    iteration: int
+    task: TaskRef
+    stage: AcceptanceStage
+    base: str
+    commit: str  # `base` with the tests
+    task_text: str  # see Proposed
+    tries: int = 0
+    answer: str = ""  # the agent's, until the tests have been run
+    reason: str = ""  # why they weren't kept, or what was left out of them
+    files: tuple[str, ...] = ()  # that an attempt can't change
+    checks: tuple[AcceptanceCheck, ...] = ()
+    shown_by: dict[str, str] = field(default_factory=dict)  # tests by criterion, as the agent says
+    untested: tuple[str, ...] = ()  # criteria that are left to the reviewer
+
+
+@dataclass(frozen=True)
+class Disputed(Event):
+    """An attempt says that its acceptance tests are wrong. It is recorded again with the ruling."""
+
+    iteration: int
+    task: TaskRef
+    reason: str
+    ruling: Literal["upheld", "denied"] | None = None
 
 
 @dataclass(frozen=True)

@@ -216,6 +216,7 @@ class Settings(SettingsSection):
     prices: dict[str, Price] = {}  # by model
 
     proof: Annotated[Literal["auto", "required", "off"], AnyCase] = "auto"
+    acceptance: bool = False  # another agent writes each task's tests first
     review: bool = False
     reviewer: Text | None = None  # AGENT or AGENT:MODEL
     reviewer_cmd: Text | None = None

@@ -48,6 +48,10 @@ class TaskRecord:
     answers: list[str] = field(default_factory=list)
     reopened_because: str = ""
     crash: str | None = None  # of its latest attempt
+    acceptance: e.AcceptanceTests | None = None
+    replaced_tests: set[str] = field(default_factory=set)  # their files, since its last candidate
+    writing_tests: bool = False  # the last agent that was called for it
+    dispute: e.Disputed | None = None  # of its latest attempt, until it is decided
 
     @property
     def landed(self) -> bool:
@@ -256,12 +260,15 @@ class State:
                 self.last_call = event.call
                 self.calls[event.call] = event, Usage()
                 self._charge(event, Usage(), 1)
+                if event.task and event.role in ("attempt", "acceptance"):
+                    self.records[event.task.key].writing_tests = event.role == "acceptance"
                 if event.role == "attempt" and (start := self.underway.get(event.iteration or 0)):
                     chosen = (event.agent, event.model) == (start.agent, start.model)
                     self.records[start.task.key].stood_in = not chosen
             case e.Spent() | e.AgentEnded() if event.call in self.calls:
                 self._meter(event)
             case e.Proposed():
+                self.records[event.task.key].replaced_tests.clear()
                 draft = Draft(event.candidate, event.base, event.iteration, claimed=event.claimed)
                 self.records[event.task.key].draft = replace(
                     draft, unjudged=True, task_text=event.task_text
@@ -280,6 +287,12 @@ class State:
                 self.seen |= {seen.task.key: seen for seen in event.tasks}
             case e.CheckTried():
                 self.records[event.task.key].check = event
+            case e.AcceptanceTests():
+                record = self.records[event.task.key]
+                record.replaced_tests.update(record.acceptance.files if record.acceptance else ())
+                record.acceptance = event
+            case e.Disputed():
+                self.records[event.task.key].dispute = None if event.ruling else event
             case e.TaskDone():
                 self._forget(event.task)
                 self.task_hints.pop(event.task.key, None)
@@ -457,7 +470,7 @@ class State:
             self.run.attempts[start.task.key] += 1
             self.run.done.discard(start.task.key)
             record = self.records[start.task.key]
-            record.last_attempt, record.missed = start, False
+            record.last_attempt, record.missed, record.dispute = start, False, None
 
     def _end(self, end: e.IterationEnded) -> None:
         start = self.underway.pop(end.iteration, None)

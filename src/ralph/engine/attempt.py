@@ -9,7 +9,8 @@ from ralph.core.settings import AgentModel
 from ralph.core.state import Draft
 from ralph.core.tasks import Task
 from ralph.core.text import head_and_tail, plain, show_duration
-from ralph.engine.agent_calls import RunBudget, call_agent
+from ralph.engine.acceptance.write_tests import call_with_tests_first
+from ralph.engine.agent_calls import RunBudget
 from ralph.engine.commit_message import account_in
 from ralph.engine.import_agent_edits import dropped_edits, import_agent_edits, is_note
 from ralph.engine.jobs import Job
@@ -128,7 +129,7 @@ def _attempt(job: Job, task: Task, tip: str, draft: Draft | None) -> ProposedWor
         conversation=task.key if settings.context == "shared" else None,
         resume=repair,
     )
-    result = call_agent(job, request, "attempt", iteration, task)
+    result = call_with_tests_first(job, request, iteration, task)
 
     warnings = (*result.warnings, *dropped_edits(inputs, result.files))
     for warning in warnings:

@@ -8,6 +8,7 @@ from ralph.core.results import GateResults, picture_name
 from ralph.core.scheduling import RED_GATES
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
+from ralph.engine.acceptance.enforce import judge_with_tests
 from ralph.engine.agent_calls import RunBudget, ask_read_only, reviewer_of
 from ralph.engine.attempt import ProposedWork, rebased_tree
 from ralph.engine.blame import Blame, SurroundingsBroke
@@ -22,7 +23,7 @@ from ralph.engine.side_by_side import unedited_run_ahead
 from ralph.engine.sync_checks import reject_bad_merge
 from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
-from ralph.judge.judge import judge, judge_claim, judge_landed_work
+from ralph.judge.judge import judge_claim, judge_landed_work
 from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict, proof_of_done
 from ralph.system.files import write_inside
 
@@ -95,8 +96,8 @@ def _judge_once(
         job, task, base.commit, candidate, lambda job, tip: _judge_inputs(job, work, tip, tip)
     ):
         before, after, flaked = _run_gates(job, entry, work, base.commit, candidate)
-        verdict = reject_bad_merge(run, work, candidate) or judge(
-            *_judge_inputs(job, work, before, after, before_review=take_turn)
+        verdict = reject_bad_merge(run, work, candidate) or judge_with_tests(
+            job, work, *_judge_inputs(job, work, before, after, before_review=take_turn)
         )
     if verdict.decision == "land" and needs_approval:
         verdict = replace(verdict, decision="hold", reason=CONFIRM)

@@ -8,6 +8,7 @@ from ralph.core.revisions import with_revisions
 from ralph.core.scheduling import RED_GATES
 from ralph.core.syncing import SyncTask
 from ralph.core.tasks import Task
+from ralph.engine.acceptance.overlay import saved
 from ralph.engine.agent_calls import RunBudget
 from ralph.engine.attempt import ProposedWork
 from ralph.engine.commit_message import commit_message
@@ -163,6 +164,10 @@ def _interrupted(run: Run, start: e.IterationStarted, cause: str) -> e.Iteration
         return replace(ending, reason=reason, base=draft.base, commit=draft.commit)
     tree = run.executor.salvage(run.loop.iteration_folder(start.iteration))
     if not tree or tree == run.commits.tree(start.tip):
+        return ending
+    if (record := run.state.records[start.task.key]).writing_tests:  # so the tree is no draft
+        if (tests := record.acceptance) and tests.stage == "unfinished":
+            run.record(saved(run, tests, start.tip, tree))
         return ending
     kept = run.commits.commit(tree, [start.tip], f"Unfinished: {start.task.id}\n")
     run.commits.keep(run.loop.name, f"candidates/{start.iteration}", kept)

@@ -13,6 +13,7 @@ from ralph.core.scheduling import next_step, reason_to_park
 from ralph.core.syncing import SyncTask
 from ralph.core.tasks import Task
 from ralph.core.text import count, head, one_line, plain, tail
+from ralph.engine.acceptance.enforce import with_tests_settled
 from ralph.engine.agent_calls import ask_read_only, raise_if_fatal
 from ralph.engine.attempt import ProposedWork, propose_work
 from ralph.engine.candidate import end_without_work, going_in_circles, judge_and_land
@@ -75,7 +76,7 @@ def iterate(job: Job, task: Task) -> None:
         elif done := done_already(job, task):
             run.record(done)
         else:
-            work = propose_work(job, task)
+            work = with_tests_settled(job, propose_work(job, task))
             _judge_if_new(job, work)
             raise_if_fatal(work.failure)
             _park_or_finish(job, work)
@@ -123,6 +124,8 @@ def _fingerprint(job: Job, work: ProposedWork, since: str) -> str | None:
     gates = [(gate, job.inputs.gate_conditions(gate)) for gate in job.gates.of(task)]
     rules = s.protect, s.test_edits, s.known_failures, s.review, s.reviewer, s.reviewer_cmd
     everything = repr((changes, gates, rules, task.may_edit, task.description, task.criteria))
+    if dispute := job.run.state.records[task.key].dispute:  # it is owed a ruling
+        everything += dispute.reason
     merges = isinstance(task, SyncTask) and work.claimed  # which may need no edit at all
     return hashlib.sha256(everything.encode()).hexdigest()[:16] if changes or merges else None
 

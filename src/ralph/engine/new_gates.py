@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from ralph.judge.tampering.patterns import is_test_file
 from ralph.project.manifests import MANIFEST
 from ralph.repo import WorkingCopy
 
+_DETECTING = threading.Lock()  # jobs share one folder for it
 _TOOL_SETTINGS = re.compile(r".*(config\..*|rc(\.\w+)?|\.(ini|toml))|biome\.jsonc?|manage\.py")
 
 
@@ -90,8 +92,9 @@ def _may_add_a_check(run: Run, base: str, commit: str) -> bool:
 
 def detect_gates_on(run: Run, commit: str) -> dict[str, str]:
     files = WorkingCopy(run.commits.checkout, run.loop.cache / "gate-detection")
-    files.reset(commit)
-    return {gate.name: gate.command for gate in project.detect_gates(files.path)}
+    with _DETECTING:
+        files.reset(commit)
+        return {gate.name: gate.command for gate in project.detect_gates(files.path)}
 
 
 def _new_checks(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:

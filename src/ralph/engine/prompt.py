@@ -80,7 +80,7 @@ def write_prompt(
             task=task,
             task_file=task_file(inputs),
             gates=gates_on_tip,
-            files=_files(inputs),
+            files=listed_files(inputs),
             protect=settings.protect,
             services=list(map(describe_service, settings.services)),
             continues=continues,
@@ -134,7 +134,7 @@ def _feedback(inputs: LoopInputs, state: State, task: Task) -> str:
     return ""
 
 
-def _files(inputs: LoopInputs) -> list[tuple[str, str]]:
+def listed_files(inputs: LoopInputs) -> list[tuple[str, str]]:
     files = [("the notes. Add yours here; only added lines are kept.", inputs.memory_name)]
     if inputs.prd_file and (prd := inputs.loop.inside(inputs.prd_file)):
         files.append(("what the whole project is to become. Read what bears on your task.", prd))

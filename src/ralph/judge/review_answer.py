@@ -70,6 +70,11 @@ def inside(tag: str, text: str) -> list[str]:
     return [re.split(f"(?i)</{tag}>", piece)[0].strip() for piece in pieces]
 
 
+def last_inside(tag: str, text: str) -> str:
+    """The text of the last such tag, unless it is only a prompt's placeholder."""
+    return next(reversed(inside(tag, text)), "").removeprefix("…")
+
+
 def without_verdict_tags(text: str) -> str:
     """Disarm the answer's tags, so that an echo of the prompt can't be read as an answer."""
     return re.sub(r"(?i)<(?=/?(verdict|finding|command|criterion|remark)>)", "‹", plain(text))

@@ -64,6 +64,7 @@ SCRIPT_ONLY: Layer = {
     "sandbox": "none",
     **dict.fromkeys(("mode", "model", "reviewer", "reviewer_cmd")),
     "review": False,
+    "acceptance": False,
     "fallback": (),
     "agent_args": (),
     "order": "plan",

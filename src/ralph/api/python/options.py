@@ -65,6 +65,7 @@ class Options(TypedDict, total=False):
     model: str | None
     reviewer: str | None
     review: bool | None
+    acceptance: bool | None
     proof: Literal["auto", "required", "off"] | None
     confirm: bool | None
     no_verify: bool | None

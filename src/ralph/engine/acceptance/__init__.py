@@ -1,0 +1,1 @@
+"""--acceptance: tests that another agent writes before a task's first attempt."""
