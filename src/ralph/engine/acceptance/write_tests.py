@@ -7,6 +7,7 @@ from ralph import prompts
 from ralph.core import events as e
 from ralph.core.placeholders import is_function
 from ralph.core.scheduling import RED_GATES
+from ralph.core.syncing import SyncTask
 from ralph.core.tasks import Task
 from ralph.core.text import head, join_some, one_line, sections, tail
 from ralph.engine.acceptance.overlay import Overlay, saved
@@ -24,7 +25,8 @@ def call_with_tests_first(
 ) -> AttemptResult:
     """Make the attempt, after its acceptance tests if the task is to have any."""
     settings = job.settings
-    if not settings.acceptance or task == RED_GATES or (settings.until_dry and settings.goal):
+    no_criteria = task == RED_GATES or isinstance(task, SyncTask)
+    if not settings.acceptance or no_criteria or (settings.until_dry and settings.goal):
         return call_agent(job, request, "attempt", iteration, task)
     tests = _tests_so_far(job, task, request.commit, iteration)
     while tests.stage in ("unfinished", "written", "refused"):
