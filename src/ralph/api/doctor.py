@@ -13,6 +13,7 @@ from ralph import agents
 from ralph.agents.named_paths import words_of
 from ralph.api import cluster, preflight
 from ralph.api.agent_setup import setup_notices, trial_of
+from ralph.api.behind import behind
 from ralph.api.environment.faults import FaultFinder, is_unusable
 from ralph.api.environment.fixes import Fix
 from ralph.api.find_loop import loop_to_run, repository_root
@@ -38,6 +39,7 @@ from ralph.store.loops import DEFAULT, Loop
 from ralph.system.git import git
 from ralph.work.executor import Callbacks, Executor, GateRequest
 from ralph.work.local_executor import LocalExecutor
+from ralph.work.services.serving import failed_to_start
 
 Topic = Literal["git", "loop", "tasks", "limits", "agent", "sandbox", "cluster", "gates"]
 MAX_CRITERIA = 8
@@ -288,6 +290,8 @@ def _gates(
     if place := branch.checked_out_at():
         text = f"{branch.name} is checked out in {place}, so the loop would wait."
         yield Diagnosis("git", "problem", f"{text} Switch to another branch there.")
+    if lagging := behind(inputs.loop):
+        yield Diagnosis("git", "warning", f"{lagging.describe(branch.name)} Use `ralph sync`.")
     frozen = tuple(f"{name}/" for name in inputs.frozen())
     if changed := [name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen)]:
         text = (
@@ -304,7 +308,7 @@ def _gates(
         yield Diagnosis("gates", "problem", str(problem))
     for line in preflight.judging_script_lines(inputs, checkout):
         yield Diagnosis("gates", "ok", line)
-    # With no gate, one that does nothing still has the set-up run.
+    # With no gate, one that does nothing still has the set-up run and the services start.
     tip, gates = branch.tip(), settings.gates or (Gate(name="set-up", run="true"),)
     measured = executor.run_gates(
         GateRequest(settings, tip, gates, spare, "tip", inputs.holdouts), callbacks
@@ -317,11 +321,13 @@ def _gates(
         summary = summarize(gate, result, aside if settings.known_failures else ())
         text = f"`{one_line(gate.name)}` on {tip[:7]}: {gate_state(summary)}"
         text += f", in {show_duration(result.seconds)}"
-        if faults := finder.faults(gate, result):
-            unusable = is_unusable(result, settings.known_failures)
+        if failed_to_start(result):
+            yield Diagnosis("gates", "problem", result.output)
+        elif faults := finder.faults(gate, result):
+            set_aside = summary.green and not is_unusable(result, settings.known_failures)
             found += (fixes := tuple(fault.fix for fault in faults if fault.fix))
             text = "\n".join([text, *map(str, faults)])
-            yield Diagnosis("gates", "problem" if unusable else "warning", text, fixes)
+            yield Diagnosis("gates", "warning" if set_aside else "problem", text, fixes)
         elif not summary.green:
             ending = result.output.strip().splitlines()[-4:]
             last = "".join(f"| {one_line(line, 60)}\n" for line in ending)

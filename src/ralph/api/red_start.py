@@ -59,12 +59,14 @@ def _broken_gates(
     finder, texts, stop = FaultFinder(inputs, refused), {}, False
     for gate in inputs.settings.gates:
         if faults := finder.faults(gate, result := results.gates[gate.name]):
-            stop |= is_unusable(result, inputs.settings.known_failures)
+            stop |= (unusable := is_unusable(result, inputs.settings.known_failures))
             lines = [f"The gate `{one_line(gate.name)}` is red because of its environment."]
             lines += "\n".join(map(str, faults)).splitlines()
             if any(fault.fix for fault in faults):
                 command = f"ralph doctor{name_in_commands(inputs.loop)} --fix"
                 lines.append(f"`{command}` writes that to loop.toml.")
+            if not (unusable or inputs.settings.known_failures):
+                lines.append("Until it is fixed, only work that turns a test green can land.")
             texts[gate.name] = "\n  ".join(lines)
     if stop:
         raise CannotWork("\n".join(texts.values()))

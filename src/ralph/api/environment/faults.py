@@ -1,5 +1,6 @@
 """Finds evidence in a red gate's output that its environment is at fault, and not the code."""
 
+import difflib
 import errno
 import os
 import re
@@ -14,11 +15,13 @@ from itertools import chain
 
 from ralph.api.environment.fixes import Fix
 from ralph.api.environment.missing_files import CheckoutFiles, names_in
+from ralph.api.starting.loop_file import can_start
 from ralph.core.results import GateResult
-from ralph.core.settings import Gate
+from ralph.core.settings import Gate, Service
 from ralph.core.text import one_line
 from ralph.engine.inputs import LoopInputs
 from ralph.judge.compare import ids_with_status, is_green, report_of
+from ralph.project import detect_services, folder_for
 from ralph.project.included_files import files_matching, generated_files, listed_files
 from ralph.project.manifests import survey
 from ralph.project.new_project import has_no_code
@@ -28,6 +31,8 @@ from ralph.sandbox.tool_settings import inherited, without_logins
 from ralph.system.files import read_text
 from ralph.system.git import try_git
 from ralph.system.masking import Secrets
+from ralph.system.pre_commit_store import needs_download
+from ralph.work.services.serving import failed_to_start
 
 _MOST_LINES, _MOST_FAULTS, _LONGEST_LINE = 2000, 5, 600
 _NO_FILE = re.compile(
@@ -72,7 +77,12 @@ _NO_POSTGRES = re.compile(
     r"settings\.DATABASES is improperly configured|could not translate host name"
     r"|psycopg.*failed to resolve host"
 )
-_PROXY_REFUSED = re.compile(r"(?i)tunnel|proxy|\b403\b|forbidden|it takes --allow|fetch failed")
+_PROXY_REFUSED = re.compile(
+    r"(?i)tunnel\w*.{0,20}(failed|error)|proxy ?(error|response)|403\W+forbidden|error:? 403"
+    r"|403 from proxy|it takes --allow|fetch failed|: forbidden$|status code 403|403 client error"
+)
+_UNREACHABLE = re.compile(r"(?i)tunnel.{0,30}failed.{0,12}502")
+_FILE_TEST = re.compile(r"(?:\btest|\[) +-[defrsx] +(\S+)")
 _BUILT = re.compile(r"(.*/)?(dist|build|lib|out)")
 
 
@@ -83,7 +93,8 @@ class Fault:
     fix: Fix | None = None  # without one, `cause` ends with what to do
 
     def __str__(self) -> str:
-        return f"| {self.line}\n{self.cause}" + (f"\nFix: {self.fix.text}" if self.fix else "")
+        fix = "\nFix: " + self.fix.text.replace("\n", "\n     ") if self.fix else ""
+        return f"| {self.line}\n{self.cause}{fix}"
 
 
 def is_unusable(result: GateResult, known_failures: bool) -> bool:
@@ -100,11 +111,11 @@ class FaultFinder:
         self._confined = self._settings.sandbox != "none"
 
     def faults(self, gate: Gate, result: GateResult) -> list[Fault]:
-        if is_green(gate, result):
+        if is_green(gate, result) or failed_to_start(result):
             return []
         lines = _lines(result)
         found: dict[object, Fault] = {}
-        for fault in chain(
+        for fault in list(self._hooks(gate, lines)) or chain(
             self._hosts(gate, lines),
             self._servers(gate, lines),
             self._variables(gate, lines),
@@ -117,15 +128,31 @@ class FaultFinder:
             for x in list(found.values())[:_MOST_FAULTS]
         ]
 
+    def _hooks(self, gate: Gate, lines: list[str]) -> Iterator[Fault]:
+        project = self._root / (gate.folder or "")
+        fetching = (line for line in lines if line.startswith("fatal: unable to access"))
+        line = next(fetching, None) if "pre-commit" in "".join(lines) else None
+        if line and needs_download(os.environ, project):
+            cause = "pre-commit's hooks aren't installed."
+            yield Fault(line, f"{cause} Run `pre-commit install-hooks` in your checkout.")
+
     def _missing(self, gate: Gate, result: GateResult, lines: list[str]) -> Iterator[Fault]:
         # A command such as `test -f .env` fails without a word.
         for line in lines or [gate.run]:
+            if line.startswith("The gate's folder") and not self._is_work(gate.folder or ""):
+                folders = {path.rpartition("/")[0] for path in self._files.tracked} - {""}
+                near = difflib.get_close_matches(gate.folder or "", folders, 1, 0.75)
+                fix = Fix("folder", near[0], gate.name) if near else None
+                yield Fault(line, "git tracks no such folder. Commit it, or correct it.", fix)
             if _NO_BROWSER.search(line):
                 cause = "The test runner's browser isn't installed. Install it from your checkout"
                 yield Fault(line, f"{cause}, as with `npx playwright install`.")
                 continue
             names = [(name, False) for words, name in _NO_MANIFEST.items() if words in line]
-            names += names_in(line) if _NO_FILE.search(line) or not lines else ()
+            if not lines:
+                names += ((name.strip("'\""), False) for name in _FILE_TEST.findall(line))
+            elif _NO_FILE.search(line):
+                names += names_in(line)
             if fault := self._ignored_file(gate, line, names) or self._folder(gate, line, names):
                 yield fault
             elif (program := _NO_PROGRAM.search(line)) and not report_of(result).tests:
@@ -155,6 +182,9 @@ class FaultFinder:
     def _folder(self, gate: Gate, line: str, names: list[tuple[str, bool]]) -> Fault | None:
         if gate.folder or re.search(r"\bcd ", gate.run):
             return None
+        if names and (folder := folder_for(gate.run, self._root)):
+            cause = f"The gate runs at the top, and what it needs is in {one_line(folder)}."
+            return Fault(line, cause, Fix("folder", folder, gate.name))
         for name, module in names:
             if folder := self._files.folder_with(name, module, gate.run):
                 cause = f"The gate runs at the top, and {one_line(name)} is in {one_line(folder)}."
@@ -221,6 +251,8 @@ class FaultFinder:
         return None
 
     def _hosts(self, gate: Gate, lines: list[str]) -> Iterator[Fault]:
+        for line in list(filter(_UNREACHABLE.search, lines))[:1] if self._confined else ():
+            yield Fault(line, "The host is allowed, but can't be reached. Check your network.")
         refusals = [line for line in lines if _PROXY_REFUSED.search(line)]
         for host in self._refused:
             name = host.rpartition(":")[0]
@@ -251,9 +283,23 @@ class FaultFinder:
         preset = _PRESETS[port]
         if any(service.preset == preset for service in self._settings.services):
             return
-        if f"localhost:{port}" not in self._settings.allow or not _is_taken(port):
-            cause = f"The gate needs a {preset} server, and has none."
-            yield Fault(line, cause, Fix("services", preset))
+        if _is_taken(port) and f"localhost:{port}" in self._settings.allow:
+            return
+        detected = (each for each in self._detected_services if each.preset == preset)
+        service = next(detected, Service.model_validate({"name": preset, "preset": preset}))
+        cause = f"The gate needs a {preset} server, and has none."
+        if can_start(service):
+            table = service.model_dump(mode="json", exclude_defaults=True)
+            yield Fault(line, cause, Fix("services", preset, service=table))
+        elif self._confined and _is_taken(port):
+            yield from self._forward(line, port)
+        else:
+            fix = "Install one, and `ralph doctor --fix` will make it a service."
+            yield Fault(line, f"{cause} {fix}")
+
+    @cached_property
+    def _detected_services(self) -> list[Service]:
+        return detect_services(self._root)
 
     def _forward(self, line: str, port: int) -> Iterator[Fault]:
         if not any(host.endswith(f":{port}") for host in self._settings.allow):

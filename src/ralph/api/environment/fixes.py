@@ -24,17 +24,22 @@ class Fix:
     setting: Literal["copy", "allow", "env", "services", "folder", "run"]
     value: str
     gate: str | None = None
-    text: str = field(default="", compare=False)  # the setting, as a person would write it
+    service: dict[str, Any] = field(default_factory=dict, compare=False)  # its other keys
+    text: str = field(init=False)  # the setting, as a person would write it
 
     def __post_init__(self) -> None:
         value = tomlkit.string(self.value).as_string()
         if self.gate is not None:
             text = f"{self.setting} = {value} in the gate `{one_line(self.gate)}`"
         elif self.setting == "services":
-            text = f"services = [{{ name = {value}, preset = {value} }}]"
+            text = tomlkit.dumps({"services": [self.table]}).strip().replace("\n\n", "\n")
         else:
             text = f"{self.setting} = [{value}]"
         object.__setattr__(self, "text", text)
+
+    @property
+    def table(self) -> dict[str, Any]:
+        return {"name": self.value, "preset": self.value, **self.service}
 
 
 def apply_fixes(loop: Loop, fixes: Sequence[Fix], flags: Layer | None = None) -> None:
@@ -52,7 +57,7 @@ def apply_fixes(loop: Loop, fixes: Sequence[Fix], flags: Layer | None = None) ->
             gate = _gate(settings, fix.gate, flags)
             gate[_key(gate, fix.setting)] = fix.value
         elif fix.setting == "services":
-            _add_table(settings, "services", {"name": fix.value, "preset": fix.value})
+            _add_table(settings, "services", fix.table)
         elif isinstance(values := settings.get(key := _key(settings, fix.setting), []), str):
             settings[key] = list(dict.fromkeys([values, fix.value]))
         elif fix.value not in values:
@@ -83,7 +88,7 @@ def _gate(settings: MutableMapping[str, Any], name: str, flags: Layer) -> Any:
     raise BadInput(f"loop.toml has no gate `{one_line(name)}`. Add it there under [[gates]].")
 
 
-def _add_table(settings: MutableMapping[str, Any], name: str, table: dict[str, str]) -> None:
+def _add_table(settings: MutableMapping[str, Any], name: str, table: dict[str, Any]) -> None:
     if (key := _key(settings, name)) not in settings:
         settings[key] = tomlkit.aot()
     if table not in settings[key]:

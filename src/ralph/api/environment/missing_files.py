@@ -48,8 +48,8 @@ class CheckoutFiles:
 
     @cached_property
     def ignored(self) -> list[str]:
-        """The top-most ignored paths, other than dependencies, caches and Ralph's own."""
-        names = ignored_paths(self.root)
+        """The ignored paths, deepest first, other than dependencies, caches and Ralph's own."""
+        names = sorted(ignored_paths(self.root), key=lambda name: -name.count("/"))
         return [name for name in names if not (is_cache(name) or name.startswith(".ralph"))]
 
     @cached_property

@@ -1,5 +1,6 @@
 """`ralph doctor`."""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +76,7 @@ def _agreed(fixes: list["Fix"], yes: bool) -> bool:
 
     say("\nFor loop.toml:", "heading")
     for fix in fixes:
-        say(f"  {fix.text}")
+        say(textwrap.indent(fix.text, "  "))
     if any(fix.setting in ("copy", "env", "allow") for fix in fixes):
         say("The agent gets what these give, any secret or data included.", "warning")
     try:
