@@ -5,17 +5,29 @@ export type Reply =
   | LoopSummary
   | Defaults
   | Status
+  | FolderListing
+  | Planning
+  | TaskRef[]
+  | Diagnosis[]
   | FileEntry[]
   | FileContent
   | FileProblem[]
   | MergedText
+  | TaskBoard
   | TaskRef
+  | MergeResult
+  | Undone
+  | SyncResult
+  | PullRequest
+  | Action[]
+  | BranchReview
+  | ChangedFile[]
+  | FileTexts
   | Timeline
   | IterationDetails
   | Diff
-  | Approval
-  | Undone
-  | MergeResult;
+  | HeldWork
+  | Approval;
 
 export interface LoopSummary {
   id: string;
@@ -25,7 +37,12 @@ export interface LoopSummary {
   outcome:
     | ("complete" | "ceiling" | "blocked" | "waiting" | "stalled" | "failed" | "stopped")
     | null;
+  standing:
+    | ("complete" | "ceiling" | "blocked" | "waiting" | "stalled" | "failed" | "stopped")
+    | ("running" | "ready" | "died" | "not run yet");
   reason: string | null;
+  stopping: boolean;
+  proposal_waits: boolean;
   problem: string | null;
   done: number;
   total: number;
@@ -34,6 +51,8 @@ export interface LoopSummary {
   underway: Underway[];
   cost_usd: number | null;
   cost_is_partial: boolean;
+  total_cost_usd: number | null;
+  run_iterations: number;
   cost_limit_usd: number | null;
   active_at: number | null;
   again: string | null;
@@ -87,16 +106,28 @@ export interface Status {
   outcome:
     | ("complete" | "ceiling" | "blocked" | "waiting" | "stalled" | "failed" | "stopped")
     | null;
+  standing:
+    | ("complete" | "ceiling" | "blocked" | "waiting" | "stalled" | "failed" | "stopped")
+    | ("running" | "ready" | "died" | "not run yet");
   reason: string | null;
+  stopping: boolean;
   branch: string;
+  behind: Behind | null;
   iterations: number;
   cost_usd: number | null;
   tokens: number | null;
   run: LastRun | null;
   underway: Underway[];
   tasks: TaskRow[];
+  done_summary: string;
   problem: string | null;
   next: NextStep[];
+}
+export interface Behind {
+  target: string;
+  commit: string;
+  commits: number;
+  conflicts: string[];
 }
 export interface LastRun {
   number: number;
@@ -127,10 +158,66 @@ export interface TaskRow {
   max_attempts: number | null;
   max_cost_usd: number | null;
   uid: string;
+  proof_level: ("tested" | "reviewed" | "approved" | "claimed") | null;
 }
 export interface NextStep {
   command: string;
   why: string;
+}
+export interface FolderListing {
+  path: string;
+  exists: boolean;
+  parent: string | null;
+  repository: string | null;
+  has_files: boolean;
+  folders: Subfolder[];
+  more: number;
+}
+export interface Subfolder {
+  name: string;
+  repository: boolean;
+}
+/**
+ * What was asked for and isn't accepted yet. With no proposal, the planner hasn't answered.
+ */
+export interface Planning {
+  idea: string | null;
+  proposal: Proposal | null;
+  splits: string | null;
+  problem: string | null;
+}
+export interface Proposal {
+  version: string;
+  tasks: ProposedTask[];
+  gates: string[];
+  prd: string;
+}
+export interface ProposedTask {
+  id: string;
+  title: string;
+  description: string;
+  acceptance_criteria: string[];
+  depends_on: string[];
+  check: string | null;
+  complexity: "trivial" | "simple" | "medium" | "hard";
+  for_person: boolean;
+}
+export interface Diagnosis {
+  topic: "git" | "loop" | "tasks" | "limits" | "agent" | "sandbox" | "cluster" | "gates";
+  level: "ok" | "warning" | "problem";
+  text: string;
+  fixes: Fix[];
+}
+/**
+ * Adds `value` to a list or as a service's preset, or sets the `folder` or `run` of `gate`.
+ */
+export interface Fix {
+  setting: "copy" | "allow" | "env" | "services" | "folder" | "run";
+  value: string;
+  gate: string | null;
+  service: {
+    [k: string]: unknown;
+  };
 }
 export interface FileEntry {
   path: string;
@@ -153,6 +240,147 @@ export interface MergedText {
   clean: boolean;
   diff: string;
   disk: FileContent;
+}
+export interface TaskBoard {
+  tasks: BoardTask[];
+  next: string | null;
+  doubts: string[];
+  goal: boolean;
+  in_a_file: boolean;
+  sequence: boolean;
+  only_example: boolean;
+}
+export interface BoardTask {
+  row: TaskRow;
+  description: string;
+  criteria: BackedCriterion[];
+  proof: Proof | null;
+  was: string | null;
+  version: string;
+  in_plan: boolean;
+}
+export interface BackedCriterion {
+  text: string;
+  met: boolean | null;
+  backing: string;
+}
+export interface Proof {
+  level: "tested" | "reviewed" | "approved" | "claimed";
+  turned_green: string[];
+  tests: BitingTest[];
+  criteria: CriterionAnswer[];
+  remarks: string[];
+  why_untested: string;
+}
+/**
+ * A new or changed test that passes on the work, and fails by an assertion without it.
+ */
+export interface BitingTest {
+  test: string;
+  how: string;
+}
+/**
+ * The reviewer's answer on one acceptance criterion.
+ */
+export interface CriterionAnswer {
+  criterion: string;
+  met: boolean;
+  how: string;
+}
+export interface MergeResult {
+  branch: string;
+  into: string;
+  commit: string | null;
+  files: number;
+  fast_forward: boolean;
+  marked: string[];
+  red: string[];
+  held_back: string[];
+  uncommitted: string | null;
+  broken_checks: string[];
+  only_claimed: string;
+}
+export interface Undone {
+  task: TaskRef;
+  branch: string;
+  landings: number;
+  commit: string | null;
+}
+export interface SyncResult {
+  target: string | null;
+  commits: number;
+  obstacles: string[];
+  task: TaskRef | null;
+}
+export interface PullRequest {
+  url: string;
+  branch: string;
+  remote: string;
+  created: boolean;
+  answered: number;
+}
+export interface Action {
+  id: number;
+  loop: string;
+  kind: "merge" | "undo" | "approve" | "sync" | "pr" | "plan" | "doctor";
+  title: string;
+  subject: string;
+  can_cancel: boolean;
+  started_at: number;
+  state: "waiting" | "running" | "cancelling" | "done" | "failed" | "cancelled";
+  lines: string[];
+  ending: ActionEnding | null;
+  dismissed: boolean;
+}
+/**
+ * What the person is told. With notes, a link or `bad`, it stays until it is dismissed.
+ */
+export interface ActionEnding {
+  text: string;
+  notes: string[];
+  link: string | null;
+  bad: boolean;
+}
+export interface BranchReview {
+  branch: string;
+  into: string;
+  whole: CommitRange | null;
+  tasks: TaskWork[];
+  others: CommitRange[];
+}
+export interface CommitRange {
+  base: string;
+  commit: string;
+  title: string;
+}
+export interface TaskWork {
+  task: TaskRef;
+  done: boolean;
+  proof: Proof | null;
+  description: string;
+  criteria: string[];
+  summary: string;
+  ranges: CommitRange[];
+}
+export interface ChangedFile {
+  path: string;
+  status: "added" | "deleted" | "renamed" | "changed";
+  before: FileVersion | null;
+  after: FileVersion | null;
+  added: number;
+  removed: number;
+  binary: boolean;
+}
+export interface FileVersion {
+  path: string;
+  mode: string;
+  blob: string;
+  size: number;
+}
+export interface FileTexts {
+  before: string | null;
+  after: string | null;
+  hunks: [number, number, number, number][];
 }
 export interface Timeline {
   rows: TimelineRow[];
@@ -178,6 +406,7 @@ export interface IterationDetails {
   texts: {
     [k: string]: string;
   };
+  changes: CommitRange | null;
 }
 export interface Iteration {
   number: number;
@@ -191,6 +420,7 @@ export interface Iteration {
   result:
     | ("landed" | "rejected" | "dry" | "confirmed" | "held" | "failed" | "interrupted")
     | "running";
+  label: string;
   reason: string;
   summary: string;
   commit: string | null;
@@ -232,24 +462,15 @@ export interface Screenshot {
 export interface Diff {
   diff: string;
 }
+export interface HeldWork {
+  description: string;
+  criteria: string[];
+  gates: GateSummary[];
+  test_edits: string[];
+  proof: Proof | null;
+  summary: string;
+  changes: CommitRange;
+}
 export interface Approval {
   landed: boolean | null;
-}
-export interface Undone {
-  task: TaskRef;
-  branch: string;
-  landings: number;
-  commit: string | null;
-}
-export interface MergeResult {
-  branch: string;
-  into: string;
-  commit: string | null;
-  files: number;
-  fast_forward: boolean;
-  marked: string[];
-  red: string[];
-  held_back: string[];
-  uncommitted: string | null;
-  broken_checks: string[];
 }
