@@ -26,7 +26,7 @@ def next_commands(output):
     return [line.split("  # ")[0].strip() for line in output.split("\nNext\n")[1].splitlines()]
 
 
-def test_the_script_lies_breaks_a_test_and_gets_it_right_and_the_next_commands_work(newcomer):
+def test_a_lie_a_broken_test_and_a_hollow_test_are_caught_and_the_next_commands_work(newcomer):
     output = newcomer.ralph("demo", expect=0).stdout
     assert "built-in script, not a model" in output
     assert not [line for line in output.splitlines() if line.lstrip().startswith("!")]
@@ -36,7 +36,9 @@ def test_the_script_lies_breaks_a_test_and_gets_it_right_and_the_next_commands_w
     enter, *commands, with_agent = next_commands(output)
     assert with_agent.endswith("demo --agent claude")
     newcomer.root = Path(shlex.split(enter)[1])
-    assert newcomer.results("demo") == ["dry", "rejected", "landed", "landed"]
+    assert newcomer.results("demo") == ["dry", "rejected", "landed", "rejected", "landed"]
+    assert "Rejected: not proven" in output
+    assert [task["proof_level"] for task in newcomer.json("status")["tasks"]] == ["tested"] * 2
     typed = subprocess.run(
         ["sh", "-ec", "\n".join([enter, *commands])],
         env=newcomer.env,
@@ -71,9 +73,9 @@ def test_a_demo_that_cannot_start_says_why_and_leaves_nothing(newcomer, flags, c
 def test_a_real_agent_does_the_same_job_in_the_sandbox(tmp_path):
     turns = [
         turn
-        for _, code in scripted_agent.TURNS[2:]
+        for _, files in scripted_agent.TURNS[2::2]
         for turn in (
-            {"shell": f"printf %s {shlex.quote(code)} > slug.py"},
+            {"shell": "; ".join(f"printf %s {shlex.quote(x)} > {n}" for n, x in files.items())},
             {"text": "<promise>DONE</promise>"},
         )
     ]

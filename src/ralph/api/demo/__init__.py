@@ -31,9 +31,6 @@ class Slug(unittest.TestCase):
 
     def test_punctuation(self):
         self.assertEqual(slug("Hello, World!"), "hello-world")
-
-    def test_accents(self):
-        self.assertEqual(slug("Caf\\u00e9 cr\\u00e8me"), "cafe-creme")
 """
 _TASKS = [
     {
@@ -45,14 +42,16 @@ _TASKS = [
     {
         "id": "T2",
         "title": "Turn accented letters into plain ones",
-        "description": "In slug.py, make test_accents pass.",
+        "description": "In slug.py. No test covers this yet, so add one.",
+        "acceptance_criteria": ['slug("Café crème") is "cafe-creme"'],
         "status": "open",
     },
 ]
 _SETTINGS = {
     "tasks": "tasks.json",
     "gates": [{"name": "tests", "run": "python -m unittest"}],
-    "limits": {"iterations": 5, "cost_usd": 2, "time": "15m", "attempt_time": "5m"},
+    "proof": "required",
+    "limits": {"iterations": 6, "cost_usd": 2, "time": "15m", "attempt_time": "5m"},
 }
 _SCRIPTED = {
     "agent": "scripted",
@@ -94,12 +93,12 @@ def _make(loop: Loop, agent: str | None) -> None:
     }
     if not agent:
         script = resources.files(__name__) / "scripted_agent.py"
-        files[loop.folder / script.name] = script.read_text()
+        files[loop.folder / script.name] = script.read_text(encoding="utf-8")
     for path, text in files.items():
-        path.write_text(text)
+        path.write_text(text, encoding="utf-8")
     git(root, "init", "-q", "-b", "main")
     identity = stand_in_identity(Checkout.find(root).settings())
     for name, value in {**identity, "commit.gpgsign": "false"}.items():
         git(root, "config", name, value)
     git(root, "add", "--force", "--", ".gitignore", "slug.py", "test_slug.py")
-    git(root, "commit", "-qm", "Start with two failing tests")
+    git(root, "commit", "-qm", "Start with a failing test")

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from ralph.store.journal import Listener
     from ralph.store.loops import Loop
 
-_JOB = "Demo: the real loop on a scratch project, with two tasks and two failing tests."
+_JOB = "Demo: the real loop on a scratch project, with two tasks."
 _SCRIPTED = (
     "The agent is a built-in script, not a model, so it needs no key and no sandbox.\n"
-    "It will lie, then break a test, then get it right. Watch what lands.\n"
+    "It will lie, break a test, and write a test that checks nothing. Watch what lands.\n"
 )
 _REAL = "The agent is real: it uses your login and costs money, within the limits below.\n"
 
