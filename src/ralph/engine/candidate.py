@@ -9,6 +9,7 @@ from ralph.core.scheduling import RED_GATES
 from ralph.core.tasks import Task
 from ralph.core.text import one_line
 from ralph.engine.acceptance.enforce import judge_with_tests
+from ralph.engine.acceptance.overlay import tests_in_force
 from ralph.engine.agent_calls import RunBudget, ask_read_only, reviewer_of
 from ralph.engine.attempt import ProposedWork, rebased_tree
 from ralph.engine.blame import Blame, SurroundingsBroke
@@ -218,7 +219,7 @@ def _judge_inputs(
         before_review()
         return ask_read_only(job, reviewer, task, prompt, files, commit, work.iteration)
 
-    record = state.records[task.key]
+    record, tests = state.records[task.key], tests_in_force(job, task)
     given = JudgeInput(
         task=task,
         settings=job.settings,
@@ -236,6 +237,7 @@ def _judge_inputs(
         ),
         backing=record.backing,
         asked_for_test=record.asked_for_test,
+        untested_criteria=tests.untested if tests else (),
         screenshots=_screenshots(job, work, tip, None if candidate is tip else candidate),
     )
     return given, JudgeTools(

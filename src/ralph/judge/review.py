@@ -22,7 +22,6 @@ from ralph.judge.review_answer import (
 from ralph.judge.verdict import JudgeInput, JudgeTools
 from ralph.repo import Commits
 
-__all__ = ["ReviewFinding"]
 _FOLDER = ".ralph/review"
 _DIFF_BYTES = 24_000
 _MAX_COMMANDS = 5
@@ -195,13 +194,3 @@ def _bullets(lines: Iterable[str]) -> str:
     return head(
         without_verdict_tags("\n".join(f"- {one_line(line, 1000)}" for line in lines)), 4000
     )
-
-
-def ask_about_work(given: JudgeInput, tools: JudgeTools, finished: bool) -> ReviewerAnswer | None:
-    return review_work(given, tools, finished)
-
-
-def confirmed_findings(
-    given: JudgeInput, tools: JudgeTools, findings: Sequence[ReviewFinding]
-) -> Sequence[ReviewFinding]:
-    return findings

@@ -71,8 +71,7 @@ def judge_with_tests(job: Job, work: ProposedWork, given: JudgeInput, tools: Jud
     if not (tests := tests_in_force(job, work.task)):
         return judge(given, tools)
     tip, candidate = given.tip.commit, given.candidate.commit
-    given, overlay = replace(given, untested_criteria=tests.untested), Overlay.on(job, tests, tip)
-    dispute = job.run.state.records[work.task.key].dispute
+    overlay, dispute = Overlay.on(job, tests, tip), job.run.state.records[work.task.key].dispute
     changed = {change.path for change in tools.commits.changes(tip, candidate)}
     if not dispute and changed.isdisjoint(tests.files):  # a step, or the tests have landed
         return judge(given, tools)
