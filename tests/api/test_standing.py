@@ -64,7 +64,7 @@ def test_a_question_is_no_failed_try():
     state.apply(e.IterationStarted(1, ONE, "", "claude"))
     state.apply(e.IterationEnded(1, ONE, "dry", "it changed nothing", asked=True))
     record = state.records[ONE.key]
-    assert not (record.tries or record.missed or state.scores or state.run.streaks[ONE.key].dry)
+    assert not any([record.tries, record.missed, state.scores, state.run.streaks[ONE.key].dry])
 
 
 def test_the_report_puts_the_weakest_first_with_what_backs_each_criterion(tmp_path):

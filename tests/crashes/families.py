@@ -1,6 +1,7 @@
 """The families of cases, and those of each that the ordinary test run takes, by name."""
 
 from crashes import kills, mishaps
+from crashes.day_after import day_after
 from crashes.sabotage import sabotage
 
 FAMILIES = {
@@ -17,5 +18,10 @@ FAMILIES = {
     "deleted-workspace": (mishaps.deleted_workspace, r"their index, .*(write-tree 1|the agent)"),
     "moved-repository": (mishaps.moved_repository, r".*before git write-tree 1"),
     "clock-jump": (mishaps.clock_jump, r"\+24 h before journal 3,.*|-24 h under.*"),
+    "day-after": (
+        day_after,
+        r"a clean sync, after git update-ref 2|revise, after journal 1"
+        r"|a run with --sync, after git update-ref 3",
+    ),
     "sabotage": (sabotage, r".*"),
 }

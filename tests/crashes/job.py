@@ -81,8 +81,11 @@ class Job:
         self.excused = len(self.events("agent_started")) - len(self.events("spent"))
 
     def run(self, *strikes, flags=()):
+        return self.struck_in([*self.args, *flags], *strikes)
+
+    def struck_in(self, command, *strikes):
         trail = self.folder / "trail"
-        ran = self.ralph(*self.args, *flags, prepare=lambda: Watcher(trail, strikes))
+        ran = self.ralph(*command, prepare=lambda: Watcher(trail, strikes))
         self.steps, self.struck = read_trail(trail)
         return ran
 
