@@ -18,14 +18,15 @@ def files(folder):
     }
 
 
-def test_the_clone_has_history_and_nothing_else_of_the_users(root, head, workspace):
+def test_the_clone_has_history_and_refs_and_nothing_else_of_the_users(root, head, workspace):
     git(root, "remote", "add", "origin", "../elsewhere")
     git(root, "tag", "v1")
     workspace.reset(commit(root, {"b": ""}))
     assert workspace.path.name == root.name
     assert workspace.readable == (root / ".git/objects",)
     assert git(workspace.path, "log", "--format=%s") == "Change\nStart"
-    assert git(workspace.path, "for-each-ref", "--format=%(refname)") == "refs/heads/work"
+    refs = git(workspace.path, "for-each-ref", "--format=%(refname)").split()
+    assert refs == ["refs/heads/main", "refs/heads/work", "refs/tags/v1"]
     assert git(workspace.path, "remote") == git(workspace.path, "status", "--porcelain") == ""
 
 

@@ -18,6 +18,7 @@ from ralph.judge.tampering.edits import JudgingEdit
 from ralph.judge.tampering.patterns import glob_matcher
 from ralph.judge.tampering.rerun import EditedFiles, TamperFindings
 from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict
+from ralph.repo.filters import unfiltered_files
 from ralph.system.masking import MASK, files_with_a_mask
 
 MAX_REFUTATIONS = 3  # of one task in one run; the last leaves the decision to a person
@@ -118,6 +119,23 @@ def _secrets(it: Assessment) -> Verdict | None:
         f"replaced with `{MASK}`. Remove that text, and read the value from its variable or file."
     )
     return Verdict("reject", f"put a secret in {_listed(paths)}", advice)
+
+
+def _required_filters(it: Assessment) -> Verdict | None:
+    """Refuse a file that a filter such as git-crypt hasn't been through, and undo it."""
+    commits, tip, candidate = it.tools.commits, it.given.tip.commit, it.given.candidate.commit
+    if not (found := unfiltered_files(commits, tip, candidate)):
+        return None
+    paths, name = sorted(found), one_line(min(found.values()))
+    rules = [path for path in it.changes if path.rpartition("/")[2] == ".gitattributes"]
+    advice = (
+        f"git has to store {_listed(paths, 20)} through the filter `{name}`, which doesn't run "
+        "in this workspace. Your changes to those files and to .gitattributes have been undone. "
+        "Put no secret elsewhere. If the task needs such a file, say that you are blocked."
+    )
+    reason = f"{_listed(paths)} would be stored without the git filter `{name}`"
+    repair = commits.restore(commits.tree(candidate), [*paths, *rules], tip)
+    return Verdict("reject", reason, advice, repair_tree=repair)
 
 
 def _regressions(it: Assessment) -> Verdict | None:
@@ -242,6 +260,7 @@ def _want_of_proof(given: JudgeInput, tools: JudgeTools, tests_show: TaskProof) 
 
 
 RULES: tuple[Callable[[Assessment], Verdict | None], ...] = (
+    _required_filters,
     _secrets,
     _protected_files,
     _regressions,

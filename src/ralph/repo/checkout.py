@@ -125,12 +125,16 @@ class Checkout:
             self.root, "grep", "--no-color", "-hE", pattern, "--", ":(glob)**/.gitattributes"
         )
         filters = set(re.findall(r"\sfilter=(\S+)", found.stdout.decode(errors="replace")))
-        caveats = [
-            f"The git filter `{name}` isn't run in workspaces: agents see its files as they are "
-            "committed, and their edits are committed unfiltered. Add those files to `protect`."
-            for name in sorted(filters - {"lfs"})
-            if any(key.startswith(f"filter.{name}.") for key in settings)
-        ]
+        caveats = []
+        for name in sorted(filters - {"lfs"}):
+            edits = "their edits are committed unfiltered. Add those files to `protect`"
+            if required := is_required_filter(name, settings):
+                edits = "work that would store one of them unfiltered is rejected"
+            if required or any(key.startswith(f"filter.{name}.") for key in settings):
+                caveats.append(
+                    f"The git filter `{name}` isn't run in workspaces: agents see its files as "
+                    f"they are committed, and {edits}."
+                )
         if "lfs" not in filters:
             return caveats
         if not shutil.which("git-lfs"):
@@ -168,6 +172,12 @@ def stand_in_identity(settings: dict[str, str]) -> dict[str, str]:
     if not given("email") and not os.environ.get("EMAIL"):
         missing["user.email"] = "ralph@localhost"
     return missing
+
+
+def is_required_filter(name: str, settings: dict[str, str]) -> bool:
+    """One that encrypts counts by its name too, as a locked clone has no settings for it."""
+    encrypts = re.search(r"(?i)crypt|sops|secret|vault|strongbox|gpg|(?<![a-z])age", name)
+    return name != "lfs" and bool(encrypts or is_on(settings.get(f"filter.{name}.required")))
 
 
 def is_partial(settings: dict[str, str]) -> bool:

@@ -37,6 +37,7 @@ class Commits:
     def __init__(self, checkout: Checkout, folder: Path) -> None:
         self.checkout = checkout
         self._git = PrivateGit(checkout, folder.absolute() / "commits.git")
+        self.users_settings = self._git.users
         self._trees, self._objects = Trees(self._git), ObjectReader(self._git)
         # These are keyed by full ids, so what they hold can't go stale.
         self._paths = functools.lru_cache(3)(self._list)
@@ -55,6 +56,15 @@ class Commits:
         """A file's content, or None if it is missing or very large."""
         found = self._find(treeish, path)
         return self._objects.blob(found[1]) if found else None
+
+    def filters(self, treeish: str, paths: Iterable[str]) -> dict[str, str]:
+        """The `filter` attribute that the tree's own rules give each path."""
+        with self._scratch() as scratch:
+            run = functools.partial(self._git.text, GIT_INDEX_FILE=f"{scratch}/index")
+            run("read-tree", self._id(treeish))
+            said = run("check-attr", "--cached", "-z", "--stdin", "filter", stdin=join_nul(paths))
+        fields = split_nul(said)
+        return dict(zip(fields[::3], fields[2::3], strict=True))
 
     def diff(self, old: str, new: str, paths: Sequence[str] = (), stat: bool = False) -> str:
         return self._git.data(

@@ -12,7 +12,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ralph.repo.checkout import Checkout
-from ralph.system.files import mirror, write_atomically
+from ralph.repo.users_refs import users_refs
+from ralph.system.files import Program, mirror, write_atomically
 from ralph.system.git import GitFailed, git, git_bytes, start_git, try_git, try_together
 
 # The user's settings that say how files are stored, and run nothing.
@@ -42,6 +43,12 @@ _SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
+# Some prompts say "create the branch from main", which would take the loop's work out of the files.
+_WARNING = """#!/bin/sh
+[ "$3" != 1 ] || git merge-base --is-ancestor {commit} HEAD 2>/dev/null || echo >&2 "Warning: \
+this lacks the loop's work so far, and the files that you leave are what lands. Before you go on, \
+return with: git checkout {commit}"
+"""
 
 
 class PrivateGit:
@@ -146,7 +153,7 @@ def config_file(settings: Mapping[str, str]) -> bytes:
 
 
 def write_clone(git: PrivateGit, root: Path, commit: str, same_as_index: bool) -> None:
-    """Make root/.git a repository at `commit` that borrows the user's objects."""
+    """Make root/.git a repository at `commit` with the user's objects and their refs."""
     folder, shallow = root / ".git", git.checkout.git_dir / "shallow"
     own = ("info/exclude", "info/attributes", "index")
     mirror(
@@ -154,8 +161,8 @@ def write_clone(git: PrivateGit, root: Path, commit: str, same_as_index: bool) -
         {
             "config": config_file(git.settings | _SETTINGS),
             "objects/info/alternates": os.fsencode(git.objects) + b"\n",
-            "refs/heads/work": f"{commit}\n".encode(),
-            "HEAD": b"ref: refs/heads/work\n",
+            **_ref_files(users_refs(git.checkout), commit),
+            "hooks/post-checkout": Program(_WARNING.format(commit=commit).encode()),
             **{name: (git.folder / name).read_bytes() for name in own},
             **({"shallow": shallow.read_bytes()} if shallow.exists() else {}),
         },
@@ -165,6 +172,18 @@ def write_clone(git: PrivateGit, root: Path, commit: str, same_as_index: bool) -
     os.utime(folder / "index", ns=(written, written))
     if not same_as_index:
         git.text("read-tree", "--reset", commit, GIT_INDEX_FILE=str(folder / "index"))
+
+
+def _ref_files(refs: Mapping[str, str], commit: str) -> dict[str, bytes]:
+    """Copies of the user's refs, and HEAD on a branch that has none of their names."""
+    branch = "refs/heads/work"
+    while any(f"{name}/".startswith(f"{branch}/") for name in refs):
+        branch += "space"
+    files = {name: value for name, value in refs.items() if value.startswith("ref: ")}
+    packed = "".join(f"{value} {name}\n" for name, value in refs.items() if name not in files)
+    files |= {branch: commit, "HEAD": f"ref: {branch}"}
+    lines = {name: os.fsencode(f"{value}\n") for name, value in files.items()}
+    return lines | {"packed-refs": os.fsencode(packed)}
 
 
 def object_stores(objects: Path) -> list[Path]:
