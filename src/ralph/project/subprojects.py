@@ -87,7 +87,7 @@ def _found_in(command: str, folder: Path) -> set[str]:
     except ValueError:
         return set()
     found, program = set(), ""
-    for word in words:
+    for before, word in zip(["", *words], words, strict=False):
         if not word.strip(";&|()"):
             program = ""
             continue
@@ -97,7 +97,8 @@ def _found_in(command: str, folder: Path) -> set[str]:
             found.add(word)
         # `test` is a folder to pytest, and a subcommand to npm.
         has_subcommands = program in _NEEDS and program != "pytest"
-        is_path = re.search(r"[./]", word) or not (first or has_subcommands)
+        is_value = before.startswith("-") or "=" in word  # as in `npm --prefix web`
+        is_path = re.search(r"[./]", word) or is_value or not (first or has_subcommands)
         path = word.rpartition("=")[2].partition("::")[0]
         if is_path and path.strip("./") and os.path.lexists(os.path.join(folder, path)):
             found.add(word)
