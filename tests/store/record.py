@@ -1,7 +1,8 @@
-"""Record a loop that goes through every journaled event, as a fixture of the stored formats.
+"""Record a loop as a fixture of the stored formats. Together the stories have every event.
 
-    PYTHONPATH=tests python tests/store/record.py tests/store/fixtures/NAME
+    PYTHONPATH=tests python tests/store/record.py STORY tests/store/fixtures/NAME [SOURCE]
 
+SOURCE is the `src` folder of another release, which then plays the story.
 The command, git and the sandbox are real. The agents are scripts, and so is the clock's jump.
 """
 
@@ -17,11 +18,14 @@ from pathlib import Path
 from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.core.reply import Usage
 from support.loops import DONE, Project, plan
-from support.parts import until, write
+from support.parts import git, until, write
 
 SUITE = """echo 1..4; rm ~/flake 2>/dev/null && printf 'not '; echo ok 1 - starts
 echo not ok 2 - old; echo ok 4 - has the id $(date +%N)
 if [ -e mess ]; then echo not ok 3 - tidy; else echo ok 3 - tidy; fi; exit 1
+"""
+STEADY_SUITE = """echo 1..2; echo ok 1 - starts
+if [ -e mess ]; then echo not ok 2 - tidy; exit 1; else echo ok 2 - tidy; fi
 """
 LOOP = """version = 1
 agent_cmd = "scripted"
@@ -78,14 +82,31 @@ else
   touch T6.txt
   echo '{"type": "result", "total_cost_usd": 0.5, "result": "<promise>DONE</promise>"}'
 fi"""
+LEFT_WAITING = f"""case $RALPH_TASK_ID in
+T1) echo Hello >> shared.txt ;;
+T2) echo '<promise>DECIDE:Which colour?</promise>'; exit ;;
+T3) touch mess half.txt ;;
+esac
+{DONE}"""
+SECOND_DAY = f"""case $N in
+1) mkdir tests; echo 'grep -q Howdy shared.txt' > tests/greeting.sh
+  echo '<criterion>1 TESTED: greeting</criterion><command>sh tests/greeting.sh</command>'; exit ;;
+2) echo Hello >> shared.txt; echo 'grep -q Hello shared.txt' > tests/greeting.sh
+  echo '<dispute>The task leaves the word open.</dispute>' ;;
+3) touch "$T/revising"; until [ -e "$T/go" ]; do sleep 0.1; done; echo Welcome >> shared.txt ;;
+esac
+{DONE}"""
 JUMP = """import os, time
 real = time.time
 time.time = lambda: real() + 30 * os.path.exists({file!r})
 """
 
 
-def live(project):
+def first_night(project):
     ralph, scratch = project.ralph, project.scratch
+    planner = f"echo '<prd>\nBe friendly.\n</prd>\n<tasks>\n{json.dumps([PLANNED])}\n</tasks>'"
+    project.program("claude", CLAUDE)
+    project.program("planner", planner)
     ralph("run", "--jobs", "2", "--learn", expect=3)
     ralph("answer", "Blue", expect=0)
     ralph("steer", "Keep it small", expect=0)
@@ -125,11 +146,45 @@ def live(project):
     ralph("plan", "Wave at people", "--agent-cmd", "planner", expect=3)
 
 
+def left_waiting(project):
+    """It ends with an approval, a question and a rejected draft."""
+    write(project.root, {".ralph/default/tasks.json": plan("Greet", "Choose a colour", "Tidy up")})
+    project.program("scripted", LEFT_WAITING)
+    project.ralph("run", "--confirm", "-n", "3")
+
+
+def second_day(project):
+    ralph, root = project.ralph, project.root
+    task = {"title": "Greet", "acceptance_criteria": ["It greets"]}
+    write(root, {".ralph/default/tasks.json": plan(task)})
+    project.program("scripted", SECOND_DAY)
+    ralph("run", "--acceptance", "-n", "1", expect=0)
+    ralph("revise", "T1", "Be warmer", expect=0)
+    with project.start("run", stdout=subprocess.DEVNULL) as run:
+        until((project.scratch / "revising").exists, "the attempt")
+        ralph("stop", "--after-iteration", expect=0)
+        ralph("stop", "--cancel", expect=0)
+        write(project.scratch, {"go": ""})
+        run.wait()
+    for name in ("other.txt", "shared.txt"):
+        write(root, {name: "From main\n"})
+        git(root, "add", name)
+        git(root, "commit", "-m", f"Change {name}")
+        ralph("sync")
+    ralph("sync", "--abort", expect=0)
+    ralph("sync")
+    ralph("revise", "T1", "Be brief", expect=0)
+    ralph("steer", "--task", "T1", "One word", expect=0)
+
+
+STORIES = {story.__name__: story for story in (first_night, left_waiting, second_day)}
+
+
 def keep(project, target):
     """Of the iterations' folders, only the feedback and the last one whole."""
     loop = project.root / ".ralph/default"
     history, last = loop / "history", max(loop.glob("history/iterations/*"))
-    files = [*loop.glob("*.*"), history / "journal.jsonl", history / "lessons.json"]
+    files = [*loop.glob("*.*"), history / "journal.jsonl", *history.glob("lessons.json")]
     files += [*last.iterdir(), *history.glob("iterations/*/feedback.md")]
     files += [*history.glob("plans/*/request.json"), *history.glob("plans/*/proposal.md")]
     files.append(max(history.glob("runs/*/run.log")))
@@ -144,15 +199,16 @@ def keep(project, target):
         target, {name: text.replace(str(project.root), "/project") for name, text in texts.items()}
     )
 
-    ledger, session = (
-        ActivityLedger(target / "cluster"),
-        ClusterSession("5e5510aa", "localhost:7233", "origin"),
-    )
+
+def keep_ledger(target):
+    ledger = ActivityLedger(target / "cluster")
+    session = ClusterSession("5e5510aa", "localhost:7233", "origin")
     ledger.open(session)
     ledger.add(ActivityRecord(session.id, "e44a0d01", "/project/logs", 3, Usage(1000, 0.25)))
 
 
-def main(target):
+def main(story, target, *source):
+    story, target = STORIES[story], Path(target)
     target.mkdir(parents=True)  # a fixture is never written over
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
@@ -160,21 +216,23 @@ def main(target):
         own["python/sitecustomize.py"] = JUMP.format(file=str(scratch / "jump"))
         write(scratch, own | {"ralph/settings.toml": USER_SETTINGS})
         os.environ["GIT_CONFIG_GLOBAL"] = str(scratch / "gitconfig")
-        project = Project(scratch, {"suite.sh": SUITE, "shared.txt": "Start\n"})
+        suite = SUITE if story is first_night else STEADY_SUITE
+        project = Project(scratch, {"suite.sh": suite, "shared.txt": "Start\n"})
         project.env["RALPH_HOME"] = str(scratch / "ralph")
-        project.env |= {"PYTHONPATH": str(scratch / "python"), "ANTHROPIC_API_KEY": "unused"}
+        project.env["PYTHONPATH"] = os.pathsep.join([str(scratch / "python"), *source])
+        project.env["ANTHROPIC_API_KEY"] = "unused"
         write(project.root / ".ralph/default", {"loop.toml": LOOP, "tasks.json": TASKS})
-        planner = f"echo '<prd>\nBe friendly.\n</prd>\n<tasks>\n{json.dumps([PLANNED])}\n</tasks>'"
-        scripts = {"scripted": AGENT, "reader": READER, "claude": CLAUDE, "planner": planner}
-        for program, script in scripts.items():
-            project.program(program, script)
+        project.program("scripted", AGENT)
+        project.program("reader", READER)
         try:
-            live(project)
+            story(project)
             keep(project, target)
+            if story is first_night:
+                keep_ledger(target)
         except BaseException:
             shutil.rmtree(target)
             raise
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*sys.argv[1:])

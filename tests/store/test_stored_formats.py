@@ -104,6 +104,34 @@ def test_all_that_waits_in_a_stored_loop_can_be_taken_up(tmp_path):
     assert project.landed("T6.txt") is None
 
 
+def test_an_approval_a_question_and_a_draft_of_the_first_release_go_on(tmp_path):
+    project, _ = restored(tmp_path, FIXTURES / "1-left-waiting")
+    project.ralph("approve", "--yes", expect=0)
+    project.ralph("answer", "Blue", expect=0)
+    project.program("reader", "echo '<verdict>pass</verdict>'")
+    project.program("scripted", f"rm -f mess; touch $RALPH_TASK_ID.txt; {DONE}")
+    project.ralph("run", "--sandbox", "none", expect=0)
+
+    assert project.calls() == 2
+    assert "Answer: Blue" in project.prompt(1) + project.prompt(2)
+    assert project.landed("shared.txt") == "Start\nHello"
+    assert project.landed("half.txt") == project.landed("T2.txt") == ""
+    assert [task["proof_level"] for task in project.json("status")["tasks"]][1:] == ["reviewed"] * 2
+
+
+def test_a_stored_merge_revision_and_hint_are_taken_up(tmp_path):
+    project, _ = restored(tmp_path, FIXTURES / "1-second-day")
+    project.program("reader", "echo '<verdict>pass</verdict>'")
+    merged = "printf 'From main\\nHello\\nWelcome\\n' > shared.txt"
+    project.program("scripted", f"{merged}; [ $N = 1 ] || echo Hi > brief.txt; {DONE}")
+    project.ralph("run", "--sandbox", "none", expect=0)
+
+    assert git(project.root, "rev-list", "ralph/default..main") == ""
+    assert "Be brief" in project.prompt(2)
+    assert "One word" in project.prompt(2)
+    assert project.landed("brief.txt") == "Hi"
+
+
 def test_a_stored_ledger_says_what_is_out_on_the_cluster():
     ledger = ActivityLedger(FIXTURES / "1-all-events" / "cluster")
     (session,) = ledger.sessions()
