@@ -16,6 +16,18 @@ class Layout:
     submodules: dict[str, str]  # the recorded commit, by path
 
 
+def _keep_the_layout(changes: Sequence[Change], layout: Layout) -> bool:
+    """Whether they only write files in folders that are there already."""
+    folders = {"", *layout.folders}
+    return all(
+        change.status != "removed"
+        and not change.blob.startswith(SUBMODULE)
+        and change.path not in folders
+        and change.path.rpartition("/")[0] in folders
+        for change in changes
+    )
+
+
 class _Known:
     def __init__(self) -> None:
         self.trees: LruCache[str, str] = LruCache(512)
@@ -43,6 +55,8 @@ class Trees:
 
     def note_changes(self, old: str, tree: str, changes: Sequence[Change]) -> None:
         self._known.changes.put((self.of(old), tree), changes)
+        if (layout := self._known.layouts.get(self.of(old))) and _keep_the_layout(changes, layout):
+            self._known.layouts.put(tree, layout)
 
     def of(self, treeish: str) -> str:
         return self._known.trees.get(treeish) or self.note(
