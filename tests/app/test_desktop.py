@@ -110,7 +110,7 @@ def use_it(seen):
     until(lambda: "1 to review" in ask(window.tray.toolTip), "the tray counts the ending")
     seen["at last"] = ask(window.tray.toolTip)
 
-    ask(lambda: window.page().runJavaScript("location.hash = '#/'"))
+    ask(lambda: window.page().runJavaScript("document.querySelector('.item.loop').click()"))
     until(lambda: "version" in text(), "the editor shows")
     typing = "document.querySelector('.cm-content').focus();"
     typing += "document.execCommand('insertText', 0, 'precious')"

@@ -3,8 +3,9 @@
 import { signal } from "@preact/signals";
 import { call } from "./api";
 import { draftPaths, keepDraft, moveDraft } from "./drafts";
-import { count } from "./format";
-import { begin } from "./longActions";
+import { count, taskName } from "./format";
+import { begin, underWay } from "./longActions";
+import { commentsIn, isWritten, moveMarks } from "./review/marks";
 import { dialog, go, link, logOpen, placeOf, reload, tell } from "./store";
 import type { LoopSummary, WaitingTask } from "./types";
 import { Field, FormDialog, type Values } from "./ui/dialogs";
@@ -76,15 +77,16 @@ export async function runExample() {
   go(link(id, "timeline"));
 }
 
-export function steer(loop: LoopSummary) {
+export function steer(loop: LoopSummary, task?: string) {
+  const prompt = `next prompt${task ? ` of ${taskName(task, "task")}` : ""}`;
   async function submit({ text }: Values) {
-    await post(loop, "steer", { text: text("note") });
-    tell(loop, "The next prompt will carry your note.");
+    await post(loop, "steer", { text: text("note"), task });
+    tell(loop, `The ${prompt} will carry your note.`);
   }
   dialog.value = (
     <FormDialog
       title={`Steer ${loop.loop}`}
-      text="Your note goes into the next prompt, once."
+      text={`Your note goes into the ${prompt}, once.`}
       action="Send"
       submit={submit}
     >
@@ -99,11 +101,25 @@ export function steer(loop: LoopSummary) {
   );
 }
 
+/** Move what this browser keeps for a loop to its new id, or with none, drop it. */
+function moveUnsent(id: string, to?: string) {
+  for (const path of draftPaths(id)) {
+    if (to) moveDraft(id, path, to, path);
+    else keepDraft(id, path, null);
+  }
+  moveMarks(id, to);
+  for (const [key, reply] of Object.entries(localStorage)) {
+    if (!key.startsWith(`reply ${id} `)) continue;
+    localStorage.removeItem(key);
+    if (to) localStorage.setItem(key.replace(id, to), reply);
+  }
+}
+
 export function rename(loop: LoopSummary) {
   async function submit({ text }: Values) {
     if (text("name") === loop.loop) return;
     const { id } = await post<LoopSummary>(loop, "rename", { name: text("name") });
-    for (const path of draftPaths(loop.id)) moveDraft(loop.id, path, id, path);
+    moveUnsent(loop.id, id);
     go(link(id));
   }
   dialog.value = (
@@ -114,10 +130,14 @@ export function rename(loop: LoopSummary) {
 }
 
 export async function remove(loop: LoopSummary) {
+  const action = underWay(loop);
+  if (action) throw new Error(`${action.title} is under way. Let it end, or cancel it.`);
   if (loop.status === "running") throw new Error(`${loop.loop} is running. Stop it first.`);
   const atRisk = () => call<string[]>("GET", `/loops/${loop.id}/unmerged`);
   const unmerged = await atRisk();
   const losses = [...unmerged, ...draftPaths(loop.id).map((path) => `unsaved text for ${path}`)];
+  const comments = commentsIn(loop.id).filter(isWritten).length;
+  if (comments) losses.push(count(comments, "unsent comment"));
   async function submit({ text }: Values) {
     // Work may have arrived while the question was open, and nobody has agreed to drop that.
     if ((await atRisk()).some((work) => !unmerged.includes(work))) {
@@ -125,7 +145,7 @@ export async function remove(loop: LoopSummary) {
       throw new Error("Nothing was deleted: the loop has new work. Look again.");
     }
     await call("DELETE", `/loops/${loop.id}?force=${Boolean(text("force"))}`);
-    for (const path of draftPaths(loop.id)) keepDraft(loop.id, path, null);
+    moveUnsent(loop.id);
     await reload();
     go("#/");
   }
@@ -168,6 +188,9 @@ export function merge(loop: LoopSummary, tip?: string) {
 }
 
 export const sync = (loop: LoopSummary) => begin(loop, "sync");
+
+export const giveUpSync = (loop: LoopSummary) =>
+  call("DELETE", `/loops/${loop.id}/sync`).then(reload);
 
 export function pullRequest(loop: LoopSummary) {
   const submit = ({ text }: Values) => begin(loop, "pull-request", { draft: !!text("draft") });

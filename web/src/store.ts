@@ -68,10 +68,10 @@ export function placeOf({ repository }: { repository: string }) {
   return ends.find((end) => others.every((other) => !other.endsWith(`/${end}`))) ?? repository;
 }
 
-/** Loops with something for a person: a task that waits, or an ending not yet seen. */
+/** Loops with something for a person: a task or a proposal that waits, or an unseen ending. */
 export const inbox = computed(() =>
   (loops.value ?? [])
-    .filter((loop) => loop.needs.length || loop.status === "needs-review")
+    .filter((loop) => loop.needs.length || loop.proposal_waits || loop.status === "needs-review")
     .sort((a, b) => Math.sign(b.needs.length) - Math.sign(a.needs.length)),
 );
 

@@ -9,14 +9,14 @@ from ralph.api.app.long_actions import ActionEnding, Progress
 from ralph.api.app.loop_files import Conflict
 from ralph.api.finishing.merge import MergeResult, merge
 from ralph.api.finishing.pull_request import PullRequest, open_pull_request
-from ralph.api.finishing.sync import sync
+from ralph.api.finishing.sync import abort_sync, sync
 from ralph.api.finishing.undo import Undone, undo
 from ralph.api.history import branch_of
 from ralph.app.action_routes import LongAction
 from ralph.app.route_arguments import MaybeText, Switch, TheLoop
 from ralph.app.task_routes import TheTask
 from ralph.core.events import SyncTaskAdded, TaskRef
-from ralph.core.text import count, join_some
+from ralph.core.text import count, join_some, show_task
 
 router = APIRouter(prefix="/loops/{id}", tags=["finishing"])
 
@@ -49,6 +49,7 @@ def _merged(result: MergeResult) -> ActionEnding:
         "Left uncommitted, because a gate would get worse with them": result.held_back,
     }
     notes = [f"{words}: {join_some(names, 10)}." for words, names in lists.items() if names]
+    notes += filter(None, [result.only_claimed])
     if result.uncommitted:
         notes.append(
             "The plan has tasks or edits that git lacks. To commit them, with their marks:\n"
@@ -66,9 +67,9 @@ def _merged(result: MergeResult) -> ActionEnding:
 def undo_task(one: TheLoop, long: LongAction, task: TheTask) -> Undone:
     return long(
         "undo",
-        f"Undoing task {task}",
+        f"Undoing {show_task(task)}",
         lambda job: undo(one.loop, task, job.listen, job.interrupt),
-        lambda _: f"Task {task} is undone, and open again.",
+        lambda _: f"{show_task(task, 'Task')} is undone, and open again.",
         subject=task,
     )
 
@@ -84,6 +85,12 @@ def sync_loop(one: TheLoop, long: LongAction) -> SyncResult:
         return SyncResult(found.target, found.commits, []) if found else SyncResult(None, 0, [])
 
     return long("sync", "Syncing", work, _synced)
+
+
+@router.delete("/sync")
+def give_up_sync(one: TheLoop) -> None:
+    """Drop the merge that waits for an agent. The branch stays as it is."""
+    abort_sync(one.loop)
 
 
 def _synced(result: SyncResult) -> ActionEnding:

@@ -9,6 +9,7 @@ from ralph.api.detached import start_as_asked
 from ralph.api.finishing import lifecycle
 from ralph.api.status import Status
 from ralph.app.route_arguments import Actions, AllLoops, Switch, Text, TheLoop
+from ralph.errors import CannotWork
 
 router = APIRouter(tags=["loops"])
 
@@ -42,6 +43,8 @@ def loop_status(one: TheLoop) -> Status:
 @router.post("/loops/{id}/run")
 def run_loop(one: TheLoop, again: Switch = False, once: Switch = False) -> None:
     """Start a run in the background. With `again`, it gets the last run's flags."""
+    if one.unplanned:
+        raise CannotWork("There are no tasks yet. In Tasks, accept a proposal or discard the idea.")
     start_as_asked(one.loop, one.state, again=again, once=once)
     one.findings = []
 

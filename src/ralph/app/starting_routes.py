@@ -31,15 +31,16 @@ def plan(
     idea: MaybeText = None,
     is_prd: Switch = False,
     revise: MaybeText = None,
+    split: MaybeText = None,
 ) -> int:
-    """Have the planner propose tasks for `idea`, or for the last one. Gives how many there are."""
+    """Have tasks proposed for `idea`, the task `split`, or the last request. Gives their number."""
     if idea is not None:
         long.actions.check_idle(one.loop.id)
         proposal_form.remember(one.loop, proposal_form.request_from(idea, is_prd))
     return long(
         "plan",
         "Planning" if revise is None else "Revising the plan",
-        lambda job: proposal_form.ask_planner(one.loop, revise, job),
+        lambda job: proposal_form.ask_planner(one.loop, job, revise, split),
         lambda tasks: f"The planner proposes {count(tasks, 'task')}.",
     )
 

@@ -1,4 +1,4 @@
-import { CircleAlert, CircleCheck, CircleX, Play, RotateCcw, Wrench, X } from "lucide-preact";
+import { ChevronRight, CircleAlert, CircleCheck, CircleX, Play, RotateCcw, Wrench, X } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { checkSetUp, post, start } from "../actions";
 import { call } from "../api";
@@ -43,7 +43,7 @@ function Finding({
         {fixes.map((fix) => (
           <div key={fix.text} class="row wrap fix">
             <Button
-              label={`Set ${fix.text}`}
+              label={fix.setting === "services" ? `Add the service ${fix.value}` : `Set ${fix.text.replaceAll("`", "")}`}
               icon={Wrench}
               disabled={!!underWay(loop, "doctor")}
               onClick={() => apply(fix)}
@@ -83,7 +83,7 @@ export function Checkup({ loop }: { loop: LoopSummary }) {
       <header class="row wrap">
         <h2 class="grow">{checking ? "Checking the set-up…" : verdict}</h2>
         {!checking && (
-          <>
+          <div class="row">
             <Button label="Check again" icon={RotateCcw} onClick={() => checkSetUp(loop)} />
             {!problems.length && loop.status !== "running" && (
               <Button label="Run it" icon={Play} look="primary" onClick={() => start(loop)} />
@@ -94,13 +94,13 @@ export function Checkup({ loop }: { loop: LoopSummary }) {
               icon={X}
               onClick={() => call("DELETE", route).then(() => setClosed(closed + 1))}
             />
-          </>
+          </div>
         )}
       </header>
       <ul>{listed([...problems, ...warnings])}</ul>
       {sound.length > 0 && (
         <details>
-          <summary>{count(sound.length, "check")} passed</summary>
+          <summary><ChevronRight size={14} class="chevron" /> {count(sound.length, "check")} passed</summary>
           <ul>{listed(sound)}</ul>
         </details>
       )}

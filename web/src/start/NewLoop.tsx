@@ -9,6 +9,7 @@ import type { Defaults, LoopSummary } from "../types";
 import { Button } from "../ui/basics";
 import { Field, FormDialog, type Values } from "../ui/dialogs";
 import { useFetched } from "../ui/fetched";
+import { Replaces } from "../tasks/taskActions";
 import { FolderPicker, useListing } from "./FolderPicker";
 
 const SOURCES = {
@@ -107,6 +108,7 @@ function PlanDialog({ loop }: { loop: LoopSummary }) {
   return (
     <FormDialog title={`Plan for ${loop.loop}`} action="Plan it" submit={submit}>
       {field}
+      <Replaces loop={loop} />
     </FormDialog>
   );
 }

@@ -1,7 +1,8 @@
-import { ArrowDown, ArrowUp, Check, Lightbulb, Pencil, Plus, Trash2 } from "lucide-preact";
+import { ArrowDown, ArrowUp, Check, ChevronRight, Lightbulb, Pencil, Plus, Trash2 } from "lucide-preact";
+import { useState } from "preact/hooks";
 import { checkSetUp, post } from "../actions";
 import { call } from "../api";
-import { count, linesOf } from "../format";
+import { count, linesOf, taskName } from "../format";
 import { begin, underWay } from "../longActions";
 import { dialog, tell } from "../store";
 import { TaskFields, typedTask } from "../tasks/taskActions";
@@ -143,7 +144,7 @@ function Offered({ proposal, save }: { proposal: Proposal; save?: Save }) {
     <>
       {prd && (
         <details class="card">
-          <summary>Requirements</summary>
+          <summary><ChevronRight size={14} class="faint chevron" /> Requirements</summary>
           <pre>{prd}</pre>
         </details>
       )}
@@ -183,7 +184,12 @@ export function ProposalCard({ loop, planning, changed }: Props) {
   const { idea, proposal, problem, splits } = planning;
   const route = `/loops/${loop.id}/proposal`;
   const planner = underWay(loop, "plan");
-  const revising = useForm(({ text }) => begin(loop, "plan", { revise: text("revise") }));
+  // What was asked for is offered again if the planner fails or is cancelled.
+  const [asked, setAsked] = useState<{ revise: string; version?: string }>();
+  const revising = useForm(({ text }) => {
+    setAsked({ revise: text("revise"), version: proposal?.version });
+    return begin(loop, "plan", { revise: text("revise") });
+  });
   const save: Save = async (changes) => {
     await call("PUT", route, { ...proposal, ...changes }).finally(changed);
   };
@@ -214,7 +220,7 @@ export function ProposalCard({ loop, planning, changed }: Props) {
           {planner
             ? "The planner is at work"
             : proposal
-              ? `The planner proposes ${count(proposal.tasks.length, "task")}${splits ? ` in place of ${splits}` : ""}`
+              ? `The planner proposes ${count(proposal.tasks.length, "task")}${splits ? ` in place of ${taskName(splits, "task")}` : ""}`
               : "This isn't planned yet"}
         </h2>
       </div>
@@ -238,6 +244,7 @@ export function ProposalCard({ loop, planning, changed }: Props) {
                   required
                   aria-label="What the planner should change"
                   placeholder="What the planner should change"
+                  defaultValue={asked && asked.version === proposal?.version ? asked.revise : ""}
                 />
                 <button type="submit" class="button">
                   Revise

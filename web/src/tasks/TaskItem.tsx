@@ -10,19 +10,23 @@ import {
   CircleDot,
   CirclePause,
   CircleSlash,
+  MessageSquare,
   Minus,
   Pencil,
   RotateCcw,
+  Scissors,
   SkipForward,
   Trash2,
   Undo2,
   X,
 } from "lucide-preact";
-import { count, dollars } from "../format";
+import { giveUpSync, steer } from "../actions";
+import { capital, count, dollars, taskName } from "../format";
 import type { BoardTask, LoopSummary, Proof, TaskBoard } from "../types";
 import { Badge, Button, Notice, Said } from "../ui/basics";
-import { change, editTask, removeTask, undoTask } from "./taskActions";
+import { change, editTask, removeTask, splitTask, undoTask } from "./taskActions";
 
+const SYNC = "sync"; // the id of the task that settles a merge into the loop's branch
 const ICONS = {
   open: Circle,
   done: CircleCheck,
@@ -68,11 +72,11 @@ function Evidence({ proof }: { proof: Proof }) {
 
 function Edits({ loop, board, task }: Props) {
   const { id, status } = task.row;
-  const at = board.tasks.indexOf(task);
-  const [before, after] = [-1, 1].map((by) => board.tasks[at + by]?.row.id);
+  const planned = board.tasks.filter((one) => one.in_plan);
+  const [before, after] = [-1, 1].map((by) => planned[planned.indexOf(task) + by]?.row.id);
   const move = (to: object) => change(loop, task, "tasks/move", to);
   return (
-    <div class="row wrap">
+    <>
       <Button label="Edit" icon={Pencil} onClick={() => editTask(loop, task, board.sequence)} />
       <Button label="Move up" icon={ArrowUp} disabled={!before} onClick={() => move({ before })} />
       <Button
@@ -88,12 +92,15 @@ function Edits({ loop, board, task }: Props) {
         <Button label="Skip" icon={SkipForward} onClick={() => change(loop, task, "tasks/skip")} />
       )}
       <Button label="Remove" icon={Trash2} onClick={() => removeTask(loop, task)} />
-    </div>
+    </>
   );
 }
 
 function Details({ loop, board, task }: Props) {
   const { row, description, criteria, proof } = task;
+  const editable = board.in_a_file && task.in_plan;
+  const forAgent =
+    row.kind === "work" && !row.for_person && row.status !== "done" && row.status !== "skipped";
   const commands = [...(row.check ? [row.check] : []), ...row.gates];
   return (
     <div class="stack details">
@@ -131,7 +138,18 @@ function Details({ loop, board, task }: Props) {
         </div>
       )}
       {proof && <Evidence proof={proof} />}
-      {board.in_a_file && task.in_plan && <Edits loop={loop} board={board} task={task} />}
+      <div class="row wrap">
+        {editable && <Edits loop={loop} board={board} task={task} />}
+        {forAgent && (
+          <Button label="Give a hint" icon={MessageSquare} onClick={() => steer(loop, row.id)} />
+        )}
+        {forAgent && editable && (
+          <Button label="Cut up" icon={Scissors} onClick={() => splitTask(loop, task)} />
+        )}
+        {!task.in_plan && row.id === SYNC && (
+          <Button label="Give up the merge" icon={X} onClick={() => giveUpSync(loop)} />
+        )}
+      </div>
     </div>
   );
 }
@@ -152,7 +170,7 @@ function Tags({ task: { row, proof }, done }: { task: BoardTask; done: Set<strin
       {limits && <span class="tag">at most {limits}</span>}
       {row.depends_on.map((id) => (
         <span key={id} class={`tag ${done.has(id) ? "" : "unmet"}`}>
-          {done.has(id) ? "after" : "waits for"} {/^\d/.test(id) ? `task ${id}` : id}
+          {done.has(id) ? "after" : "waits for"} {taskName(id, "task")}
         </span>
       ))}
       {proof && (
@@ -177,6 +195,7 @@ export function TaskItem({ done, open, toggle, ...props }: ItemProps) {
   const mark = (done: boolean) => change(loop, task, "mark", { done });
   const stage = loop.jobs > 1 && loop.underway.find((one) => one.task.id === id)?.stage;
   const closed = status !== "open" && status !== "running";
+  const markable = task.in_plan && !board.goal;
   return (
     <li class={`is-${status}`}>
       <div class="task">
@@ -186,7 +205,7 @@ export function TaskItem({ done, open, toggle, ...props }: ItemProps) {
           <span class="id code clip">{id}</span>
           <span class="grow">
             <span class="title">{title}</span>
-            {reason && <small class="warning">{reason}</small>}
+            {reason && <small class="warning"><Said text={capital(reason)} /></small>}
           </span>
         </button>
         <span class="row wrap needs">
@@ -197,7 +216,7 @@ export function TaskItem({ done, open, toggle, ...props }: ItemProps) {
           <Badge kind={stage || status} />
         </span>
         <span class="row actions">
-          {closed && !board.goal && (
+          {closed && markable && (
             <Button bare label={`Reopen ${id}`} icon={RotateCcw} onClick={() => mark(false)} />
           )}
           {status === "done" ? (
@@ -209,7 +228,7 @@ export function TaskItem({ done, open, toggle, ...props }: ItemProps) {
               onClick={() => undoTask(loop, task)}
             />
           ) : (
-            !board.goal && (
+            markable && (
               <Button
                 key="done"
                 bare

@@ -74,7 +74,7 @@ export function Tasks({ loop }: { loop: LoopSummary }) {
     );
   }
   if (!data || !planning) return <div class="page" />;
-  const waits = planning.idea !== null;
+  const waits = planning.idea !== null || !!underWay(loop, "plan");
   return (
     <div class="page">
       {loop.needs.slice(0, 10).map((need) => (

@@ -120,6 +120,23 @@ export function removeTask(loop: LoopSummary, task: BoardTask) {
   );
 }
 
+/** A loop has one proposal at a time. */
+export const Replaces = ({ loop }: { loop: LoopSummary }) =>
+  loop.proposal_waits ? <p class="warning">This replaces the proposal that waits.</p> : null;
+
+export function splitTask(loop: LoopSummary, { row }: BoardTask) {
+  dialog.value = (
+    <FormDialog
+      title={`Cut up task ${row.id}?`}
+      text={`A planner proposes smaller tasks in place of “${row.title}”. The plan changes only once you accept them.`}
+      action="Plan it"
+      submit={() => begin(loop, "plan", { split: row.id })}
+    >
+      <Replaces loop={loop} />
+    </FormDialog>
+  );
+}
+
 export function undoTask(loop: LoopSummary, { row, version }: BoardTask) {
   dialog.value = (
     <FormDialog

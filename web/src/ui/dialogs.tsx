@@ -48,6 +48,7 @@ export function Modal({ label, look, light, children }: ModalProps) {
       onKeyDown={onKeyDown}
       onInput={() => {
         typed.current = true;
+        setWarned(false);
       }}
     >
       {warned && <Notice tone="warning" text="Press Esc again to drop what you typed." />}

@@ -14,7 +14,7 @@ export function Unfinished({ action }: { action: Action }) {
         <span class="spinner" />
         <strong class="clip">{state === "cancelling" ? "Cancelling…" : `${title}…`}</strong>
         <span class="grow clip faint">
-          {state === "waiting" ? "Waiting for its turn" : lines.at(-1)}
+          {state === "waiting" ? "Waiting for its turn" : lines.at(-1)?.replace(/^[ |!]+/, "")}
         </span>
         <small class="fixed">{duration(now.value - action.started_at)}</small>
         {fixed ? (

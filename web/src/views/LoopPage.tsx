@@ -2,7 +2,7 @@ import { Check, Ellipsis, MessageSquare, Play, Square } from "lucide-preact";
 import { useRef } from "preact/hooks";
 import { keepRunning, markReviewed, start, starting, steer, stop } from "../actions";
 import { loopMenu } from "../commands";
-import { capital, dollars, duration } from "../format";
+import { capital, dollars, duration, taskName } from "../format";
 import { underWay } from "../longActions";
 import { Review } from "../review/Review";
 import { attempt, link, now, placeOf, route, TABS } from "../store";
@@ -95,9 +95,12 @@ export function LoopPage({ loop }: { loop: LoopSummary }) {
     loop.reason &&
     (loop.standing === "died" ? loop.reason : `${capital(loop.standing)}. ${loop.reason}`);
   const several = loop.underway.length > 0 && Math.max(loop.jobs, loop.underway.length) > 1;
+  const doing = loop.doing?.replace(/^\S+/, (id) => taskName(id));
   const line = running
-    ? (loop.reason ?? (several ? tally(loop.underway) : loop.doing) ?? "Checking the gates")
-    : (ending ?? "Not run yet");
+    ? (loop.reason ?? (several ? tally(loop.underway) : doing) ?? "Checking the gates")
+    : loop.proposal_waits && !action
+      ? "The planner's proposal waits for you in Tasks."
+      : (ending ?? "Not run yet");
   return (
     <>
       <header class="heading">
@@ -119,7 +122,7 @@ export function LoopPage({ loop }: { loop: LoopSummary }) {
               key="run"
               label="Run"
               icon={Play}
-              look="primary"
+              look={loop.proposal_waits ? undefined : "primary"}
               disabled={busy}
               onClick={() => start(loop)}
             />

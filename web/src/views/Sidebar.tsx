@@ -33,7 +33,7 @@ function Item({ loop }: { loop: LoopSummary }) {
           </span>
         ) : (
           <span class="grow clip">
-            {loop.done} of {loop.total} done
+            {loop.total ? `${loop.done} of ${loop.total} done` : "No tasks yet"}
           </span>
         )}
         {!!loop.total_cost_usd && <span title="Spent in all">{dollars(loop.total_cost_usd)}</span>}

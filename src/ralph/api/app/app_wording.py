@@ -18,6 +18,7 @@ _SENTENCES = {
     r"(?<=[.!]) Put what the agent should know in quotes": " Say what the agent should know",
     r"Say what to build, in quotes, or name a PRD": "Say what should be built",
     r"Say which task with --task\.": "That task no longer waits.",
+    r"Run --split again": "Discard this, and use Cut up again",
     r"The same command goes on": "Planning again goes on",
     r'with --revise "[^"]*"': "with Revise",
     r"Name one, as in --verify \"[^\"]*\"": "Add one under [[gates]] in loop.toml",
@@ -71,9 +72,11 @@ _OTHER_NAMES = {"--prompt": "goal", "--verify": "gates", "-j": "jobs"}
 # A flag follows one of these words or signs, and so isn't part of another program's command.
 _FLAG = re.compile(
     r"(?:(?P<verb>\b(?:[Pp]ass|[Gg]ive|[Uu]se|[Aa]dd|[Ss]et|takes)) "
-    r"|(?P<before>^|(?<=[.:;,]) |\(|\b(?:with|[Ss]ee|or|and|as in|out|of|another|a) ))"
+    r"|(?P<before>^|(?<=[.:;,]) |\(|"
+    r"\b(?:[Ww]ith|without|needs|[Ss]ee|or|and|as in|out|of|another|a) ))"
     r"(?P<flag>--[a-z][a-z-]+|-[nj])\b"
-    r"(?: (?P<value>\d+(?![\w.:]\w)|any|auto|none|shared|free|[\w-]+(?:[.:][\w-]+)+))?"
+    r"(?: (?P<value>\d+(?![\w.:]\w)|any|auto|none|shared|free"
+    r"|'[^'\n]+'|[./]*[\w-]+(?:[.:/#]+[\w-]+)+))?"
     r"(?P<more>(?: (?P=flag) [\w.:-]*\w)*)",
     re.MULTILINE,
 )
@@ -100,7 +103,7 @@ def _control(found: re.Match[str]) -> str:
 
 
 def _setting(found: re.Match[str]) -> str:
-    flag, value = found["flag"], found["value"]
+    flag, value = found["flag"], (found["value"] or "").strip("'")
     name = _LIMITS.get(flag) or _OTHER_NAMES.get(flag) or flag[2:].replace("-", "_")
     field = Settings.model_fields.get(name)
     if not (field or flag in _LIMITS):

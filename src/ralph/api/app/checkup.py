@@ -6,19 +6,20 @@ from ralph.api.app.app_wording import in_app_words
 from ralph.api.app.long_actions import Progress
 from ralph.api.app.loop_files import Conflict
 from ralph.api.app.overview import WatchedLoop
-from ralph.api.doctor import diagnose
+from ralph.api.doctor import Diagnosis, diagnose
 from ralph.api.environment.fixes import apply_fixes
 
 
 def check_set_up(one: WatchedLoop, job: Progress) -> None:
     """Findings show as they are made. A check that is cut short leaves none."""
-    loop, one.findings = one.loop, []
+    loop, found = one.loop, list[Diagnosis]()
+    one.findings = found  # a run that starts meanwhile puts another list there
     try:
         for finding in diagnose(loop.name, {}, loop.root, job.interrupt):
-            one.findings.append(replace(finding, text=in_app_words(finding.text)))
-            job.lines.append(one.findings[-1].text.partition("\n")[0])
+            found.append(replace(finding, text=in_app_words(finding.text)))
+            job.lines.append(found[-1].text.partition("\n")[0])
     except Exception:
-        one.findings = []
+        found.clear()
         raise
 
 

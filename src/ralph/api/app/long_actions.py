@@ -60,7 +60,8 @@ class Progress:
         self._printer = EventPrinter()
 
     def listen(self, event: e.Event, state: State) -> None:
-        self.lines.extend(text for _, text in self._printer.lines(event, with_output=True))
+        lines = (text for _, text in self._printer.lines(event, with_output=True))
+        self.lines.extend(map(in_app_words, lines) if isinstance(event, e.Notice) else lines)
 
     def now(self) -> Action:
         action = replace(self.action, lines=tuple(self.lines.copy()))

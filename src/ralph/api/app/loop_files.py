@@ -17,6 +17,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from ralph.api.history import last_flags
+from ralph.api.starting.example import untouched_example
 from ralph.api.status import plan_of
 from ralph.config import read_settings
 from ralph.core.state import State
@@ -82,7 +83,7 @@ class LoopFiles:
         self.loop = loop
         self.folder = loop.folder.resolve()
         self.plan: Path | None = None
-        self.plan_is_empty = False
+        self.plan_is_empty = self.plan_is_example = False
         self.roles: dict[Path, Role | None] = {self.folder / "memory.md": "memory"}
         try:
             plan, _ = plan_of(loop, state)
@@ -92,6 +93,7 @@ class LoopFiles:
             self.roles |= dict.fromkeys(_parts_of(self.plan), "plan")
         else:
             self.plan = plan.path if plan.files else None
+            self.plan_is_example = len(plan.tasks) == 1 and bool(untouched_example(plan))
             beside = (plan.prompt_file, plan.prd_file, plan.steering_file)
             self.roles |= dict.fromkeys(filter(None, beside))
             self.roles |= dict.fromkeys(filter(None, [plan.memory_file]), "memory")

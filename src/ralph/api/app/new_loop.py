@@ -35,7 +35,7 @@ class Defaults:
     gates: dict[str, str]  # commands, by name
     plans: list[str]
     agents: dict[str, bool]  # whether each is installed; the usual one first
-    limits: dict[str, str | float]  # as loop.toml writes them, here and in the choices
+    limits: dict[str, str | int | float]  # as loop.toml writes them, here and in the choices
 
 
 @dataclass(frozen=True)

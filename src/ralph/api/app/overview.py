@@ -12,7 +12,7 @@ from ralph.api.app.app_wording import in_app_words
 from ralph.api.app.loop_files import LoopFiles, NotFound
 from ralph.api.doctor import Diagnosis
 from ralph.api.find_loop import repository_root
-from ralph.api.planning.saved_plans import saved_plans
+from ralph.api.planning.saved_plans import last_request, saved_plans
 from ralph.api.report.records import Iteration
 from ralph.api.standing import Standing
 from ralph.api.status import Status, TaskRow, status_of
@@ -42,6 +42,8 @@ class WaitingTask:
     reason: str
     kind: TaskKind
     candidate: str | None  # the commit that waits for approval
+    can_reply: bool = True  # otherwise the plan set it aside, and no agent waits for a reply
+    for_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,9 @@ class WatchedLoop:
         self._put_in_app_words()
         last = saved_plans(loop)[-1:]
         self._proposal_waits = any(not saved.accepted for saved in last)
+        last += filter(None, [last_request(loop)])
+        # The example only holds the place of the tasks that the planner was asked for.
+        self.unplanned = self.files.plan_is_example and any(not one.accepted for one in last)
         self.iterations: list[Iteration] | None = None  # worked out when first asked for
         sources = [loop.journal_file, loop.folder, user_settings_file(), *self.files.roles]
         sources += [loop.history / "plans", *(saved.folder for saved in last)]
@@ -166,6 +171,8 @@ class WatchedLoop:
         with self.lock:
             status, run, start = self.status, self.status.run, self.state.run.start
             tasks = [task for task in status.tasks if task.status != "skipped"]
+            tasks = [] if self.unplanned else tasks
+            unfinished = {task.id for task in tasks if task.status != "done"}
             doing = next((task for task in tasks if task.status == "running"), None)
             return LoopSummary(
                 id=status.id,
@@ -194,6 +201,7 @@ class WatchedLoop:
                     self._need(task, task.parked_for)
                     for task in tasks
                     if task.parked_for in ("question", "approval", "blocked")
+                    and (task.status != "open" or unfinished.isdisjoint(task.depends_on))
                 ],
                 # The log of HEAD, because a merge by hand changes what is left to merge.
                 revision=f"{hash((self._seen, _stamp(self._head_log))):x}",
@@ -204,7 +212,9 @@ class WatchedLoop:
         held = self.candidate_of(ref) if why == "approval" else None
         reason = task.reason or ""
         reason = reason if why in _AGENTS_WORDS else in_app_words(reason)
-        return WaitingTask(ref, why, reason, task.kind, held)
+        return WaitingTask(
+            ref, why, reason, task.kind, held, task.status == "parked", task.for_person
+        )
 
     def candidate_of(self, task: e.TaskRef) -> str | None:
         record = self.state.records.get(task.key)

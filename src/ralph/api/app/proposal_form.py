@@ -94,9 +94,12 @@ def _version(answer: str) -> str:
     return hashlib.sha256(answer.encode(errors="replace")).hexdigest()[:16]
 
 
-def ask_planner(loop: Loop, feedback: str | None, job: Progress) -> int:
-    """Plan what was last asked for, or revise its proposal. Returns the number of tasks."""
-    request = _unanswered(loop) or proposals.waiting_plan(loop).request
+def ask_planner(loop: Loop, job: Progress, feedback: str | None, split: str | None) -> int:
+    """Cut up the task `split`, or plan or revise the last request. Returns the number of tasks."""
+    if split:
+        request = PlanRequest("", split=split)
+    else:
+        request = _unanswered(loop) or proposals.waiting_plan(loop).request
     feedback = None if feedback is None else fit_for_prompt(feedback)
     offer = proposals.propose(
         loop, request, {}, feedback=feedback, listener=job.listen, interrupt=job.interrupt
@@ -117,6 +120,7 @@ def edit_proposal(loop: Loop, edited: Proposal) -> None:
     if offer.whole:
         raise BadInput("To edit the parts of a task, accept them first. Or use Revise.")
     block = json.dumps({"tasks": list(map(asdict, edited.tasks)), "gates": edited.gates}, indent=1)
+    block = block.replace("</", "<\\/")  # so that no task's text closes a block
     answer = f"<prd>\n{edited.prd}\n</prd>\n<tasks>\n{block}\n</tasks>\n"
     try:
         proposals.replace_answer(loop, offer.saved, answer)

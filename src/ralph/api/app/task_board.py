@@ -7,7 +7,6 @@ from ralph.api.app.app_wording import in_app_words
 from ralph.api.app.loop_files import Conflict
 from ralph.api.app.overview import WatchedLoop
 from ralph.api.history import last_flags
-from ralph.api.starting.example import untouched_example
 from ralph.api.status import TaskRow, plan_of
 from ralph.config import read_settings
 from ralph.core.proof import Proof
@@ -73,7 +72,7 @@ def board_of(one: WatchedLoop) -> TaskBoard:
             goal=plan.format == GOAL,
             in_a_file=isinstance(source, FileSource),
             sequence=plan.sequence,
-            only_example=len(plan.tasks) == 1 and bool(untouched_example(plan)),
+            only_example=one.files.plan_is_example,
         )
 
 

@@ -25,7 +25,7 @@ class Fix:
     value: str
     gate: str | None = None
     service: dict[str, Any] = field(default_factory=dict, compare=False)  # its other keys
-    text: str = field(init=False)  # the setting, as a person would write it
+    text: str = field(init=False, default="")  # the setting, as a person would write it
 
     def __post_init__(self) -> None:
         value = tomlkit.string(self.value).as_string()
