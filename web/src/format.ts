@@ -17,7 +17,8 @@ export const count = (many: number, noun: string) =>
 export const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 export const lastPart = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 /** A bare number reads badly in a sentence. */
-export const taskName = (id: string, word = "Task") => (/^[\d.]+[a-z]?$/.test(id) ? `${word} ${id}` : id);
+export const taskName = (id: string, word = "Task") =>
+  /^[\d.]+[a-z]?$/.test(id) ? `${word} ${id}` : id;
 export const linesOf = (text: string) =>
   text
     .trim()

@@ -84,6 +84,8 @@ export interface WaitingTask {
   reason: string;
   kind: "work" | "barrier" | "verifier";
   candidate: string | null;
+  can_reply: boolean;
+  for_person: boolean;
 }
 export interface Defaults {
   repository: string | null;
@@ -218,6 +220,7 @@ export interface Fix {
   service: {
     [k: string]: unknown;
   };
+  text: string;
 }
 export interface FileEntry {
   path: string;

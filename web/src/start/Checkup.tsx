@@ -1,4 +1,13 @@
-import { ChevronRight, CircleAlert, CircleCheck, CircleX, Play, RotateCcw, Wrench, X } from "lucide-preact";
+import {
+  ChevronRight,
+  CircleAlert,
+  CircleCheck,
+  CircleX,
+  Play,
+  RotateCcw,
+  Wrench,
+  X,
+} from "lucide-preact";
 import { useState } from "preact/hooks";
 import { checkSetUp, post, start } from "../actions";
 import { call } from "../api";
@@ -43,7 +52,11 @@ function Finding({
         {fixes.map((fix) => (
           <div key={fix.text} class="row wrap fix">
             <Button
-              label={fix.setting === "services" ? `Add the service ${fix.value}` : `Set ${fix.text.replaceAll("`", "")}`}
+              label={
+                fix.setting === "services"
+                  ? `Add the service ${fix.value}`
+                  : `Set ${fix.text.replaceAll("`", "")}`
+              }
               icon={Wrench}
               disabled={!!underWay(loop, "doctor")}
               onClick={() => apply(fix)}
@@ -100,7 +113,9 @@ export function Checkup({ loop }: { loop: LoopSummary }) {
       <ul>{listed([...problems, ...warnings])}</ul>
       {sound.length > 0 && (
         <details>
-          <summary><ChevronRight size={14} class="chevron" /> {count(sound.length, "check")} passed</summary>
+          <summary>
+            <ChevronRight size={14} class="chevron" /> {count(sound.length, "check")} passed
+          </summary>
           <ul>{listed(sound)}</ul>
         </details>
       )}

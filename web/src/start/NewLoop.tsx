@@ -5,11 +5,11 @@ import { call } from "../api";
 import { lastPart } from "../format";
 import { begin } from "../longActions";
 import { attempt, chosen, dialog, go, link, loops, reload } from "../store";
+import { Replaces } from "../tasks/taskActions";
 import type { Defaults, LoopSummary } from "../types";
 import { Button } from "../ui/basics";
 import { Field, FormDialog, type Values } from "../ui/dialogs";
 import { useFetched } from "../ui/fetched";
-import { Replaces } from "../tasks/taskActions";
 import { FolderPicker, useListing } from "./FolderPicker";
 
 const SOURCES = {

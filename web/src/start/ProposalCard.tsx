@@ -1,4 +1,13 @@
-import { ArrowDown, ArrowUp, Check, ChevronRight, Lightbulb, Pencil, Plus, Trash2 } from "lucide-preact";
+import {
+  ArrowDown,
+  ArrowUp,
+  Check,
+  ChevronRight,
+  Lightbulb,
+  Pencil,
+  Plus,
+  Trash2,
+} from "lucide-preact";
 import { useState } from "preact/hooks";
 import { checkSetUp, post } from "../actions";
 import { call } from "../api";
@@ -144,7 +153,9 @@ function Offered({ proposal, save }: { proposal: Proposal; save?: Save }) {
     <>
       {prd && (
         <details class="card">
-          <summary><ChevronRight size={14} class="faint chevron" /> Requirements</summary>
+          <summary>
+            <ChevronRight size={14} class="faint chevron" /> Requirements
+          </summary>
           <pre>{prd}</pre>
         </details>
       )}

@@ -205,7 +205,11 @@ export function TaskItem({ done, open, toggle, ...props }: ItemProps) {
           <span class="id code clip">{id}</span>
           <span class="grow">
             <span class="title">{title}</span>
-            {reason && <small class="warning"><Said text={capital(reason)} /></small>}
+            {reason && (
+              <small class="warning">
+                <Said text={capital(reason)} />
+              </small>
+            )}
           </span>
         </button>
         <span class="row wrap needs">

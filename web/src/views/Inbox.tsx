@@ -1,15 +1,16 @@
 import { Check, CheckCheck, Play, RotateCcw } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { approve, markReviewed, post, start } from "../actions";
-import { capital, lastPart } from "../format";
+import { capital, taskName } from "../format";
 import { underWay } from "../longActions";
 import { ChangedFiles, useChangedFiles } from "../review/ChangedFiles";
 import { Account, Criteria, GateFacts } from "../review/Evidence";
-import { actions, inbox, link, loops, tell } from "../store";
+import { actions, inbox, link, loops, placeOf, tell } from "../store";
 import type { HeldWork, LoopSummary, WaitingTask } from "../types";
 import { Badge, Button, Empty, Notice, Said } from "../ui/basics";
 import { useForm } from "../ui/dialogs";
 import { useFetched } from "../ui/fetched";
+import { Standing } from "../ui/Standing";
 import { Unfinished } from "./ActionBars";
 
 const WORDS: Record<string, { action: string; ask: string }> = {
@@ -21,7 +22,7 @@ const WORDS: Record<string, { action: string; ask: string }> = {
 function Where({ loop }: { loop: LoopSummary }) {
   return (
     <a class="faint clip where" href={link(loop.id, "timeline")}>
-      {lastPart(loop.repository)} / {loop.loop}
+      {placeOf(loop)} / {loop.loop}
     </a>
   );
 }
@@ -80,15 +81,18 @@ function Need({ loop, need, placed, asked }: NeedProps & { asked: string }) {
     localStorage.removeItem(key);
     tell(
       loop,
-      `The next attempt at ${task} is told.${loop.status === "running" ? "" : " Run the loop to go on."}`,
+      `The next attempt at ${taskName(task, "task")} is told.${loop.status === "running" ? "" : " Run the loop to go on."}`,
     );
   });
+  const mark = (done: boolean) => post(loop, "mark", { task, done });
   // A barrier or a verifier has no agent to read a reply.
   async function tryAgain() {
     await post(loop, "answer", { task, text: "Try again." });
     tell(
       loop,
-      loop.status === "running" ? `${task} is tried again.` : "Run the loop to try it again.",
+      loop.status === "running"
+        ? `${taskName(task)} is tried again.`
+        : "Run the loop to try it again.",
     );
   }
 
@@ -100,7 +104,7 @@ function Need({ loop, need, placed, asked }: NeedProps & { asked: string }) {
       onClickCapture={ignoreSecondClick}
     >
       <div class="row">
-        <Badge kind={why} />
+        <Badge kind={why}>{need.for_person ? "For you" : undefined}</Badge>
         <strong class="grow clip">
           <span class="faint">{task}</span> {title}
         </strong>
@@ -122,7 +126,7 @@ function Need({ loop, need, placed, asked }: NeedProps & { asked: string }) {
       {(error || problem) && <Notice tone="bad" text={error || problem || ""} />}
       {approving && <Unfinished action={approving} />}
       <div class="row wrap reply" inert={!!approving}>
-        {need.kind === "work" ? (
+        {need.can_reply && need.kind === "work" ? (
           <>
             <textarea
               name="reply"
@@ -145,7 +149,13 @@ function Need({ loop, need, placed, asked }: NeedProps & { asked: string }) {
         ) : (
           <>
             <span class="grow" />
-            <Button label="Try again" icon={RotateCcw} look="primary" onClick={tryAgain} />
+            {need.can_reply ? (
+              <Button label="Try again" icon={RotateCcw} look="primary" onClick={tryAgain} />
+            ) : (
+              !need.for_person && (
+                <Button label="Reopen" icon={RotateCcw} onClick={() => mark(false)} />
+              )
+            )}
           </>
         )}
         {why === "approval" && (
@@ -157,13 +167,7 @@ function Need({ loop, need, placed, asked }: NeedProps & { asked: string }) {
             onClick={() => approve(loop, need)}
           />
         )}
-        {why === "blocked" && (
-          <Button
-            label="Mark done"
-            icon={Check}
-            onClick={() => post(loop, "mark", { task, done: true })}
-          />
-        )}
+        {why === "blocked" && <Button label="Mark done" icon={Check} onClick={() => mark(true)} />}
       </div>
     </form>
   );
@@ -177,7 +181,7 @@ function Ending({ loop }: { loop: LoopSummary }) {
       onClickCapture={ignoreSecondClick}
     >
       <div class="row">
-        <Badge kind={loop.outcome ?? "interrupted"} />
+        <Standing loop={loop} />
         <span class="grow" />
         <Where loop={loop} />
       </div>
@@ -185,7 +189,7 @@ function Ending({ loop }: { loop: LoopSummary }) {
         <p class="said">
           <Said text={loop.reason ?? ""} />
         </p>
-        {loop.outcome === "complete" ? (
+        {loop.standing === "complete" ? (
           <a class="button" href={link(loop.id, "review")}>
             Review
           </a>
@@ -193,6 +197,24 @@ function Ending({ loop }: { loop: LoopSummary }) {
           <Button label="Run" icon={Play} onClick={() => start(loop)} />
         )}
         <Button label="Mark reviewed" icon={Check} onClick={() => markReviewed(loop)} />
+      </div>
+    </article>
+  );
+}
+
+function ProposalWaits({ loop }: { loop: LoopSummary }) {
+  return (
+    <article class="card need" aria-label={`Proposal for ${loop.loop}`}>
+      <div class="row">
+        <Badge kind="question">Proposal</Badge>
+        <span class="grow" />
+        <Where loop={loop} />
+      </div>
+      <div class="row wrap">
+        <p class="said">The planner's proposal waits for you.</p>
+        <a class="button" href={link(loop.id, "tasks")}>
+          Look at it
+        </a>
       </div>
     </article>
   );
@@ -228,6 +250,8 @@ export function Inbox() {
           loop.needs.map((need) => (
             <NeedCard key={`${loop.id} ${need.task.id}`} loop={loop} need={need} placed />
           ))
+        ) : loop.proposal_waits ? (
+          <ProposalWaits key={loop.id} loop={loop} />
         ) : (
           <Ending key={loop.id} loop={loop} />
         ),
