@@ -29,6 +29,23 @@ LAYOUTS = [
     "| Task | Description | Status |\n|:-|:-:|-:|\n| T1 | A | todo |\n| T2 | B | todo |\n",
     f"## Build tasks\n### Task 1: A{STEPS}## Docs tasks\n### B{STEPS}",
     "- [ ] X-1: A\n- [ ] X-2: B\n## X-1: A\nText.\n## X-2: B\nText.\n",
+    "## M0 - Start\n- [ ] A\n## M1 - Finish\n- [ ] B\n",
+    "## E1: Start\n- [ ] **#4** A\n## E2: Finish\n- [ ] **#9** B\n",
+    "## 1. Back\nWhy.\nHow.\n### Tasks\n- [ ] A\n## 2. Front\nWhy.\nHow.\n### Tasks\n- [ ] B\n",
+    "## ✅ To do\n- A\n- B\n",
+    "## To do\n### Back\n- A\n### Front\n- B\n### Notes\n- C\n",
+    "## Priority\n1. A\n## Backlog\n- B\n",
+    "Part 1: Back\nTask 1.1: A\n* Text\nPart 2: Front\n**Task 2.1: B**\n* Text\n",
+    "## Phase 1: A\nText.\n## Phase 2: B\nText.\n## Change log\n### Round 1\nX\n### Round 2\nY\n",
+    "## Phase 1: A\nX\n## Phase 2: B\nY\n## User flow\n## Step 1: In\nX\n## Step 2: Out\nY\n",
+    "## Phase 1: A ⬜\nX\n## Phase 2: B\nY\n## Fixes applied\n### FIX-1: C\nX\n### FIX-2: D\nY\n",
+    "## Tier 1\n### 7. A\nX\n### 8. B\nY\n## Order\n### Week 1\n8. B\n### Week 2\n7. A\n",
+    "- [ ] 1. A\n- [ ] 2. B\n## Order\n### Week 1\n- **Task 1**\n### Week 2\n- Tasks 2 on\n",
+    "- [ ] A\n- [ ] B\n## Task generation rules\n- C\n## 🔄 Future work\n"
+    "## Phase 2 exit criteria\n- Fast",
+    "## Phase 1\n- [ ] A\n- [ ] B\n## Phase 2\n- No further tasks here.\n",
+    "|#|Stage|Status|\n|-|-|-|\n|1|A||\n|2|B||\n## Stage 1 notes\nText.\n## Stage 2 notes\nText.\n",
+    "|ID|Task|Status|\n|-|-|-|\n|X-1|A||\n|X-2|B||\n## X-1: A\nText.\n## X-2: B\nText.\n",
 ]
 
 
@@ -77,6 +94,8 @@ def test_a_title_that_only_has_such_a_word_is_open(put, title):
         ("## Phase 1\n- [x] A\n## Phase 2\n{}- Pay\n- Ship\n", 3),
         ("## Done\n- [x] A\n## To do\n{}- Pay\n", 4),
         ("## Task 1: A ✅\n## Task 2: B ✅\n## Later on\n{}- [ ] Pay\n", 4),
+        ("## Recently completed\n- A\n## Coming up\n{}- Pay\n", 4),
+        ("# To do\n## High priority\n- A\n## Shop\n{}- Pay\n", 5),
         ("- [x] A\n## Rest\n{}| Pay | ⬜ |\n", 3),
         ("- [x] A\n## Rest\n{}**Task 2: Pay**\n\n**Task 3: Ship**\n", 3),
         ("## Architecture\n{}### Stage 1: Read\nText.\n### Stage 2: Write\nText.\n", 2),
@@ -130,6 +149,48 @@ def test_a_heading_picks_a_part_and_changes_stay_in_it(put):
     for name, said in (("Phase", "several headings"), ("Tests", r"no heading .*\(line 1\)")):
         with pytest.raises(BadInput, match=said):
             load(Path(f"{path}#{name}"))
+
+
+def test_a_file_that_is_called_a_list_and_is_one_needs_no_heading(put):
+    for text in (" * A\n * B\n   * How\n", "1. A\n2. B\n", "- A\n## Front\n- B\n## Notes\n- C\n"):
+        plan = load(put(text, "TODO.md"))
+        mark(plan, plan.tasks[0], True)
+        assert [(t.title, t.status) for t in load(plan.path).tasks] == [
+            ("A", "done"),
+            ("B", "open"),
+        ]
+    for text, name in (("- A\n- B\n", "ideas.md"), ("Needs:\n- A\n\nModels:\n- B\n", "tasks.md")):
+        with pytest.raises(BadInput, match="holds no tasks"):
+            load(put(text, name))
+
+
+def test_phases_are_the_tasks_if_most_have_no_boxes(put):
+    path = put("## Phase 1: A\nText.\n## Phase 2: B\nText.\n## Phase 3: C\n- [ ] Try it\n")
+    for title in "ABC":
+        [task] = ready_tasks(plan := load(path))
+        assert (task.title, len(plan.tasks), plan.doubts) == (title, 3, ())
+        mark(plan, task, True)
+
+
+def test_a_parent_comes_after_sub_tasks_that_are_not_indented(put):
+    path = put(
+        "- [ ] 1. Lock\n  - Use brass\n- [ ] 1.1 Cut\n- [ ] 1.2 Oil\n- [ ] 2. Door\n- [ ] 2.5 Paint"
+    )
+    assert "1 Lock\n\n- Use brass" in load(path).tasks[1].description
+    add(load(path), Task("", "Hang"))
+    for id in ("1.1", "1.2", "1", "2", "2.5", "3"):
+        [task] = ready_tasks(plan := load(path))
+        assert task.id == id
+        mark(plan, task, True)
+
+
+def test_a_documents_own_status_is_no_finished_task(put):
+    about = {"status": "done", "users": [{"id": "cook"}]}
+    phases = [{"id": "P0", "goal": "A"}, {"id": "P1", "goal": "B"}]
+    plan = load(put({"prd": about | {"scope": {}, "delivery": {"phases": phases}}}))
+    assert [(task.id, task.status) for task in plan.tasks] == [("P0", "open"), ("P1", "open")]
+    with pytest.raises(BadInput, match="ralph plan"):
+        load(put({"prd": about | {"why": "Words. " * 200}}))
 
 
 def test_prose_points_to_the_planner(put):

@@ -1,7 +1,8 @@
 """Reads Markdown lists. A task is a top-level box or bullet, and its nested boxes are its steps."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,15 @@ from ralph.core.tasks import Task, TaskStatus
 from ralph.core.text import head
 from ralph.plans import markdown_tasks, outline, status_tags
 from ralph.plans.documents import ParsedPlan, PlanFiles, Writes
+from ralph.plans.ids import with_parents
 from ralph.plans.markdown import MarkdownLine, Page, after, prose
 from ralph.plans.markdown_items import Item, ItemEditor, in_place_of, text_and_criteria
-from ralph.plans.outline import Label
 from ralph.plans.vocabulary import folded, names_a_person
 
 _LEAD = re.compile(r"[*_]*([^\W\d_]{2,12})[*_]*[:：][*_]* ")
 _DETAILS_BYTES = 4000
+_UNDER = "Listed under: "
+_AFTER_ITS_PARTS = "Its sub-tasks came first, as tasks of their own. Add only what they left out."
 
 
 def task_lead(text: str) -> str:
@@ -42,7 +45,7 @@ def read(source: PlanFiles, page: Page, items: list[Item], format: str) -> Parse
     else:
         labels = [None] * len(items)
     names = [
-        (label.id, _title(text, label)) if label else ("", text)
+        (label.id, label.title) if label else ("", text)
         for text, label in zip(texts, labels, strict=True)
     ]
     _find_details(page, items, names)
@@ -53,13 +56,15 @@ def read(source: PlanFiles, page: Page, items: list[Item], format: str) -> Parse
         for item, (id, title), rank in zip(items, names, ranks, strict=True)
     ]
     model = next(filter(None, reversed(labels)), None)
+    parents = _parents(tasks)
+    tasks = _with_family(tasks, parents) if parents else tasks
 
     def titled(task: Task) -> Task:
         lead = task_lead(items[-1].line.content) if format == "bullets" else ""
         if model and task.id:
             stop = (
                 ""
-                if model.kind == "number" and "." in task.id
+                if model.kind == "number" and ("." in task.id or model.word)
                 else ":"
                 if model.kind != "number"
                 else "."
@@ -69,7 +74,7 @@ def read(source: PlanFiles, page: Page, items: list[Item], format: str) -> Parse
 
     last_in_rank = ranks[-1] == max(ranks, key=lambda rank: rank or 0)
     boxed = format != "bullets"
-    return parsed_list(
+    parsed = parsed_list(
         source,
         page,
         format,
@@ -78,8 +83,29 @@ def read(source: PlanFiles, page: Page, items: list[Item], format: str) -> Parse
         add=lambda task: append(page, items[-1], titled(task), last_in_rank, boxed),
         split=lambda index, parts: split(page, items[index], [*map(titled, parts)], boxed),
         id_shape=rf"\D*{outline.NUMBER}",
-        new_id=_after(model.id, names) if labelled and model else None,
+        new_id=_after(model.id, names) if labelled and model and not parents else None,
     )
+    return replace(parsed, plan=with_parents(parsed.plan, parents)) if parents else parsed
+
+
+def _parents(tasks: Sequence[Task]) -> dict[str, str]:
+    """Kiro often writes 2.1 below 2 without indenting it. A lone 2.5 was only put in between."""
+    ids = {task.id for task in tasks}
+    parents = {task.id: task.id.rpartition(".")[0] for task in tasks if "." in task.id}
+    return {id: up for id, up in parents.items() if up in ids and f"{up}.1" in ids}
+
+
+def _with_family(tasks: Sequence[Task], parents: Mapping[str, str]) -> list[Task]:
+    """Tell the agent what a sub-task is part of, and which sub-tasks a parent has had."""
+    by_id, about = {task.id: task for task in tasks}, defaultdict(list)
+    for child, id in parents.items():
+        own = by_id[id].description.partition(_UNDER)[0]
+        about[child].insert(0, f"{_UNDER}{id} {by_id[id].title}\n\n{own}".strip())
+        about[id] += [_AFTER_ITS_PARTS] * (_AFTER_ITS_PARTS not in about[id])
+    return [
+        replace(task, description="\n\n".join([task.description, *about[task.id]]).strip())
+        for task in tasks
+    ]
 
 
 def parsed_list(
@@ -103,12 +129,6 @@ def parsed_list(
 
     plan = markdown_tasks.plan_of(source, page, format, tasks)
     return ParsedPlan(plan, mark, editor=ItemEditor(page, items, tasks), **more)
-
-
-def _title(text: str, label: Label) -> str:
-    """The title, without the end of emphasis that began before the id."""
-    unclosed = text.startswith("**") and label.title.count("**") % 2
-    return label.title.replace("**", "", 1) if unclosed else label.title
 
 
 def _after(last: str, names: Sequence[tuple[str, str]]) -> str | None:
@@ -153,7 +173,7 @@ def section_texts(page: Page, items: Sequence[Item]) -> dict[int, str]:
         if line.under and not line.level and line.start not in owned and line.text != "---":
             texts.get(line.under[-1].start, []).append(line)
     return {
-        start: f"Listed under: {names[start]}\n\n{head(_compact(lines), _DETAILS_BYTES)}".strip()
+        start: f"{_UNDER}{names[start]}\n\n{head(_compact(lines), _DETAILS_BYTES)}".strip()
         for start, lines in texts.items()
     }
 

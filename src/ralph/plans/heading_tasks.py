@@ -57,7 +57,8 @@ def read(
         heading = headings[like] if headings[like].id else model
         stop = "." if heading.kind == "number" else ":"
         name = f"{heading.word}{task.id}{stop} {markdown_tasks.inline(task.title)}"
-        lines, labelled = [f"{'#' * items[like].line.level} {name}"], []
+        level, labelled = items[like].line.level, []
+        lines = [f"{'#' * level} {name}" if level <= 6 else name]
         if not plan.sequence:
             labelled.append(f"**Dependencies:** {', '.join(task.depends_on) or 'None'}")
         if ranked_as is not None and "priority" in found[ranked_as]:

@@ -5,7 +5,7 @@ This is a line scanner, because edits need offsets and a full parser is too slow
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
@@ -109,6 +109,7 @@ class Page:
         if _BLOCK_SIGNS.search(document.text):
             self._find_blocks(start)
         self._find_structure()
+        self._nest()
         self._index()
         tops = [self.lines[at] for at in self.headings if self.lines[at].level == 1]
         self.title = tops[0] if tops else None
@@ -208,7 +209,6 @@ class Page:
         return 0
 
     def _find_structure(self) -> None:
-        under: tuple[MarkdownLine, ...] = ()
         for at, line in enumerate(self.lines):
             if line.kind == "text" and line.text:
                 if heading := _HEADING.match(line.text):
@@ -223,6 +223,17 @@ class Page:
                     )
                 elif not line.content_at:
                     line.level = self._underlined(at)
+
+    def add_headings(self, levels: Mapping[int, int]) -> None:
+        """Take the lines that start here for headings. Levels above 6 are written without marks."""
+        for line in self.lines:
+            line.level = levels.get(line.start, line.level)
+        self._nest()
+        self._index()
+
+    def _nest(self) -> None:
+        under: tuple[MarkdownLine, ...] = ()
+        for line in self.lines:
             if line.level:
                 under = tuple(above for above in under if above.level < line.level)
             line.under = under

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ralph.core.tasks import Plan
 from ralph.core.text import join_some, one_line
-from ralph.plans import checklist, markdown_tasks, outline, status_tags, vocabulary
+from ralph.plans import checklist, markdown_tasks, outline, plain_lists, status_tags, vocabulary
 from ralph.plans.markdown import MarkdownLine, Page, bare
 from ralph.plans.markdown_items import Item
 from ralph.plans.outline import Outline
@@ -17,6 +17,7 @@ _NOT_WORK = re.compile(
     r"\b(?:examples?|legend|template|prerequisites|post completion|questions|review|format"
     r"|constitution|notes)\b"
 )
+_NO_TASKS = re.compile(r"\W*(?:none|nothing|n/a|no (?:\w+ ){0,2}tasks)\b", re.IGNORECASE)
 
 
 def doubts_about(
@@ -29,7 +30,7 @@ def doubts_about(
     quiet = {line.under[-1].start for line in settled}
 
     def counts(line: MarkdownLine) -> bool:
-        place = markdown_tasks.heading_context(page, line)
+        place = markdown_tasks.heading_context(page, line, own=True)
         names = (bare(above.content) for above in line.under if above is not page.title)
         return not (
             place.optional
@@ -38,8 +39,10 @@ def doubts_about(
         )
 
     rest = [line for line in page.lines if line.start not in taken and line.kind == "text"]
-    unread = [*_marked_open(rest, items, plan), *_empty_sections(page, shape, items, taken)]
+    unread = [*_marked_open(rest, items, plan), *_empty_sections(page, shape, items, taken, plan)]
     unread += [*_listed_as_work(page, rest, len(items)), *_typed_headings(page, items, taken)]
+    if plan.format in ("bullets", "numbered"):
+        unread += plain_lists.left_out(page, items, taken)
     lines = sorted({line.start: line for line in unread if counts(line)}.items())
     # ralphex says that boxes in other sections are no work, which is believed of one or two.
     if plan.format == "ralphex" and len(lines) < 3 and all(item.boxes for item in items):
@@ -135,7 +138,7 @@ def _says_open(line: MarkdownLine) -> bool:
 
 
 def _empty_sections(
-    page: Page, shape: Outline, items: Sequence[Item], taken: set[int]
+    page: Page, shape: Outline, items: Sequence[Item], taken: set[int], plan: Plan
 ) -> Iterator[MarkdownLine]:
     """Headings of a series that hold no task, and don't say that they are done."""
     holders = {above.start for item in items for above in item.line.under} | taken
@@ -146,11 +149,15 @@ def _empty_sections(
         series += numbered
     read = {shape.labels[line.start].place for line in series if line.start in holders}
     empty = {line.start for line in series if line.start not in holders}
+    titles = {task.id: task.title for task in plan.tasks} if empty else {}
     for at in page.headings if empty else ():
         line = page.lines[at]
         if line.start not in empty or shape.labels[line.start].place in read:
             continue
         if not (body := page.body(at)) or all(inner.start in taken for inner in body if inner.text):
+            continue
+        bullets = [inner.content for inner in body if inner.bullet]
+        if outline.points_at(body, titles) or (bullets and all(map(_NO_TASKS.match, bullets))):
             continue
         place, said = markdown_tasks.heading_context(page, body[0]), markdown_tasks.labels(body)
         stated = vocabulary.status_of(said["status"].word.text) if "status" in said else None
@@ -206,5 +213,5 @@ def _listed_as_work(page: Page, rest: Sequence[MarkdownLine], tasks: int) -> Ite
             tag = status_tags.tag_of(line)
             finished = markdown_tasks.heading_context(page, line).finished
             if line.under[-1].start in listing and not (tag or finished):
-                if not re.match(r"\W*(?:none|nothing|n/a)\b", line.content, re.IGNORECASE):
+                if not _NO_TASKS.match(line.content):
                     yield line

@@ -1,6 +1,5 @@
 """Decides from a Markdown file's structure which of its lines are the tasks."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from ralph.plans import (
     heading_tasks,
     markdown_tasks,
     outline,
+    plain_lists,
     speckit,
     status_tags,
     table_tasks,
@@ -21,12 +21,6 @@ from ralph.plans.markdown_doubts import doubts_about
 from ralph.plans.markdown_items import Item, items_of
 from ralph.plans.outline import Outline
 
-_NUMBERS_WORK = re.compile(
-    r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps)\b"
-)
-_TO_DO = re.compile(r"to ?dos?(?: \w+)?")
-_SHORT_LINE = re.compile(r"\w.{0,58}[^.:!?,。：]")
-_NOTHING = re.compile(r"(?:none|nothing|n/a|tbd|empty|no|all done)\b", re.IGNORECASE)
 _TOOLS = {".kiro/specs": "kiro", "openspec/changes": "openspec"}
 _HEADINGS = ("headings", "sections")
 
@@ -34,6 +28,9 @@ _HEADINGS = ("headings", "sections")
 def read(source: PlanFiles, document: Document) -> ParsedPlan:
     page = Page(document).part(source.part)
     shape = Outline(page)
+    if not shape.labels and (typed := outline.typed_headings(page)):
+        page.add_headings(typed)
+        shape = Outline(page)
     closing = outline.lines_called(page, outline.CRITERIA)
     format, items = _choose(page, shape, {line.start for line in closing})
     if not items:
@@ -84,6 +81,8 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
     """The format and its tasks. Marking a task never changes the choice."""
     starts = shape.task_headings()
     named = items_of(page, lambda line: line.start in starts) if starts else []
+    if rows := table_tasks.rows_for_headings(page, shape):
+        return "table", rows
     if named and _are_the_tasks(page, shape, named, closing):
         if shape.unnumbered:
             named = items_of(page, lambda x: x.start in starts or x.start in shape.unnumbered)
@@ -95,7 +94,8 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
     rows = [] if boxes else table_tasks.rows_of_tasks(page)
     if len(rows) > 1 and (not sections or _covers(rows, sections)):
         return "table", rows
-    bullets = _bullets(page, closing) or ([] if sections else _bare_lines(page))
+    bullets = plain_lists.bullets(page, closing, alone=not (boxes or sections))
+    bullets = bullets or ([] if sections else plain_lists.bare_lines(page))
     if bullets and all(_is_in(bullets, boxes)) and not any(item.line.box for item in bullets):
         typed = any(not (item.line.bullet or item.boxes) for item in bullets)
         if not boxes or typed or all(checklist.task_lead(item.line.content) for item in bullets):
@@ -104,7 +104,10 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
     # A plan of numbered prose gains a box as each task is done, and has to read the same after.
     if all(item.line.bullet[:1].isdigit() for item in boxes if item.line.indent < 2):
         listed = items_of(
-            page, lambda line: line.start not in closing and (line.box or _is_numbered_task(line))
+            page,
+            lambda line: (
+                line.start not in closing and (line.box or plain_lists.is_numbered_task(line))
+            ),
         )
         if len(listed) > len(boxes) and (boxes or not sections or _covers(listed, sections)):
             return "numbered", listed
@@ -133,6 +136,12 @@ def _are_the_tasks(page: Page, shape: Outline, named: list[Item], closing: set[i
     called_tasks = any(shape.labels[item.line.start].kind == "task" for item in named)
     if called_tasks and any(item.boxes or _has_status(item) for item in named):
         return True
+    if not (called_tasks or any(item.boxes or _has_status(item) for item in named)):
+        around = {above.start for item in named for above in item.line.under}
+        phases = [line for line in shape.groups() if line.start not in around]
+        marked = any(x.start in shape.stated or status_tags.tag_of(x) for x in phases)
+        if phases[1:] and (marked or len(phases) > len(named)):
+            return False
     boxes = items_of(page, lambda line: line.box and line.start not in closing)
     inside = [box for box, held in zip(boxes, _is_in(named, boxes), strict=True) if held]
     if outline.are_labelled([outline.label_of(box.line) for box in inside]):
@@ -160,6 +169,13 @@ def _sections(page: Page, shape: Outline) -> list[Item]:
     if len(stated & groups) * 2 <= len(groups) or stated & starts - groups:
         starts -= {above.start for line in lines for above in line.under}
     sections = items_of(page, lambda line: line.start in starts)
+    labels = (shape.labels[start] for start in starts - groups)
+    if titles := {label.id: label.title for label in labels}:
+        sections = [
+            one
+            for one in sections
+            if not (one.line.start in groups and outline.points_at(one.body, titles))
+        ]
     # Headings with nothing under them are what is left of a checklist.
     return sections if any(one.body or _has_status(one) for one in sections) else []
 
@@ -174,6 +190,24 @@ def _covers(items: Sequence[Item], sections: Sequence[Item]) -> bool:
     )
 
 
+def _mostly_unboxed(shape: Outline, sections: list[Item]) -> bool:
+    """Whether most phases would be left out if the boxes were the tasks.
+
+    A status in brackets doesn't count, because marking a phase adds one.
+    """
+    if len({shape.labels[line.start].family for line in shape.groups()}) != 1:
+        return False
+    unboxed = [one.line for one in sections if one.body and not one.boxes]
+    unmarked = [
+        line
+        for line in unboxed
+        if line.start not in shape.stated
+        and (line.content.endswith("]") or not status_tags.tag_of(line))
+        and not markdown_tasks.heading_context(shape.page, line).finished
+    ]
+    return len(unmarked) * 2 > len(sections)
+
+
 def _outweigh(shape: Outline, sections: list[Item], boxes: list[Item]) -> bool:
     """Whether the sections are the tasks although the file has boxes."""
     held = _is_in(sections, boxes)
@@ -184,6 +218,10 @@ def _outweigh(shape: Outline, sections: list[Item], boxes: list[Item]) -> bool:
             any(outline.FINAL_CHECKS.fullmatch(bare(above.content)) for above in box.line.under)
             for box in boxes
         )
+    if sum(held) * 2 > len(held) and _mostly_unboxed(shape, sections):
+        return True
+    if all(box.line.under and markdown_tasks.lists_work(box.line.under[-1].text) for box in boxes):
+        return False
     # A numbered section that explains itself is one task. A bare list of boxes is a group.
     owned = {line.start for box in boxes for line in (box.line, *box.body)}
     explained = [
@@ -194,61 +232,3 @@ def _outweigh(shape: Outline, sections: list[Item], boxes: list[Item]) -> bool:
         and sum(bool(line.text.strip()) and line.start not in owned for line in section.body) > 1
     ]
     return len(explained) * 2 > len(sections) and sum(held) * 2 > len(held)
-
-
-def _is_numbered_task(line: MarkdownLine) -> bool:
-    if not (line.bullet[:1].isdigit() and line.under and line.content):
-        return False
-    name = bare(line.under[-1].content)
-    return bool(_NUMBERS_WORK.search(name) or outline.LISTS_WORK.search(name))
-
-
-def _bullets(page: Page, closing: set[int]) -> list[Item]:
-    """Plain bullets that are called tasks, or else those in lists of work."""
-
-    def is_plain(line: MarkdownLine) -> bool:
-        return bool(line.bullet) and not line.box and line.indent < 2 and line.start not in closing
-
-    plain = [
-        item
-        for item in items_of(page, lambda line: is_plain(line) and line.content)
-        if not item.line.bullet[0].isdigit() and not markdown_tasks.labels([item.line])
-    ]
-    texts = [status_tags.untagged_content(item.line) for item in plain]
-    if called := [
-        item for item, text in zip(plain, texts, strict=True) if checklist.task_lead(text)
-    ]:
-        return called
-    tagged = {_heading_of(item) for item in plain if status_tags.tag_of(item.line)}
-    listing = {_heading_of(item) for item in plain if _lists_work(item.line)}
-    if not listing and len(tagged) * 2 > len({_heading_of(item) for item in plain}):
-        return plain
-    return [item for item in plain if _heading_of(item) in listing]
-
-
-def _bare_lines(page: Page) -> list[Item]:
-    """A To do list that was typed without bullets. Sentences and wrapped text are no list."""
-    items: list[Item] = []
-    for body in page.sections(_TO_DO):
-        lines = [line for line in body if line.text.strip() and line.kind != "hidden"]
-        heads = [line for line in lines if not line.margin]
-        if not lines or lines[0].margin:
-            continue
-        if any(x.content_at or x.kind != "text" or x.text[0] in "|>-" for x in heads):
-            continue
-        first = status_tags.untagged_content(heads[0])
-        if _SHORT_LINE.fullmatch(first) and not _NOTHING.match(first):
-            for line in lines:
-                if not line.margin:
-                    items.append(Item(line, []))
-                else:
-                    items[-1].body.append(line)
-    return items
-
-
-def _heading_of(item: Item) -> int:
-    return item.line.under[-1].start if item.line.under else -1
-
-
-def _lists_work(line: MarkdownLine) -> bool:
-    return bool(line.under and markdown_tasks.lists_work(line.under[-1].text))

@@ -28,7 +28,15 @@ _OPTIONAL = re.compile(
     r"(?: (?:optional|future|tasks|items|enhancements?|work|ideas|improvements|features|goals))*"
     r"(?: ?\(.*\))?|.*\((?:optional|future|nice to have)\)"
 )
-_FINISHED = re.compile(r"(?:completed?|done|finished)(?: tasks| items| work)?(?: ?\(.*\))?")
+_PAST = "completed|done|finished|implemented|applied|resolved|fixed|shipped"
+_FINISHED = re.compile(
+    rf"(?:(?:completed?|done|finished)(?: tasks| items| work)?|(?:completed|resolved) [a-z]+s"
+    rf"|(?:recently |already |previously |what s |(?:[a-z]+ )?(?:fixes|features|work) )?(?:{_PAST})"
+    r"|已完成\w{0,4}|完了済み\w{0,4}|완료|completad[oa]s?|concluíd[oa]s?|hecho|terminé|erledigt"
+    r"|готово|сделано|выполнено)(?: ?\(.*\))?"
+)
+# Such a heading is about tasks, and doesn't list any.
+_ABOUT_TASKS = re.compile(r"\btask (?!lists?\b|breakdown|queue|backlog|board|checklist|track)\w")
 _RANKED = re.compile(
     r"\b(critical|urgent|highest|high|medium|normal|low|lowest) priority\b"
     r"|^(?:priority )?(critical|high|medium|low)(?: ?\(.*\))?$|^p(\d)\b|^priority (\d)\b"
@@ -158,8 +166,10 @@ class HeadingContext:
         return not (self.optional or self.finished or self.for_person)
 
 
-def heading_context(page: Page, line: MarkdownLine) -> HeadingContext:
-    return _heading_context(tuple(above.text for above in line.under if above is not page.title))
+def heading_context(page: Page, line: MarkdownLine, own: bool = False) -> HeadingContext:
+    """With `own`, a heading counts as one of those above itself."""
+    above = (*line.under, line) if own and line.level else line.under
+    return _heading_context(tuple(one.text for one in above if one is not page.title))
 
 
 @lru_cache(maxsize=256)
@@ -167,12 +177,22 @@ def _heading_context(written: tuple[str, ...]) -> HeadingContext:
     headings = [text.strip("# \t") for text in written]
     names = [bare(heading) for heading in headings]
     ranks = [found[found.lastindex or 0] for name in names if (found := _RANKED.search(name))]
-    stated = [tag.status for heading in headings if (tag := status_tags.tag_in(heading))]
+    tags = zip(map(status_tags.tag_in, headings), headings, strict=True)
+    # The sign in "✅ To do" is an ornament.
+    stated = [tag.status for tag, text in tags if tag and (tag.word or not _is_to_do(text))]
     return HeadingContext(
         optional="skipped" in stated or any(_OPTIONAL.fullmatch(name) for name in names),
         finished=stated[-1:] == ["done"] or any(_FINISHED.fullmatch(name) for name in names),
         for_person=any(map(vocabulary.names_a_person, headings)),
         rank=vocabulary.priority_of(ranks[-1]) if ranks else None,
+    )
+
+
+def _is_to_do(heading: str) -> bool:
+    return (
+        heading[0] in "✅✔✓☑*"
+        and bool(outline.LISTS_WORK.match(bare(heading)))
+        and lists_work(heading)
     )
 
 
@@ -183,7 +203,7 @@ def lists_work(heading: str) -> bool:
     if _FINISHED.fullmatch(name) or _RANKED.search(name):
         return True
     short = len(name.split()) <= 3 and not outline.label_in(heading.strip("# "))
-    return short and bool(outline.LISTS_WORK.search(name))
+    return short and bool(outline.LISTS_WORK.search(name)) and not _ABOUT_TASKS.search(name)
 
 
 def fresh_heading(page: Page, last: MarkdownLine) -> list[str]:

@@ -5,8 +5,9 @@ A number or an id makes a heading a task in any language. The word lists only na
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from ralph.plans.markdown import MarkdownLine, Page, bare, once_per_line
@@ -22,7 +23,7 @@ TASK_WORDS = _words(
     "task iteration story userstory ticket todo задача завдання 任务 任務 タスク 작업 태스크 tarea"
     " tarefa tâche aufgabe taak zadanie görev tugas attività úkol uppgift"
 )
-_GROUP_WORDS = _words(
+GROUP_WORDS = _words(
     "phase stage milestone sprint epic week day month part wave batch round priority tier level"
     " section group track release layer chunk фаза этап етап спринт неделя часть приоритет 阶段"
     " 階段 里程碑 フェーズ 단계 fase etapa étape semana semaine woche meilenstein hito etap faza"
@@ -52,8 +53,8 @@ _RANK = re.compile(r"P\d")
 
 CRITERIA = re.compile(
     r"(?:(?:overall|final|global|project|general|mvp) )?"
-    r"(?:(?:acceptance|success|exit|completion|done|verification|validation|release) criteria"
-    r"|acceptance|criteria|definition of done|done when|success metrics|dod"
+    r"(?:(?:\w+ ){0,2}(?:acceptance|success|exit|completion|done|verification|validation|release)"
+    r" criteria|acceptance|criteria|definition of done|done when|success metrics|dod"
     r"|критери\w+(?: \w+){0,2}|crit[eéè]r\w+ d\w* \w+|\w+kriterien"
     r"|definici[oó]n de (?:hecho|terminado)"
     r"|(?:验收|驗收|成功|完成)(?:标准|標準|条件|指标)|(?:完了|受け?入れ?|成功)(?:条件|基準)"
@@ -63,7 +64,8 @@ CRITERIA = re.compile(
 FINAL_CHECKS = re.compile(
     r"(?:(?:final|manual|overall|post \w+|pre \w+) )?"
     r"(?:verification|validation|testing|test|qa|quality)"
-    r"(?: checklist| plan| strategy| steps| gates)?(?: ?\(.*\))?|(?:final|completion) checklist"
+    r"(?: checklist| plan| strategy| steps| gates)?(?: ?\(.*\))?"
+    r"|(?:final|completion|review|release|(?:post|pre) \w+) checklist"
 )
 LISTS_WORK = re.compile(
     r"\b(?:tasks?|to ?dos?|backlog|remaining|next steps|next up|pending|action items|work items"
@@ -74,6 +76,14 @@ _OF_A_DOCUMENT = re.compile(
     r"|context|purpose|references|conclusion|appendix|tech(?:nology)? stack|current state"
     r"|обзор|цель|resumen|objetivos?|übersicht)\b|概述|背景|目标|目標|概要|总结|개요|목표|배경"
 )
+# What is numbered or listed under these headings tells how things are, or what has happened.
+_DESCRIBES = re.compile(
+    r"(?!.*\b(?:implement|develop|execut|migrat|build|fix|plan\b|task|work\b))(?:\w+ ){0,2}"
+    r"(?:(?:work)?flows?|how it works|usage|change ?log|log|history|notes?|questions|decisions"
+    r"|limitations|constraints|principles|rules|conventions|guidelines|instructions|legend"
+    r"|resources|links|learnings|lessons learned)(?: ?\(.*\))?|quick ?start(?: \w+)?"
+)
+_POINTS_AT = re.compile(r"\W*+(?:[Tt]asks?\W{1,4}(?=\w))?([A-Z-]{0,6}\d+(?:\.\d+)*)\W*(.*)")
 
 LabelKind = Literal["task", "named", "group", "number"]
 
@@ -94,9 +104,17 @@ class Label(NamedTuple):
 
 
 def label_in(text: str) -> Label | None:
+    label = _label_in(text)
+    # The end of emphasis that began before the id is no part of the title.
+    if label and "**" in text[:8] and label.title.count("**") % 2:
+        return label._replace(title=label.title.replace("**", "", 1).strip())
+    return label
+
+
+def _label_in(text: str) -> Label | None:
     if found := _WORDED.match(text):
         word, id = folded(found["word"]), found["id"]
-        if word in TASK_WORDS or word in _GROUP_WORDS:
+        if word in TASK_WORDS or word in GROUP_WORDS:
             kind: LabelKind = "task" if word in TASK_WORDS else "group"
             return Label(kind, found["word"], id, found["title"], word)
         if word in _NOT_WORK_WORDS:
@@ -114,9 +132,13 @@ def label_in(text: str) -> Label | None:
     if (found := _ID.match(text)) and not _RANK.fullmatch(found["id"]):
         word = folded(found["word"])
         if word not in _NOT_WORK_WORDS:
-            kind = "task" if word in ("us", "task") else "named"
+            called = word in ("us", "task") or (word == "t" and len(found["id"]) > 3)
+            kind = "task" if called else "named"
             return Label(kind, "", found["id"], found["title"], word)
-    if (found := _NUMBERED.match(text)) and (found["stop"] or "." in found["id"]):
+    found = _NUMBERED.match(text)
+    if found and text[: found.start("id")].endswith("#"):
+        return Label("number", "#", found["id"], found["title"], "#")
+    if found and (found["stop"] or "." in found["id"]):
         inner = label_in(found["title"][:300]) if _WORDED.match(found["title"][:80]) else None
         if inner and inner.kind == "group":  # as in "3.1 Phase 1: title"
             return inner
@@ -147,7 +169,39 @@ class Outline:
             for line, label in labels
             if label and (line is not page.title or label.kind == "task" or self._has_peers(line))
         }
+        for start in self._descriptions():
+            del self.labels[start]
+        if {label.family for label in self._of_kind("named").values()} == {"m"}:  # milestones
+            named = self._of_kind("named").items()
+            self.labels |= {start: label._replace(kind="group") for start, label in named}
         self.unnumbered = self._unnumbered_tasks()
+
+    def _descriptions(self) -> list[int]:
+        """The starts of each series that is a log or a walk-through, and has no mark in it."""
+        series: dict[object, list[MarkdownLine]] = {}
+        opener: dict[object, MarkdownLine] = {}
+        latest: dict[str, object] = {}
+        seen: set[tuple[object, str]] = set()
+        for before, line in pairwise(self.headings):
+            if (label := self.labels.get(line.start)) and label.kind != "task":
+                key = latest.get(label.family)
+                apart = key and label.kind == "number" and line.under != series[key][0].under
+                if not key or apart or (key, label.id) in seen:
+                    key = latest[label.family] = line.start
+                    opener[key] = before
+                seen.add((key, label.id))
+                series.setdefault(key, []).append(line)
+        found = []
+        for key, lines in series.items():
+            first, before = lines[0], opener[key]
+            steps = self.labels[first.start].family == "step" and before.level == first.level
+            above = (
+                line for line in (*first.under, *[before] * steps) if line is not self.page.title
+            )
+            if any(map(describes, above)):
+                marked = self.stated | {up.start for box in self.page.boxes for up in box.under}
+                found += [line.start for line in lines if line.start not in marked]
+        return found
 
     def _unnumbered_tasks(self) -> dict[int, Label]:
         """Beside `Task 1`, the headings of its level that have boxes and are listed as tasks."""
@@ -231,9 +285,40 @@ class Outline:
         return sorted(found, key=lambda line: line.start) if groups or len(found) > 1 else []
 
 
+def typed_headings(page: Page) -> dict[int, int]:
+    """Lines such as `Task 1: title` that have no `#`, by their starts, each with a level."""
+    lines = (x for x in page.lines if ":" in x.text and x.kind == "text" and not x.content_at)
+    labels = {line.start: label_of(line) for line in lines if not (line.margin or _is_cell(line))}
+    kinds = {start: label.kind for start, label in labels.items() if label and label.title}
+    tasks = [start for start, kind in kinds.items() if kind == "task"]
+    if len(tasks) < 2 or (page.boxes and page.boxes[0].start < tasks[0]):
+        return {}
+    return {start: 8 if kind == "task" else 7 for start, kind in kinds.items() if kind != "number"}
+
+
+def _is_cell(line: MarkdownLine) -> bool:
+    return line.text[0] in "|>"
+
+
 def is_chapter(line: MarkdownLine) -> bool:
     name = bare(line.content)
     return len(name.split()) <= 4 and bool(_OF_A_DOCUMENT.search(name) or CRITERIA.fullmatch(name))
+
+
+def describes(line: MarkdownLine) -> bool:
+    """Whether the heading is one such as Notes, Change log or User flow."""
+    return not label_of(line) and _names(_DESCRIBES, line.content)
+
+
+def points_at(body: Sequence[MarkdownLine], titles: Mapping[str, str]) -> bool:
+    """Whether a section begins by naming one of these tasks, as a timetable's sections do."""
+    first = next((line for line in body if line.text.strip() and line.kind != "fence"), None)
+    if not first or first.level or not (found := _POINTS_AT.match(first.text)):
+        return False
+    if (title := titles.get(found[1])) is None:
+        return False
+    called = not found[1][0].isdigit() or "task" in first.text[: found.start(1)].lower()
+    return called or folded(found[2]).startswith(folded(title)[:10])
 
 
 def _is_about_work(line: MarkdownLine) -> bool:

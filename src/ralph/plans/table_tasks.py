@@ -8,9 +8,10 @@ from ralph.core.tasks import Task, TaskStatus
 from ralph.errors import BadInput
 from ralph.plans import markdown_tasks, outline, vocabulary
 from ralph.plans.documents import ParsedPlan, PlanFiles, Writes
-from ralph.plans.markdown import MarkdownLine, Page, after
+from ralph.plans.markdown import MarkdownLine, Page, after, prose
 from ralph.plans.markdown_items import Item, ItemEditor, in_place_of
 from ralph.plans.markdown_tasks import Value
+from ralph.plans.status_tags import tag_of
 from ralph.plans.vocabulary import folded
 
 _RULER = re.compile(r"\s*\|(?:\s*:?-+:?\s*\|)+\s*")
@@ -20,6 +21,7 @@ _COLUMNS = {  # for each field, the names of its column, the likeliest first
     "status": ["status", "state", "done", *outline.STATUS_NAMES.split("|")],
     "id": ["id", "taskid", "no", "nr", ""],
     "title": [*sorted(outline.TASK_WORDS), "title", "feature", "item", "step", "issue", "work"],
+    "group": sorted(outline.GROUP_WORDS - {"priority", "level", "section"}),
     "description": ["description", "details", "notes"],
     "depends_on": ["dependson", "dependencies", "depends", "deps", "blockedby"],
     "priority": ["priority"],
@@ -66,6 +68,10 @@ def rows_of_tasks(page: Page) -> list[Item]:
             for name in reversed(wanted)
             if name in known
         }
+        if (group := columns.pop("group", None)) is not None and "title" not in columns:
+            columns["title"] = known.index("name") if "name" in known else group
+            if "name" in known:
+                columns.setdefault("id", group)
         if "title" not in columns and {"id", "description"} <= columns.keys():
             columns["title"] = columns.pop("description")
         rows, end = [], at + 1
@@ -80,6 +86,36 @@ def rows_of_tasks(page: Page) -> list[Item]:
     return found
 
 
+def rows_for_headings(page: Page, shape: outline.Outline) -> list[Item]:
+    """The rows of tables that keep the status of headings, if those have none of their own."""
+    rows = [row for row in rows_of_tasks(page) if isinstance(row, Row)] if shape.labels else []
+    if len(rows) < 2:
+        return []
+    places = [at for at in page.headings if page.lines[at].start in shape.labels]
+    holders = {above.start for row in rows for above in row.line.under}
+    named: dict[str, int] = {}
+    for at in reversed(places):
+        if page.lines[at].start not in holders:
+            label = shape.labels[page.lines[at].start]
+            names = [label.title, label.word + label.id, label.word + label.id + label.title]
+            names += [label.id] * (label.kind != "number" or "." in label.id)
+            named.update(dict.fromkeys(filter(None, map(folded, names)), at))
+    for row in rows:
+        title, label = row.text("title"), outline.label_in(row.text("title"))
+        names = [title, label.word + label.id if label else "", row.text("id")]
+        if found := [named[name] for name in map(folded, names) if name in named]:
+            row.details = Item(page.lines[found[0]], page.body(found[0]))
+    sections = {row.details.line.start: row.details for row in rows if row.details}
+    families = {shape.labels[start].family for start in sections}
+    series = sum(label.family in families for label in shape.labels.values())
+    marked = any(
+        one.boxes
+        or any(x.start in shape.stated or tag_of(x) for x in (one.line, *one.body) if x.level)
+        for one in sections.values()
+    )
+    return [*rows] if len(sections) > 1 and len(sections) * 2 > series and not marked else []
+
+
 def _task(page: Page, row: Row) -> Task:
     id, title, shown = row.text("id").strip("*`#"), row.text("title"), row.columns or {}
     if not id and row.text("description") and re.fullmatch(r"[*`]*[A-Z-]*\d[\w.-]*[*`]*", title):
@@ -89,6 +125,7 @@ def _task(page: Page, row: Row) -> Task:
         for at, (name, cell) in enumerate(zip(row.names, row.cells, strict=True))
         if cell.text and at not in shown.values()
     ]
+    more += ["", prose(row.details.body)] if row.details else []
     status = _status(row.cells[shown["status"]]) or "open"
     place = markdown_tasks.heading_context(page, row.line)
     return Task(

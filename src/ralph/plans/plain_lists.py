@@ -1,0 +1,129 @@
+"""Finds the tasks among a Markdown plan's list items that have no box."""
+
+import re
+from collections.abc import Sequence
+
+from ralph.plans import checklist, markdown_tasks, outline, status_tags
+from ralph.plans.markdown import MarkdownLine, Page, bare
+from ralph.plans.markdown_items import Item, items_of
+
+_NUMBERS_WORK = re.compile(
+    r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps)\b"
+)
+_TO_DO = re.compile(r"to ?dos?(?: \w+)?")
+_SHORT_LINE = re.compile(r"\w.{0,58}[^.:!?,。：]")
+_NOTHING = re.compile(r"(?:none|nothing|n/a|tbd|empty|no|all done)\b", re.IGNORECASE)
+_KINDS_OF_WORK = re.compile(r"(?:\w+ )?(?:bugs|fixes|improvements|refactoring|clean ?up)")
+_NAMES_A_LIST = re.compile(r"@?(?:to[-_ ]?dos?|tasks|backlog)", re.IGNORECASE)
+
+
+def is_numbered_task(line: MarkdownLine) -> bool:
+    if not (line.bullet[:1].isdigit() and line.under and line.content):
+        return False
+    name = bare(line.under[-1].content)
+    return bool(_NUMBERS_WORK.search(name) or outline.LISTS_WORK.search(name))
+
+
+def bullets(page: Page, closing: set[int], alone: bool) -> list[Item]:
+    """Bullets that are called tasks, or else those in lists of work.
+
+    They are `alone` if the file has no boxes and no numbered headings.
+    """
+    every = _plain_items(page, closing)
+    plain = [item for item in every if not item.line.bullet[0].isdigit()]
+    texts = [status_tags.untagged_content(item.line) for item in plain]
+    if called := [
+        item for item, text in zip(plain, texts, strict=True) if checklist.task_lead(text)
+    ]:
+        return called
+    if alone and _is_one_list(page, every):
+        work = [item for item in every if not _is_aside(page, item.line)]
+        if not all(is_numbered_task(item.line) for item in work):
+            return work
+    tagged = {_heading_of(item) for item in plain if status_tags.tag_of(item.line)}
+    listed = {item.line.start for item in plain if _is_listed(page, item.line, alone)}
+    if not listed:
+        return plain if len(tagged) * 2 > len({_heading_of(item) for item in plain}) else []
+    return [x for x in every if x.line.start in listed or (alone and is_numbered_task(x.line))]
+
+
+def left_out(page: Page, items: Sequence[Item], taken: set[int]) -> list[MarkdownLine]:
+    """The other list items, if the file is called a list of tasks or only done ones were found."""
+    places = (markdown_tasks.heading_context(page, item.line) for item in items)
+    if not (_is_called_a_list(page) or all(place.finished for place in places)):
+        return []
+    return [
+        line
+        for line in (item.line for item in _plain_items(page, taken))
+        if not (_is_aside(page, line) or markdown_tasks.heading_context(page, line).finished)
+        and not ((tag := status_tags.tag_of(line)) and tag.status in ("done", "skipped"))
+    ]
+
+
+def _plain_items(page: Page, but: set[int]) -> list[Item]:
+    def is_plain(line: MarkdownLine) -> bool:
+        return bool(line.bullet) and not line.box and line.indent < 2 and line.start not in but
+
+    items = items_of(page, lambda line: is_plain(line) and line.content)
+    return [item for item in items if not markdown_tasks.labels([item.line])]
+
+
+def _is_called_a_list(page: Page) -> bool:
+    named = page is page.whole and _NAMES_A_LIST.fullmatch(page.document.path.stem)
+    return bool(named or (page.title and markdown_tasks.lists_work(page.title.text)))
+
+
+def _is_one_list(page: Page, items: Sequence[Item]) -> bool:
+    """Whether a file such as TODO.md is mostly list items, and no heading singles some out."""
+    if not _is_called_a_list(page):
+        return False
+    for heading in (page.lines[at] for at in page.headings):
+        if heading is not page.title and markdown_tasks.lists_work(heading.text):
+            if not markdown_tasks.heading_context(page, heading, own=True).finished:
+                return False
+    other = (
+        x for x in page.lines if x.kind == "text" and not (x.content_at or x.level or x.margin)
+    )
+    return sum(bool(line.text.strip("-= \t")) for line in other) <= max(1, len(items) // 5)
+
+
+def _is_aside(page: Page, line: MarkdownLine) -> bool:
+    above = (heading for heading in line.under if heading is not page.title)
+    return any(outline.describes(heading) or outline.is_chapter(heading) for heading in above)
+
+
+def _is_listed(page: Page, line: MarkdownLine, deep: bool) -> bool:
+    if line.under and markdown_tasks.lists_work(line.under[-1].text):
+        return True
+    above = (heading for heading in line.under if heading is not page.title)
+    if deep and line.under and _KINDS_OF_WORK.fullmatch(bare(line.under[-1].content)):
+        return _is_called_a_list(page)
+    return (
+        deep
+        and any(markdown_tasks.lists_work(heading.text) for heading in above)
+        and not _is_aside(page, line)
+    )
+
+
+def bare_lines(page: Page) -> list[Item]:
+    """A To do list that was typed without bullets. Sentences and wrapped text are no list."""
+    items: list[Item] = []
+    for body in page.sections(_TO_DO):
+        lines = [line for line in body if line.text.strip() and line.kind != "hidden"]
+        heads = [line for line in lines if not line.margin]
+        if not lines or lines[0].margin:
+            continue
+        if any(x.content_at or x.kind != "text" or x.text[0] in "|>-" for x in heads):
+            continue
+        first = status_tags.untagged_content(heads[0])
+        if _SHORT_LINE.fullmatch(first) and not _NOTHING.match(first):
+            for line in lines:
+                if not line.margin:
+                    items.append(Item(line, []))
+                else:
+                    items[-1].body.append(line)
+    return items
+
+
+def _heading_of(item: Item) -> int:
+    return item.line.under[-1].start if item.line.under else -1
