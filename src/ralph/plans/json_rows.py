@@ -23,6 +23,7 @@ _BLANK_STORY = {"id": "US-001", "title": "", "acceptanceCriteria": [], "passes":
 _LISTS = {"userstories", "stories", "tasks", "features", "items", "todos", "tickets", "bugs"}
 _NOT_TASKS = {"risks", "questions", "openquestions", "decisions", "history", "agents", "future"}
 _GROUPS = {"milestones", "phases", "epics", "sprints"}
+_PROSE_LENGTH = 1000  # a longer file with no tasks describes something that could be planned
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,19 +46,44 @@ def rows_of(
         if not isinstance(data, dict) or step not in data:
             raise BadInput(f'{text.document.path} has no list called "{one_line(str(step), 60)}".')
         data = data[step]
-    if not isinstance(data, dict) or (data and all(map(_has_mark, data.values()))):
+    if not isinstance(data, dict) or (data and all(map(_is_keyed_task, data.values()))):
         rows = list(_in_list(text, data, route, grouped=False))
     else:
-        rows = _in_object(text, data, route)
-        wrappers = [key for key, value in data.items() if isinstance(value, dict)]
-        if not rows and len(wrappers) == 1:
-            rows = _in_object(text, data[wrappers[0]], (*route, wrappers[0]))
+        rows = _in_object(text, data, route) or _in_wrapper(text, data, route)
         # Whatever they are called, lists whose members have titles and marks are tasks.
         rows = rows or [row for key in _task_lists(data) for row in rows_of(text, (*route, key))]
     if not rows:
         hint = 'Add some, as in {"tasks": [{"title": "..."}]}.'
-        raise NoTasks(text.document.path, hint, lambda task: _first(text, data, route, task, blank))
+        raise NoTasks(
+            text.document.path,
+            hint,
+            lambda task: _first(text, data, route, task, blank),
+            has_prose=len(text.document.text) > _PROSE_LENGTH and not at,
+        )
     return rows
+
+
+def _is_keyed_task(record: Any) -> bool:
+    """A whole document may have a status too, but it has no title beside lists of objects."""
+    if not _has_mark(record):
+        return False
+    values = (item for value in record.values() for _, item in _members(value))
+    titled = first(fold_keys(record), fields.TITLE) and _LISTS.isdisjoint(map(folded, record))
+    return bool(titled) or not any(isinstance(item, dict) for item in values)
+
+
+def _in_wrapper(
+    text: "JsonText | YamlText", record: dict[str, Any], route: Route
+) -> list[TaskRecordRow]:
+    """The tasks of the only inner object that has any, or has any with marks."""
+    inner = [(value, (*route, key)) for key, value in record.items() if isinstance(value, dict)]
+    found = [_in_object(text, *one) or _in_wrapper(text, *one) for one in inner]
+    found = list(filter(None, found))
+    if found[1:] or inner[1:]:
+        named = (rows for rows in found if folded(str(rows[0].route[-2])) in {"tasks", *_GROUPS})
+        marked = [rows for rows in found if _has_mark(rows[0].record)]
+        found = marked or list(named)
+    return found[0] if len(found) == 1 else []
 
 
 def _task_lists(data: Mapping[str, Any]) -> list[str]:
@@ -137,14 +163,15 @@ def _in_object(
     marked = [rows for rows in found if any(_has_mark(row.record) for row in rows)]
     if rows := [row for rows in marked or found for row in rows]:
         return rows
-    # Phases that have no list of tasks, but a mark of their own, are the tasks.
+    # Phases that have no list of tasks, but a mark or a goal of their own, are the tasks.
     groups = (
         TaskRecordRow((*route, key, step), item) for key, v in lists for step, item in _members(v)
     )
     return [
         row
         for row in groups
-        if _has_mark(row.record) and _LISTS.isdisjoint(map(folded, row.record))
+        if (_has_mark(row.record) or (isinstance(row.record, dict) and "goal" in row.record))
+        and _LISTS.isdisjoint(map(folded, row.record))
     ]
 
 
