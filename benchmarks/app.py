@@ -1,4 +1,5 @@
-"""How soon the app's page is usable with 100 loops and a history of 5,000 iterations.
+"""How soon the app's page is usable with 100 loops and a history of 5,000 iterations, and
+its review with a branch of 500 files, one of which has 100,000 lines.
 
 Needs Chromium and the development dependencies.
 """
@@ -8,9 +9,12 @@ import time
 
 from scaffolding import Figure, history, scratch_project
 
-from support.apps import App, add_loop, chromium
+from support.apps import App, add_loop, button, chromium
+from support.loops import DONE
+from support.parts import commit, write
 
 LOOPS, ITERATIONS, LOG_LINES, ROUNDS = 100, 5_000, 100_000, 5
+FILES, LONG_LINES = 500, 100_000
 
 SHOWN = """([selector, text]) => new Promise(function look(done) {
   const found = [...document.querySelectorAll(selector)].some((x) => x.textContent.includes(text));
@@ -28,8 +32,8 @@ SCROLL = """async (box) => {
 }"""
 
 
-def one_round(browser, app, loop):
-    def opened(view, log=False):
+def one_round(browser, app, loop, reviewed):
+    def opened(view, log=False, loop=loop):
         page = browser.new_page()
         page.add_init_script(f"localStorage.log = {str(log).lower()}")
         page.wait_for_timeout(1500)  # Chromium is still busy with the new window itself
@@ -52,12 +56,51 @@ def one_round(browser, app, loop):
             page.get_by_label("Log lines").evaluate(SCROLL),
             0.05,
         )
+    with opened("review", loop=reviewed) as page:
+        shown = page.evaluate(SHOWN, [".cm-changedText", "changed"])
+        yield f"Review of {FILES} files listed, and the first drawn", shown, 1
+        assert page.locator(".diff").count() == FILES
+        long = page.get_by_role("region", name="long.py")
+        for what, control, text in [
+            (
+                "Its last file opened",
+                page.get_by_title(f"module_{FILES - 2}.py"),
+                f"call_{FILES - 2}_",
+            ),
+            (f"Its file of {LONG_LINES:,} lines opened", button(long, "Show it"), "long_10("),
+        ]:
+            control.scroll_into_view_if_needed()
+            start = control.evaluate("(one) => (one.click(), performance.now() / 1000)")
+            yield what, page.evaluate(SHOWN, [".cm-line", text]) - start, 1
+        long.evaluate("(card) => card.scrollIntoView({block: 'end'})")
+        scrolled = page.locator(".review .page").evaluate(SCROLL)
+        yield "Scrolling that file, 95th-percentile frame", scrolled, 0.1
+
+
+def large_branch(project):
+    """A loop that changed one line in ten of every file, the long one too."""
+
+    def source(name, lines, word):
+        words = (word if n % 10 == 0 else "same" for n in range(lines))
+        return "".join(f'{name}_{n}(value, "{said}")\n' for n, said in enumerate(words))
+
+    def files(word):
+        paths = {f"app/part_{n // 20:02}/module_{n}.py": f"call_{n}" for n in range(FILES - 1)}
+        texts = {path: source(name, 60, word) for path, name in paths.items()}
+        return texts | {"data/long.py": source("long", LONG_LINES, word)}
+
+    commit(project.root, files("old"))
+    write(project.scratch / "changed", files("changed"))
+    loop = add_loop(project, "large", f'cp -r "$T/changed/." .; {DONE}')
+    project.ralph("run", "large", expect=0)
+    return loop
 
 
 def figures():
     with scratch_project() as project:
+        reviewed = large_branch(project)
         tasks = [f"Task {n}" for n in range(20)]
-        loops = [add_loop(project, f"loop-{n:03}", tasks=tasks) for n in range(LOOPS)]
+        loops = [add_loop(project, f"loop-{n:03}", tasks=tasks) for n in range(LOOPS - 1)]
         for loop in loops:
             history(loop, ITERATIONS if loop is loops[0] else 10)
         loop = loops[0]
@@ -73,7 +116,7 @@ def figures():
         try:
             with chromium() as browser:
                 for _ in range(ROUNDS):
-                    for what, seconds, limit in one_round(browser, app, loop):
+                    for what, seconds, limit in one_round(browser, app, loop, reviewed):
                         times.setdefault((what, limit), []).append(seconds)
         finally:
             app.end()

@@ -4,6 +4,9 @@ import subprocess
 
 from playwright.sync_api import expect
 
+from ralph.core import events as e
+from ralph.core.results import GateSummary
+from ralph.store.journal import Journal
 from ralph.system.git import git
 from support.apps import add_loop, button, png
 from support.loops import DONE, PYTEST
@@ -31,7 +34,7 @@ def test_work_is_looked_through_partly_undone_and_merged(page, app, project):
     expect(page.get_by_role("img", name="Spend: from $0.00 to $0.50")).to_be_visible()
     page.get_by_role("link", name="#1").click()
     first = page.get_by_role("article", name="Iteration 1")
-    for text in ("Landed", "$0.25", "+made 1"):
+    for text in ("Landed", "$0.25", "made 1"):
         expect(first).to_contain_text(text)
     expect(first.get_by_alt_text("After: shot.png")).to_have_js_property("naturalWidth", 5)
     first.get_by_text("prompt.md").click()
@@ -41,11 +44,13 @@ def test_work_is_looked_through_partly_undone_and_merged(page, app, project):
     button(page, "Undo T2").click()
     button(page, "Undo").click()
     expect(ship).to_contain_text("Open")
+    page.get_by_role("link", name="Timeline").click()
+    expect(page.locator(".turn .badge")).to_have_text(["Undo", "Undone", "Landed"])
     page.keyboard.press("Control+k")
     page.get_by_role("option", name="Delete loop").click()
     expect(page.get_by_role("dialog")).to_contain_text("branch ralph/shop")
     button(page, "Cancel").click()
-    page.get_by_role("link", name="Changes").click()
+    page.get_by_role("link", name="Review", exact=True).click()
     expect(page.locator(".diff")).to_contain_text("file1")
     button(page, "Merge").click()
     button(page.get_by_role("dialog"), "Merge").click()
@@ -59,7 +64,8 @@ def test_one_inbox_takes_answers_unblocks_and_approvals(page, app, project):
     asks = add_loop(project, "asks", "echo '<promise>DECIDE:Red or <i>blue</i>?</promise>'")
     stuck = add_loop(project, "stuck", "echo '<promise>BLOCKED:No key</promise>'")
     edit = f"sed -i 's/[0-9][0-9]*/100/' rate.py test_rate.py; {DONE}"
-    edits = add_loop(project, "edits", edit, gate=PYTEST)
+    task = {"title": "Raise it", "acceptance_criteria": ["A hundred get in"]}
+    edits = add_loop(project, "edits", f"echo 'I raised it'; {edit}", [task], gate=PYTEST)
     page.goto(f"{app.address}#/inbox")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     for loop in (edits, asks, stuck):
@@ -80,9 +86,11 @@ def test_one_inbox_takes_answers_unblocks_and_approvals(page, app, project):
     assert app.status(stuck)["tasks"][0]["status"] == "done"
 
     held = page.get_by_role("form", name="Approval on T1 in edits")
-    expect(held).to_contain_text("assert LIMIT == 100")
+    held.get_by_role("region", name="test_rate.py").scroll_into_view_if_needed()
+    for text in ("assert LIMIT == 100", "A hundred get in", "tests1 passed", "I raised it"):
+        expect(held).to_contain_text(text)
     until(lambda: not edits.running(), "the run ends")
-    held.get_by_role("textbox").fill("Say why")
+    held.get_by_label("Why it should").fill("Say why")
     button(held, "Send back").click()
     button(page.get_by_label("Ending of edits"), "Run").click()
     expect(held).to_be_visible()
@@ -91,6 +99,80 @@ def test_one_inbox_takes_answers_unblocks_and_approvals(page, app, project):
     button(held, "Approve").click()
     expect(page.get_by_role("status")).to_contain_text("T1 has landed")
     assert project.landed("rate.py", "ralph/edits") == "LIMIT = 100"
+
+    page.goto(f"{app.address}#/loops/{edits.id}/timeline/1")
+    labels = page.locator(".turn .badge")
+    expect(labels).to_have_text(["Landed", "Approval", "Approved", "Sent back", "Sent back"])
+    expect(page.get_by_role("article", name="Iteration 1")).to_contain_text("Say why")
+    page.goto(f"{app.address}#/loops/{asks.id}/timeline/1")
+    expect(labels).to_have_text(["Question", "Asked", "Answer", "Question", "Asked"])
+    for kind, text in ("Question", "Red or <i>blue</i>?"), ("Answer", "Blue"):
+        expect(page.get_by_role("article", name=kind)).to_contain_text(text)
+
+
+def test_a_double_click_approves_one_card_and_a_second_approval_lands_too(page, app, project):
+    tests = {f"test_{n}.py": f"from rate{n} import N\ndef test_n(): assert N == 1\n" for n in "123"}
+    commit(project.root, tests | {f"rate{n}.py": "N = 1\n" for n in "123"})
+    script = f"sed -i 's/= 1/= 2/' rate$N.py test_$N.py; seq 90000 > a$N.txt; {DONE}"
+    tasks = [{"title": title, "depends_on": []} for title in ("One", "Two", "Three")]
+    wait = f"while [ -e {project.scratch}/hold ]; do sleep 0.1; done"
+    loop = add_loop(project, "shop", script, tasks, gate=f"{wait}; {PYTEST}")
+    app.run(loop)
+    hold = project.scratch / "hold"
+    hold.touch()
+    (loop.folder / "loop.toml").write_text(  # another command, so that no result is cached
+        (loop.folder / "loop.toml").read_text().replace("0.1", "0.05")
+    )
+    page.goto(f"{app.address}#/inbox")
+    first, second, third = (page.get_by_role("form", name=f"on T{n} in") for n in "123")
+    expect(first.locator(".diff")).to_contain_text(["a1.txt", "rate1.py", "test_1.py"])
+    button(first, "Approve").click()
+    expect(first).to_have_count(0)
+    # The second half of a double click, which falls on the card that took the first one's place.
+    button(second, "Approve").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    button(third, "Approve").click()
+    expect(third).to_contain_text("Waiting for its turn")
+    hold.unlink()
+    expect(page.get_by_role("status")).to_contain_text("T3 has landed")
+    assert [task["status"] for task in app.status(loop)["tasks"]] == ["done", "parked", "done"]
+
+
+def test_an_unsent_reply_stays_with_its_own_question(page, app, project):
+    loop = add_loop(project, "shop", 'echo "<promise>DECIDE:Question $N?</promise>"')
+    app.run(loop)
+    page.goto(f"{app.address}#/inbox")
+    page.get_by_label("Your answer").fill("About the first")
+    page.reload()
+    expect(page.get_by_label("Your answer")).to_have_value("About the first")
+    project.ralph("answer", "shop", "Yes", expect=0)
+    app.run(loop)
+    expect(page.get_by_role("form")).to_contain_text("Question 2?")
+    expect(page.get_by_label("Your answer")).to_have_value("")
+
+
+def test_a_negative_metric_is_drawn_and_escape_leaves_the_logs_filter(page, app, project):
+    loop = add_loop(project, "shop")
+    job = e.RunSummary("shop", "ralph/shop", "0" * 40, None, None, "a", "none", (), {}, {})
+    events = [e.RunStarted(1, False, job, {}, "ralph run")]
+    for number, loss in enumerate((-30, -10, 5), 1):
+        task, gates = e.TaskRef("T1", "First"), (GateSummary("score", True, metric=loss),)
+        events += [
+            e.IterationStarted(number, task, job.tip, "a"),
+            e.IterationEnded(number, task, "landed", "better", gates=gates),
+        ]
+    Journal(loop).record(*events, e.RunEnded("ceiling", "Enough."))
+    page.goto(f"{app.address}#/loops/{loop.id}/timeline")
+    points = page.get_by_label("Metric: score").locator("polyline").get_attribute("points")
+    first, second, third = (float(point.split(",")[1]) for point in points.split())
+    assert 100 >= first > second > third >= 0
+
+    button(page, "Show the log").click()
+    page.get_by_label("Filter the log").fill("gate")
+    page.keyboard.press("Escape")
+    page.keyboard.press("l")
+    expect(button(page, "Show the log")).to_be_visible()
 
 
 def test_a_blocked_task_is_unblocked_and_a_done_one_reopened(page, app, project):
@@ -115,10 +197,10 @@ def test_a_blocked_task_is_unblocked_and_a_done_one_reopened(page, app, project)
 
 def merged_in_the_app(page, app, loop):
     assert app.run(loop)["outcome"] == "complete"
-    page.goto(f"{app.address}#/loops/{loop.id}/changes")
+    page.goto(f"{app.address}#/loops/{loop.id}/review")
     button(page, "Merge").click()
     button(page.get_by_role("dialog"), "Merge").click()
-    return page.get_by_role("dialog", name="After the merge")
+    return page.get_by_label("Merging: the result")
 
 
 def test_a_merge_gives_the_command_that_commits_a_plan_which_git_lacks(page, app, project):

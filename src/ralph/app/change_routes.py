@@ -3,24 +3,44 @@
 from pathlib import PurePosixPath
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import HTMLResponse
 
-from ralph.api.app import branch_review, changed_files
+from ralph.api.app import branch_review, changed_files, review_comments
 from ralph.api.app.loop_files import IMAGES
 from ralph.api.report import as_html, build_report
-from ralph.app.route_arguments import TheLoop
+from ralph.app.route_arguments import Text, TheLoop
+from ralph.core.events import TaskRef
 
 router = APIRouter()
 _ID = Query(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")
 ObjectId = Annotated[str, _ID]
 OptionalId = Annotated[str | None, _ID]
+Comments = Annotated[tuple[review_comments.ReviewComment, ...], Body(embed=True)]
 
 
 @router.get("/review")
 def review(one: TheLoop) -> branch_review.BranchReview:
     """What merging the loop's branch would bring, as ranges of commits for `changes`."""
     return branch_review.review_of(one)
+
+
+@router.get("/mergeability")
+def mergeability(one: TheLoop) -> branch_review.Mergeability:
+    """How the loop's branch stands against the branch that is checked out."""
+    return branch_review.mergeability_of(one)
+
+
+@router.post("/comments/tasks")
+def tasks_for_comments(one: TheLoop, comments: Comments) -> list[TaskRef | None]:
+    """For each comment, the task that wrote its lines. Nothing changes."""
+    return review_comments.tasks_for(one, comments)
+
+
+@router.post("/revise")
+def revise(one: TheLoop, task: Text, text: Text = "", comments: Comments = ()) -> None:
+    """Open a task again, with a request for changes to its work."""
+    review_comments.request_changes(one, task, text, comments)
 
 
 @router.get("/changes")

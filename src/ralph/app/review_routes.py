@@ -1,32 +1,21 @@
-"""Routes for a loop's tasks, its past, and what it asks of a person."""
+"""Routes for a loop's past, and for what it asks of a person."""
 
-from dataclasses import dataclass, field
-from typing import Annotated
+from dataclasses import dataclass
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from ralph.api import approval, edit_tasks, steering
+from ralph.api import approval, steering
 from ralph.api.app import iterations
-from ralph.api.app.long_actions import ActionEnding
+from ralph.api.app.long_actions import ActionEnding, Progress
 from ralph.api.history import diff_of
 from ralph.app import change_routes
 from ralph.app.action_routes import LongAction
-from ralph.app.route_arguments import Switch, Text, TheLoop, safe_file_response
-from ralph.core.events import TaskRef
+from ralph.app.route_arguments import MaybeText, Text, TheLoop, safe_file_response
+from ralph.errors import Stopped
 
 router = APIRouter(prefix="/loops/{id}", tags=["review"])
 router.include_router(change_routes.router)
-Seen = Annotated[str | None, Body(embed=True)]
-
-
-@dataclass(frozen=True)
-class NewTask:
-    title: str
-    description: str = ""
-    acceptance_criteria: list[str] = field(default_factory=list)
-    depends_on: list[str] = field(default_factory=list)
-    check: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,24 +26,6 @@ class Diff:
 @dataclass(frozen=True)
 class Approval:
     landed: bool | None  # None: the running loop will judge it
-
-
-@router.post("/tasks")
-def add_task(one: TheLoop, task: NewTask) -> TaskRef:
-    added = edit_tasks.add_task(
-        one.loop,
-        task.title,
-        description=task.description,
-        criteria=task.acceptance_criteria,
-        depends_on=task.depends_on,
-        check=task.check,
-    )
-    return TaskRef.to(added)
-
-
-@router.post("/mark")
-def mark_task(one: TheLoop, task: Text, done: Switch) -> None:
-    (edit_tasks.finish_task if done else edit_tasks.reopen_task)(one.loop, task)
 
 
 @router.get("/timeline")
@@ -92,13 +63,20 @@ def approval_card(one: TheLoop, task: str, candidate: str | None = None) -> iter
 
 
 @router.post("/approve")
-def approve(one: TheLoop, long: LongAction, task: Text, candidate: Seen = None) -> Approval:
+def approve(one: TheLoop, long: LongAction, task: Text, candidate: MaybeText = None) -> Approval:
     """Approve waiting work. `landed` is null if the running loop will judge it."""
     held = iterations.held_as_seen(one, task, candidate)
+
+    def judge(job: Progress) -> Approval:
+        landed = approval.approve(one.loop, held, job.listen, job.interrupt)
+        if job.interrupt.is_set() and not landed:
+            raise Stopped("Stopped. The work stays approved, and the next run judges it.")
+        return Approval(landed)
+
     return long(
         "approve",
         f"Approving task {task}",
-        lambda job: Approval(approval.approve(one.loop, held, job.listen, job.interrupt)),
+        judge,
         lambda result: _approved(task, result),
         subject=task,
     )
@@ -114,7 +92,7 @@ def _approved(task: str, result: Approval) -> ActionEnding:
 
 
 @router.post("/send-back")
-def send_back(one: TheLoop, task: Text, text: Text, candidate: Seen = None) -> None:
+def send_back(one: TheLoop, task: Text, text: Text, candidate: MaybeText = None) -> None:
     approval.send_back(one.loop, iterations.held_as_seen(one, task, candidate), text)
 
 
@@ -124,5 +102,6 @@ def answer(one: TheLoop, task: Text, text: Text) -> None:
 
 
 @router.post("/steer")
-def steer(one: TheLoop, text: Text) -> None:
-    steering.steer(one.loop, text)
+def steer(one: TheLoop, text: Text, task: MaybeText = None) -> None:
+    """Give a hint to the next attempt at `task`, or else at any task."""
+    steering.steer(one.loop, text, task)

@@ -1,10 +1,14 @@
 import { Pencil, Trash2 } from "lucide-preact";
 import { useEffect, useRef } from "preact/hooks";
 import { Button } from "../ui/basics";
-import { type Comment, commentsIn, dropComments, editing, isWritten, writeComment } from "./marks";
+import { type Comment, changeComment, commentsIn, dropComments, editing, isWritten } from "./marks";
 
-export const placeOf = ({ line, side }: Comment) =>
-  line === null ? "the file" : `${side === "before" ? "old line" : "line"} ${line}`;
+export function linesOf({ line, last_line, side }: Comment) {
+  if (line === null) return "the file";
+  return last_line
+    ? `lines ${line} to ${last_line}`
+    : `${side === "before" ? "old " : ""}line ${line}`;
+}
 
 /** Each keystroke is kept, so nothing is lost by scrolling away or closing the page. */
 export function CommentBox({ loop, id }: { loop: string; id: string }) {
@@ -32,13 +36,13 @@ export function CommentBox({ loop, id }: { loop: string; id: string }) {
           <textarea
             ref={area}
             rows={2}
-            aria-label={`Comment on ${placeOf(comment)}`}
-            placeholder={`What should change in ${placeOf(comment)}?`}
+            aria-label={`Comment on ${linesOf(comment)}`}
+            placeholder={`What should change in ${linesOf(comment)}?`}
             value={comment.text}
             onKeyDown={onKeyDown}
             onInput={(event) => {
               editing.value = id;
-              writeComment(loop, id, event.currentTarget.value);
+              changeComment(loop, id, { text: event.currentTarget.value });
             }}
           />
           <div class="row wrap">
@@ -50,7 +54,7 @@ export function CommentBox({ loop, id }: { loop: string; id: string }) {
       ) : (
         <div class="card">
           <div class="row">
-            <small class="grow">Your comment on {placeOf(comment)}, not sent yet</small>
+            <small class="grow">Your comment on {linesOf(comment)}, not sent yet</small>
             <Button
               bare
               label="Edit the comment"

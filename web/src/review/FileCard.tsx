@@ -7,7 +7,7 @@ import { Button, Notice } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
 import { CommentBox } from "./CommentBox";
 import { Comparison } from "./Comparison";
-import { addComment, commentsIn, markViewed } from "./marks";
+import { addComment, changeComment, commentsIn, editing, markViewed } from "./marks";
 import type { Side } from "./mergeView";
 
 const LONG = { lines: 1500, bytes: 5_000_000 }; // such a file is loaded when it is asked for
@@ -113,15 +113,25 @@ function Lines(props: FileProps & { whole: boolean }) {
     );
   }
   if (!data) return <div aria-busy style={{ height: `${height}px` }} />;
-  const notes = commentsOn(props).flatMap(({ id, side, line }) =>
-    line === null ? [] : { key: id, side, line, content: <CommentBox loop={loop} id={id} /> },
-  );
+  const notes = commentsOn(props).flatMap(({ id, side, line, last_line }) => {
+    const content = <CommentBox loop={loop} id={id} />;
+    return line === null
+      ? []
+      : { key: `${id} ${last_line}`, side, line: last_line ?? line, content };
+  });
+  function onLine(side: Side, line: number, quote: string, extend: boolean) {
+    const open = commentsOn(props).find((one) => one.id === editing.value && one.side === "after");
+    if (!(extend && side === "after" && open?.line)) return comment(props, side, line, quote);
+    const [first, last] = [Math.min(line, open.line), Math.max(line, open.last_line ?? open.line)];
+    const start = line === first ? { line, quote } : {};
+    changeComment(loop, open.id, { ...start, last_line: last > first ? last : undefined });
+  }
   const ends = [data.before, data.after].map((text) => !text || text.endsWith("\n"));
   return (
     <>
       <Comparison
         {...{ path: file.path, texts: data, split, whole, notes, height }}
-        onLine={viewed === undefined ? undefined : (...picked) => comment(props, ...picked)}
+        onLine={viewed === undefined ? undefined : onLine}
       />
       {before && after && ends[0] !== ends[1] && (
         <p class="remark">The newline at the end was {ends[1] ? "added" : "removed"}.</p>
@@ -174,7 +184,6 @@ export function FileCard(props: FileProps) {
   const open = chosen ?? !viewed;
   function mark(on: boolean) {
     setChosen(undefined);
-    card.current?.firstElementChild?.scrollIntoView({ block: "nearest" });
     markViewed(loop, file, on);
     requestAnimationFrame(() => on && card.current?.scrollIntoView({ block: "nearest" }));
   }

@@ -10,13 +10,11 @@ import { merge, pullRequest, sync } from "../actions";
 import { addressOf } from "../api";
 import { count } from "../format";
 import { ended, underWay } from "../longActions";
-import type { BranchReview, LoopSummary } from "../types";
+import type { BranchReview, LoopSummary, Mergeability } from "../types";
 import { Badge, Button } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
 import { commentsIn, isWritten } from "./marks";
 import { requestChanges } from "./RequestChanges";
-
-type Standing = { behind: number; conflicts: string[] };
 
 /** Under the policy of the server's own answers, the report's pictures would be blocked. */
 export async function openReport(loop: LoopSummary) {
@@ -35,7 +33,7 @@ export async function openReport(loop: LoopSummary) {
   tab.location.href = href;
 }
 
-function Mergeable({ loop, standing }: { loop: LoopSummary; standing: Standing }) {
+function Mergeable({ loop, standing }: { loop: LoopSummary; standing: Mergeability }) {
   const { conflicts } = standing;
   if (conflicts.length) {
     return <Badge kind="blocked">Conflicts in {count(conflicts.length, "file")}</Badge>;
@@ -44,11 +42,20 @@ function Mergeable({ loop, standing }: { loop: LoopSummary; standing: Standing }
   return <Badge kind="complete">Can merge</Badge>;
 }
 
-export function Head({ loop, review }: { loop: LoopSummary; review: BranchReview }) {
-  const { data: standing, error } = useFetched<Standing>(null, `${loop.revision} ${ended.value}`);
+interface Props {
+  loop: LoopSummary;
+  review: BranchReview;
+  task?: string; // that is being reviewed
+}
+
+export function Head({ loop, review, task }: Props) {
+  const { data: standing, error } = useFetched<Mergeability>(
+    `/loops/${loop.id}/mergeability`,
+    `${loop.revision} ${ended.value}`,
+  );
   const comments = commentsIn(loop.id).filter(isWritten).length;
   const busy = loop.status === "running" || !!underWay(loop);
-  const conflicts = standing?.conflicts ?? [];
+  const [conflicts, syncWith] = [standing?.conflicts ?? [], standing?.sync_with];
   return (
     <header class="review-head">
       <div class="row wrap grow target">
@@ -69,9 +76,9 @@ export function Head({ loop, review }: { loop: LoopSummary; review: BranchReview
       <div class="row wrap">
         <Button label="Report" icon={FileText} look="quiet" onClick={() => openReport(loop)} />
         <Button
-          label="Sync"
+          label={syncWith && syncWith !== review.into ? `Sync with ${syncWith}` : "Sync"}
           icon={RefreshCw}
-          disabled={busy || !standing?.behind}
+          disabled={busy || !syncWith}
           onClick={() => sync(loop)}
         />
         <Button
@@ -85,7 +92,7 @@ export function Head({ loop, review }: { loop: LoopSummary; review: BranchReview
             label="Request changes"
             icon={MessageSquareDiff}
             look={comments ? "primary" : undefined}
-            onClick={() => requestChanges(loop, review)}
+            onClick={() => requestChanges(loop, review.tasks, task)}
           />
           {comments > 0 && (
             <span class="pill" title={`${count(comments, "comment")} not sent yet`}>
@@ -98,13 +105,14 @@ export function Head({ loop, review }: { loop: LoopSummary; review: BranchReview
           icon={GitMerge}
           look={comments ? undefined : "primary"}
           disabled={busy || conflicts.length > 0}
-          onClick={() => merge(loop)}
+          onClick={() => merge(loop, review.whole?.commit)}
         />
       </div>
       {conflicts.length > 0 && (
         <p class="said faint conflicts">
           Both sides changed the same lines in {conflicts.slice(0, 10).join(", ")}
-          {conflicts.length > 10 && " and more"}. Sync makes resolving that the loop's next task.
+          {conflicts.length > 10 && " and more"}.{" "}
+          {syncWith === review.into && "Sync makes resolving that the loop's next task."}
         </p>
       )}
     </header>

@@ -4,7 +4,14 @@ import { call } from "../api";
 import { capital, count, number } from "../format";
 import { ended } from "../longActions";
 import { link, messageOf, remembered, route } from "../store";
-import type { BranchReview, ChangedFile, CommitRange, LoopSummary, TaskWork } from "../types";
+import type {
+  BranchReview,
+  ChangedFile,
+  CommitRange,
+  LineComment,
+  LoopSummary,
+  TaskWork,
+} from "../types";
 import { Badge, Button, Empty, Notice } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
 import { arrows } from "../ui/Rows";
@@ -91,6 +98,11 @@ function Scopes({ loop, review, item }: { loop: string; review: BranchReview; it
   );
 }
 
+const requestOf = (text: string, comments: LineComment[]) =>
+  [text, ...comments.map((one) => `${one.path}${one.line ? `:${one.line}` : ""}: ${one.text}`)]
+    .join("\n")
+    .trim();
+
 function TaskBrief({ work }: { work: TaskWork }) {
   return (
     <article class="stack iteration" aria-label={`Task ${work.task.id}`}>
@@ -103,6 +115,12 @@ function TaskBrief({ work }: { work: TaskWork }) {
       </div>
       <Criteria {...work} />
       <Account text={work.summary} />
+      {work.revisions.map(({ at, text, comments, author }) => (
+        <blockquote key={at} class="account">
+          <small>{author || "You"} asked for changes</small>
+          <p class="said">{requestOf(text, comments)}</p>
+        </blockquote>
+      ))}
     </article>
   );
 }
@@ -226,7 +244,7 @@ export function Review({ loop }: { loop: LoopSummary }) {
   const item = work ? itemOf(work) : others ? OTHERS : "";
   return (
     <>
-      <Head loop={loop} review={review} />
+      <Head loop={loop} review={review} task={work?.task.id} />
       <Scope
         key={item}
         loop={loop.id}

@@ -7,11 +7,12 @@ import type { Side } from "./mergeView";
 export interface Comment {
   id: string;
   path: string;
-  blob: string; // the version of the file that `line` counts in
+  blob: string; // the version of the file that the lines are counted in
   base: string;
   commit: string;
   side: Side;
   line: number | null; // null: about the whole file
+  last_line?: number;
   quote: string;
   text: string;
 }
@@ -64,8 +65,8 @@ export function addComment(loop: string, place: Omit<Comment, "id" | "text">) {
 
 export const isWritten = (comment: Comment) => comment.text.trim() !== "";
 
-export function writeComment(loop: string, id: string, text: string) {
-  comments(loop).keep(commentsIn(loop).map((one) => (one.id === id ? { ...one, text } : one)));
+export function changeComment(loop: string, id: string, change: Partial<Comment>) {
+  comments(loop).keep(commentsIn(loop).map((one) => (one.id === id ? { ...one, ...change } : one)));
 }
 
 export function dropComments(loop: string, ids: string[]) {

@@ -35,7 +35,7 @@ export interface Options {
   texts: Omit<FileTexts, "hunks"> & Partial<FileTexts>;
   split: boolean;
   whole: boolean; // unchanged lines are not folded
-  onLine?: (side: Side, line: number, quote: string) => void;
+  onLine?: (side: Side, line: number, quote: string, extend: boolean) => void;
 }
 
 export type OpenComparison = ReturnType<typeof openComparison>;
@@ -108,8 +108,8 @@ export function openComparison(parent: HTMLElement, options: Options) {
   const { path, texts, whole, onLine } = options;
   const docs = documents(texts);
   const notes = new Compartment();
-  const pick = (side: Side, line: number) => {
-    onLine?.(side, line, docs[side].line(line).text);
+  const pick = (side: Side, line: number, extend = false) => {
+    onLine?.(side, line, docs[side].line(line).text, extend);
     return true;
   };
   const common = (side: Side): Extension => [
@@ -120,7 +120,11 @@ export function openComparison(parent: HTMLElement, options: Options) {
       domEventHandlers: {
         click(view, block, event) {
           if (!(event.target as Element).textContent) return false; // beside a note or a fold
-          return pick(side, view.state.doc.lineAt(block.from).number);
+          return pick(
+            side,
+            view.state.doc.lineAt(block.from).number,
+            (event as MouseEvent).shiftKey,
+          );
         },
       },
     }),

@@ -1,11 +1,18 @@
 import { ChevronRight, History } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { addressOf } from "../api";
 import { capital, count, dollars, duration, number } from "../format";
 import { ChangedFiles, useChangedFiles } from "../review/ChangedFiles";
 import { Account, GateFacts } from "../review/Evidence";
 import { link, remembered } from "../store";
-import type { IterationDetails, LoopSummary, Timeline as Past } from "../types";
+import type {
+  IterationDetails,
+  LoopSummary,
+  Timeline as Past,
+  TaskRef,
+  TimelineAction,
+  TimelineRow,
+} from "../types";
 import { Badge, Empty, Notice, Said } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
 import { Plot } from "../ui/Plot";
@@ -13,6 +20,51 @@ import { arrows, Rows } from "../ui/Rows";
 import { Splitter } from "../ui/Splitter";
 
 const width = remembered("timeline width", 290);
+
+// The badge's colour for what an iteration came to, and for what happened between iterations.
+const LOOKS: Record<string, string> = {
+  asked: "question",
+  answer: "done",
+  approval: "complete",
+  approved: "complete",
+  hint: "done",
+  "marked done": "done",
+  "needs a test": "waiting",
+  revision: "waiting",
+  "sent back": "waiting",
+  dropped: "idle",
+  reopened: "idle",
+  stop: "idle",
+  sync: "idle",
+  undo: "idle",
+  undone: "idle",
+};
+
+function Label({ text }: { text: string }) {
+  return <Badge kind={LOOKS[text] ?? text}>{capital(text)}</Badge>;
+}
+
+const timeOf = (at: number) =>
+  new Date(at * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+function ActionCard({ action: { kind, task, text, at } }: { action: TimelineAction }) {
+  return (
+    <article class="card need" aria-label={capital(kind)}>
+      <div class="row">
+        <Label text={kind} />
+        <span class="grow clip">
+          <span class="faint">{task?.id}</span> {task?.title}
+        </span>
+        <small>{timeOf(at)}</small>
+      </div>
+      {text && (
+        <p class="said">
+          <Said text={text} />
+        </p>
+      )}
+    </article>
+  );
+}
 
 function Kept({ name, text }: { name: string; text: string }) {
   const [open, setOpen] = useState(false);
@@ -27,7 +79,14 @@ function Kept({ name, text }: { name: string; text: string }) {
   );
 }
 
-function Iteration({ loop, at, revision }: { loop: LoopSummary; at: number; revision: string }) {
+interface IterationProps {
+  loop: LoopSummary;
+  at: number;
+  revision: string;
+  actions: TimelineAction[];
+}
+
+function Iteration({ loop, at, revision, actions }: IterationProps) {
   const route = `/loops/${loop.id}/iterations/${at}`;
   const { data: details, error } = useFetched<IterationDetails>(`${route}?diff=false`, revision);
   const files = useChangedFiles(loop.id, details?.changes);
@@ -48,13 +107,16 @@ function Iteration({ loop, at, revision }: { loop: LoopSummary; at: number; revi
         <h2 class="clip">
           <span class="faint">#{at}</span> {data.task.title}
         </h2>
-        <Badge kind={stage || data.result} />
+        <Label text={stage || data.label} />
       </div>
       {data.reason && (
         <p class="said">
           <Said text={capital(data.reason)} />
         </p>
       )}
+      {actions.map((action) => (
+        <ActionCard key={`${action.at} ${action.kind}`} action={action} />
+      ))}
       <dl class="facts">
         {Object.entries(facts).map(
           ([name, value]) =>
@@ -125,12 +187,39 @@ function Plots({ series }: Pick<Past, "series">) {
   );
 }
 
+type Entry = { item: string; row?: TimelineRow; action?: TimelineAction };
+
+/** Iterations and what happened between them, the newest first. */
+function entriesOf({ rows, actions }: Past): Entry[] {
+  const placed: [number, Entry][] = [
+    ...actions
+      .map((action, n): [number, Entry] => [
+        action.after_iteration + 0.5,
+        { item: `event-${n + 1}`, action },
+      ])
+      .reverse(),
+    ...rows.map((row): [number, Entry] => [row.number, { item: `${row.number}`, row }]),
+  ];
+  return placed.sort(([a], [b]) => b - a).map(([, entry]) => entry);
+}
+
+/** What happened to an iteration's task from then until the task's next iteration. */
+function actionsAfter({ rows, actions }: Past, row: TimelineRow) {
+  const same = (task: TaskRef | null) => task?.id === row.task.id;
+  const next =
+    rows.findLast((one) => one.number > row.number && same(one.task))?.number ?? Infinity;
+  return actions.filter(
+    ({ task, after_iteration: after }) => same(task) && after >= row.number && after < next,
+  );
+}
+
 export function Timeline({ loop, item }: { loop: LoopSummary; item: string }) {
   const { data, error } = useFetched<Past>(`/loops/${loop.id}/timeline`, loop.revision);
+  const entries = useMemo(() => (data ? entriesOf(data) : []), [data]);
   if (error) return <Empty icon={History} title="The timeline can't be read" text={error} />;
   if (!data) return <div class="page" />;
   const { rows } = data;
-  if (!rows.length) {
+  if (!entries.length) {
     return (
       <Empty
         icon={History}
@@ -139,33 +228,36 @@ export function Timeline({ loop, item }: { loop: LoopSummary; item: string }) {
       />
     );
   }
-  const at = Number(item) || rows[0]?.number || 0;
-  const index = rows.findIndex((row) => row.number === at);
+  const wanted = item || `${rows[0]?.number ?? entries[0]?.item}`;
+  const index = entries.findIndex((entry) => entry.item === wanted);
+  const chosen = entries[index];
   const stages = new Map(
     loop.jobs > 1 ? loop.underway.map((one) => [one.iteration, one.stage]) : [],
   );
   function row(n: number) {
-    const one = rows[n];
+    const { item, row, action } = entries[n] ?? {};
+    const task = row?.task ?? action?.task;
+    const label = row ? (stages.get(row.number) ?? row.label) : action?.kind;
     return (
-      one && (
-        <a
-          key={one.number}
-          class="item turn"
-          href={link(loop.id, "timeline", one.number)}
-          aria-current={n === index}
-        >
-          <span class="row">
-            <span class="grow clip">{one.task.title}</span>
-            <Badge kind={stages.get(one.number) ?? one.result} />
+      <a
+        key={item}
+        class="item turn"
+        href={link(loop.id, "timeline", item)}
+        aria-current={n === index}
+      >
+        <span class="row">
+          <span class={`grow clip ${row ? "" : "faint"}`}>{action?.text || task?.title}</span>
+          <Label text={label ?? ""} />
+        </span>
+        <small class="row">
+          <span class="grow clip">
+            {[row ? `#${row.number}` : timeOf(action?.at ?? 0), task?.id]
+              .filter(Boolean)
+              .join(" · ")}
           </span>
-          <small class="row">
-            <span class="grow clip">
-              #{one.number} · {one.task.id}
-            </span>
-            {one.cost_usd !== null && dollars(one.cost_usd)}
-          </small>
-        </a>
-      )
+          {row && row.cost_usd !== null && dollars(row.cost_usd)}
+        </small>
+      </a>
     );
   }
   return (
@@ -174,17 +266,22 @@ export function Timeline({ loop, item }: { loop: LoopSummary; item: string }) {
         <header class="bar">
           <h2 class="label">{count(rows.length, "iteration")}</h2>
         </header>
-        <Rows label="Newest first" total={rows.length} height={52} row={row} reveal={index} />
+        <Rows label="Newest first" total={entries.length} height={52} row={row} reveal={index} />
       </nav>
       <Splitter label="Width of the iterations panel" size={width} least={200} most={560} />
       <div class="page">
         <Plots series={data.series} />
-        <Iteration
-          key={at}
-          loop={loop}
-          at={at}
-          revision={`${rows[index]?.result === "running" && loop.revision}`}
-        />
+        {chosen?.action && <ActionCard action={chosen.action} />}
+        {chosen?.row && (
+          <Iteration
+            key={chosen.item}
+            loop={loop}
+            at={chosen.row.number}
+            revision={chosen.row.result === "running" ? loop.revision : chosen.row.label}
+            actions={actionsAfter(data, chosen.row)}
+          />
+        )}
+        {!chosen && <Notice tone="bad" text={`This loop has no iteration ${item}.`} />}
       </div>
     </div>
   );

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ralph.api.app.overview import WatchedLoop
+from ralph.api.behind import behind
 from ralph.api.history import branch_of, commits_of
 from ralph.api.status import plan_of
 from ralph.core import events as e
@@ -15,8 +16,9 @@ from ralph.core.text import one_line
 from ralph.errors import RalphError
 from ralph.repo import Commits
 from ralph.repo.fast_forward import current_branch
+from ralph.repo.merging import merge_of
 from ralph.store.loops import Loop
-from ralph.system.git import git_bytes
+from ralph.system.git import git, git_bytes
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class TaskWork:
     description: str
     criteria: tuple[str, ...]
     summary: str  # the agent's own account of its last landing, unchecked
-    ranges: list[CommitRange]  # several if other work landed in between
+    ranges: list[CommitRange]  # several if it was revised, or other work landed in between
+    revisions: list[e.RevisionAsked]
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,25 @@ class BranchReview:
     whole: CommitRange | None  # None: there is nothing to merge
     tasks: list[TaskWork]  # the weakest proof first
     others: list[CommitRange]  # commits that no task made
+
+
+@dataclass(frozen=True)
+class Mergeability:
+    behind: int  # commits of the checked-out branch that the loop's lacks
+    conflicts: tuple[str, ...]
+    sync_with: str | None  # the branch that the loop started from, if a sync would bring anything
+
+
+def mergeability_of(one: WatchedLoop) -> Mergeability:
+    commits, lag = commits_of(one.loop), behind(one.loop, one.state)
+    head, sync_with = commits.checkout.head(), lag.target if lag else None
+    if lag and lag.commit == head:
+        return Mergeability(lag.commits, lag.conflicts, sync_with)
+    # A merge goes into the checked-out branch, which may not be the one that the loop started from.
+    tip = branch_of(one.loop, one.state).tip()
+    lacking = int(git(one.loop.root, "rev-list", "--count", f"{tip}..{head or tip}", "--"))
+    conflicts = merge_of(commits, head, tip).conflicts if head and lacking else ()
+    return Mergeability(lacking, conflicts, sync_with)
 
 
 def review_of(one: WatchedLoop) -> BranchReview:
@@ -57,10 +79,11 @@ def review_of(one: WatchedLoop) -> BranchReview:
     base = (head and commits.merge_base(head, tip)) or commits.empty_tree()
     unmerged = _unmerged_commits(commits, tip, head)
     landings, undone = _landings(events)
+    revisions = [event for event in events if isinstance(event, e.RevisionAsked)]
     with one.lock:
         planned = _planned(one.loop, state)
         tasks = [
-            _work(state, planned.get(task.key), ends)
+            _work(state, planned.get(task.key), ends, [r for r in revisions if r.task == task])
             for task, own in landings.items()
             if (ends := [end for end in own if end.commit in unmerged])
         ]
@@ -105,16 +128,24 @@ def _planned(loop: Loop, state: State) -> dict[str, Task]:
     return {}
 
 
-def _work(state: State, task: Task | None, ends: list[e.IterationEnded]) -> TaskWork:
+def _ranges(ends: list[e.IterationEnded], revisions: list[e.RevisionAsked]) -> list[CommitRange]:
+    """Landings that follow one another are joined, but a revision is shown apart."""
     ranges: list[CommitRange] = []
-    for end in ends:
-        if ranges and ranges[-1].commit == end.base:
-            title = f"{ranges[-1].title.replace('Iteration ', 'Iterations ')}, {end.iteration}"
-            ranges[-1] = replace(ranges[-1], commit=end.commit or "", title=title)
+    revised = {revision.landed[-1] for revision in revisions if revision.landed}
+    for before, end in zip([None, *ends], ends, strict=False):
+        base, commit = end.base or "", end.commit or ""
+        if before and before.commit in revised:
+            ranges.append(CommitRange(base, commit, f"Revised from iteration {end.iteration}"))
+        elif before and before.commit == base:
+            ranges[-1] = replace(ranges[-1], commit=commit)
         else:
-            ranges.append(
-                CommitRange(end.base or "", end.commit or "", f"Iteration {end.iteration}")
-            )
+            ranges.append(CommitRange(base, commit, f"From iteration {end.iteration}"))
+    return ranges
+
+
+def _work(
+    state: State, task: Task | None, ends: list[e.IterationEnded], revisions: list[e.RevisionAsked]
+) -> TaskWork:
     ref = e.TaskRef.to(task) if task else ends[-1].task
     return TaskWork(
         task=ref,
@@ -123,7 +154,8 @@ def _work(state: State, task: Task | None, ends: list[e.IterationEnded]) -> Task
         description=task.description if task else "",
         criteria=task.criteria if task else (),
         summary=ends[-1].summary,
-        ranges=ranges,
+        ranges=_ranges(ends, revisions),
+        revisions=revisions,
     )
 
 

@@ -11,7 +11,8 @@ from ralph.api.app.loop_files import Conflict, NotFound
 from ralph.api.app.overview import WatchedLoop
 from ralph.api.approval import HeldCandidate, held_candidate
 from ralph.api.history import candidate_diff, files_of
-from ralph.api.report.records import Iteration, Series
+from ralph.api.report.actions import actions_in
+from ralph.api.report.records import Action, Iteration, Series
 from ralph.api.report.timeline import calls_in, iterations_of, series_of
 from ralph.api.status import plan_of
 from ralph.core.events import IterationEnded, TaskRef
@@ -32,12 +33,14 @@ class TimelineRow:
     task: TaskRef
     result: str
     cost_usd: float | None
+    label: str  # the result, or what it came to
 
 
 @dataclass(frozen=True)
 class Timeline:
     rows: list[TimelineRow]  # the newest first
     series: list[Series]
+    actions: list[Action]  # the oldest first
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,10 @@ class HeldWork:
 def timeline_of(one: WatchedLoop) -> Timeline:
     with one.lock:
         iterations = _iterations(one)
-        rows = [TimelineRow(i.number, i.task, i.result, i.cost.cost_usd) for i in iterations]
-        return Timeline(rows[::-1], series_of(one.events, iterations))
+        rows = [
+            TimelineRow(i.number, i.task, i.result, i.cost.cost_usd, i.label) for i in iterations
+        ]
+        return Timeline(rows[::-1], series_of(one.events, iterations), actions_in(one.events))
 
 
 def details_of(one: WatchedLoop, number: int, with_diff: bool = True) -> IterationDetails:
