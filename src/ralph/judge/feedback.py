@@ -178,7 +178,9 @@ def explain_gate(
         failed = f"{number:,} of them failed" if number else "it is red"
         return head(f"{name} runs hidden tests, and {failed}.", limit)
     findings = open_findings(result, known)
-    lines = [f"{name} (`{one_line(gate.run)}`) {_state(gate, result, len(red), len(findings))}."]
+    lines = [
+        f"{name} (`{one_line(gate.command)}`) {_state(gate, result, len(red), len(findings))}."
+    ]
     if result.stopped_early:
         lines.append(f"It stopped early: {one_line(result.stopped_early)}")
     problems = [
