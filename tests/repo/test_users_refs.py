@@ -1,7 +1,8 @@
 import subprocess
 import time
 
-from support.parts import commit, git
+from ralph.repo import users_refs
+from support.parts import commit, git, write
 
 
 def refs(folder):
@@ -13,6 +14,8 @@ def test_refs_can_be_read_and_no_change_to_them_lasts_or_gets_out(root, head, wo
     git(root, "update-ref", "refs/remotes/origin/main", head)
     git(root, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
     git(root, "branch", "work/nested")
+    git(root, "branch", "ralph/other")
+    git(root, "tag", "версия")
     git(root, "pack-refs", "--all")
     git(root, "update-ref", "refs/notes/private", head)
     tip, here = commit(root, {"b": ""}), workspace.path
@@ -34,8 +37,6 @@ def test_refs_can_be_read_and_no_change_to_them_lasts_or_gets_out(root, head, wo
 
 
 def test_each_move_of_a_ref_is_seen_and_only_a_users_starts_git(root, head, workspace, monkeypatch):
-    from ralph.repo import users_refs
-
     later, listings = commit(root, {"b": ""}), []
     real = users_refs.git
     monkeypatch.setattr(users_refs, "git", lambda *args: listings.append(args) or real(*args))
@@ -47,6 +48,19 @@ def test_each_move_of_a_ref_is_seen_and_only_a_users_starts_git(root, head, work
         git(root, "branch", "-f", ref, later)
         workspace.reset(head)
         assert (git(workspace.path, "rev-parse", ref), len(listings)) == (later, cost)
+    for ref in ("ralph/job", "feature/deep/one"):
+        time.sleep(0.06)
+        workspace.reset(head)
+        git(root, "branch", "-D", ref)
+        workspace.reset(head)
+        assert git(workspace.path, "branch", "--list", ref) == ""
+
+
+def test_a_broken_ref_stops_nothing(root, head, workspace):
+    write(root, {".git/refs/tags/empty": "", ".git/refs/remotes/origin/HEAD": "ref: refs/gone\n"})
+    write(root, {".git/refs/heads/lost": "1" * 40 + "\n"})
+    workspace.reset(head)
+    assert git(workspace.path, "diff", "main") == git(workspace.path, "status", "-s") == ""
 
 
 def test_an_agent_that_leaves_the_loops_work_behind_is_warned(root, head, workspace):

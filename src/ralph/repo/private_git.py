@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ralph.repo.checkout import Checkout
-from ralph.repo.users_refs import users_refs
+from ralph.repo.users_refs import ref_files
 from ralph.system.files import Program, mirror, write_atomically
 from ralph.system.git import GitFailed, git, git_bytes, start_git, try_git, try_together
 
@@ -161,7 +161,7 @@ def write_clone(git: PrivateGit, root: Path, commit: str, same_as_index: bool) -
         {
             "config": config_file(git.settings | _SETTINGS),
             "objects/info/alternates": os.fsencode(git.objects) + b"\n",
-            **_ref_files(users_refs(git.checkout), commit),
+            **ref_files(git.checkout, commit),
             "hooks/post-checkout": Program(_WARNING.format(commit=commit).encode()),
             **{name: (git.folder / name).read_bytes() for name in own},
             **({"shallow": shallow.read_bytes()} if shallow.exists() else {}),
@@ -172,18 +172,6 @@ def write_clone(git: PrivateGit, root: Path, commit: str, same_as_index: bool) -
     os.utime(folder / "index", ns=(written, written))
     if not same_as_index:
         git.text("read-tree", "--reset", commit, GIT_INDEX_FILE=str(folder / "index"))
-
-
-def _ref_files(refs: Mapping[str, str], commit: str) -> dict[str, bytes]:
-    """Copies of the user's refs, and HEAD on a branch that has none of their names."""
-    branch = "refs/heads/work"
-    while any(f"{name}/".startswith(f"{branch}/") for name in refs):
-        branch += "space"
-    files = {name: value for name, value in refs.items() if value.startswith("ref: ")}
-    packed = "".join(f"{value} {name}\n" for name, value in refs.items() if name not in files)
-    files |= {branch: commit, "HEAD": f"ref: {branch}"}
-    lines = {name: os.fsencode(f"{value}\n") for name, value in files.items()}
-    return lines | {"packed-refs": os.fsencode(packed)}
 
 
 def object_stores(objects: Path) -> list[Path]:
