@@ -15,6 +15,7 @@ from ralph.cluster.messages import (
     WorkOrder,
     WorkResult,
     pack,
+    session_refs,
     unpack,
 )
 from ralph.cluster.policy import WorkerPolicy
@@ -45,6 +46,7 @@ class _Clone:
     root: Path
     executor: LocalExecutor
     lock: threading.Lock = field(default_factory=threading.Lock)
+    session: str | None = None  # whose branches and tags it has
 
 
 @dataclass
@@ -101,13 +103,17 @@ class ActivityRunner:
             return self._clones[ticket.loop]
 
     def _fetch(self, clone: _Clone, remote: Remote, ticket: ActivityInput) -> WorkOrder:
-        # The one ref that is kept lets the next fetch ask only for what is new.
+        # Keeping this ref lets the next fetch ask only for what is new.
         refs = [f"+{ticket.refs}start:refs/ralph/latest"]
         refs += [f"{ticket.refs}order"] if ticket.order.commit else []
         with clone.lock:
-            remove(clone.root / ".git/refs/ralph/latest.lock")  # left by a kill
+            for lock in (clone.root / ".git/refs").rglob("*.lock"):  # left by a kill
+                remove(lock)
             try:
                 remote.fetch(*refs)
+                if clone.session != ticket.session:
+                    remote.copy_shared_refs(session_refs(ticket.session))
+                    clone.session = ticket.session
             except CannotWork as problem:
                 if remote.shown == (named := without_login(ticket.remote)):
                     raise

@@ -24,6 +24,7 @@ from ralph.cluster.heartbeats import HeartbeatPlayer
 from ralph.cluster.lease import Lease
 from ralph.cluster.ledger import ActivityLedger, ActivityRecord, ClusterSession
 from ralph.cluster.policy import for_workers
+from ralph.cluster.shared_refs import shared_refs
 from ralph.core.reply import Reply, Usage
 from ralph.core.results import GateResults
 from ralph.core.settings import Settings
@@ -58,7 +59,8 @@ def on_cluster(
         ledger.open(session)
         try:
             # While this ref stands, no later push has to send the history again.
-            remote.push({f"{messages.session_refs(session.id)}base": tip})
+            refs = {"base": tip, **shared_refs(loop.root, tip)}
+            remote.push({messages.session_refs(session.id) + name: refs[name] for name in refs})
         except CannotWork:
             ledger.close(session)
             raise

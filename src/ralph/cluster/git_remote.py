@@ -10,11 +10,13 @@ from pathlib import Path
 from ralph.cluster.messages import Payload
 from ralph.core.text import one_line
 from ralph.errors import BadInput, CannotWork
+from ralph.repo.users_refs import KINDS
 from ralph.system.git import git, git_bytes, try_git
 
 INLINE_BYTES = 256 * 1024  # Temporal's payloads end at 2 MiB
 _PIECE_BYTES = 32 * 2**20  # git hosts refuse very large files
 _PAUSES = (0.2, 1.0)  # before trying again: networks fail, and pushes meet at a lock
+_FETCH = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 _LOGIN = re.compile(r"(?i)(?<=://)[^/\s]*@")
 _SSH_USER = re.compile(r"(?i)ssh://[^/:@]+@[^@]*")
 _NETWORK = {
@@ -56,7 +58,7 @@ def locate(given: str, root: Path) -> str:
 
 
 class Remote:
-    """Pushes and fetches from any number of threads. It moves no ref of the local repository."""
+    """Pushes and fetches from any number of threads. It moves no ref of the user's repository."""
 
     def __init__(self, root: Path, url: str) -> None:
         check_url(url)
@@ -69,8 +71,13 @@ class Remote:
             self._reach("push to", "push", "-q", "--force", *plain, "--", self._url, *specs)
 
     def fetch(self, *refs: str) -> None:
-        plain = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-        self._reach("fetch from", "fetch", "-q", "--no-prune", *plain, "--", self._url, *refs)
+        self._reach("fetch from", "fetch", *_FETCH, "--no-prune", "--", self._url, *refs)
+
+    def copy_shared_refs(self, prefix: str) -> None:
+        """Make a worker's branches and tags those under this prefix."""
+        specs = (f"+{prefix}{kind.removeprefix('refs/')}/*:{kind}/*" for kind in KINDS)
+        options = (*_FETCH, "--prune", "--update-head-ok")
+        self._reach("fetch from", "fetch", *options, "--", self._url, *specs)
 
     def clear(self, prefix: str) -> None:
         listed = self._reach("read", "ls-remote", "--refs", "--", self._url, f"{prefix}*")
