@@ -1,7 +1,7 @@
 """Programs from npm, as pinned in tests/tools, installed once for all tests.
 
 The main set has Jest, Vitest and TypeScript. The set "runners" has Mocha, Playwright, Turborepo
-and the package managers.
+and the package managers. The set "github" has GitHub's GraphQL schema.
 """
 
 import hashlib

@@ -1,12 +1,14 @@
-"""Stand-ins for `gh` and for GitHub's API on loopback, with one pull request: o/r#7."""
+"""Stand-ins for `gh` and for GitHub's API on loopback, with one pull request: o/r#7.
+
+Each query is validated against GitHub's published schema, and so is each answer.
+"""
 
 import functools
-import os
 import sys
-from pathlib import Path
 
 from graphql import build_schema, graphql_sync
 
+from support.node_tools import node_modules
 from support.parts import git
 from support.trackers import TOKEN
 from support.web import Server
@@ -45,61 +47,13 @@ kept.write_text(json.dumps({**vars(args), "body": body}))
 print(url)
 """
 
-# The part of GitHub's schema that Ralph uses. Set GITHUB_SCHEMA to the published file, which is
-# schema.graphql in the npm package @octokit/graphql-schema, to run the tests against that instead.
-SCHEMA = """
-type Query { repository(owner: String!, name: String!): Repository }
-type Repository { pullRequest(number: Int!): PullRequest }
-type PageInfo { hasNextPage: Boolean! endCursor: String }
-interface Actor { login: String! }
-type User implements Actor { login: String! }
-type Bot implements Actor { login: String! }
-type GitObject { oid: String! statusCheckRollup: Rollup }
-type PullRequest {
-  id: ID! reviewThreads(first: Int, after: String): Threads! comments(last: Int): Comments!
-  latestOpinionatedReviews(first: Int, after: String): Reviews commits(last: Int): Commits!
-}
-type Threads { pageInfo: PageInfo! nodes: [Thread] }
-type Thread {
-  id: ID! isResolved: Boolean! path: String! diffSide: String! originalLine: Int
-  originalStartLine: Int comments(last: Int): Comments!
-}
-type Comments { nodes: [Comment] }
-type Comment {
-  id: ID! body: String! state: String! isMinimized: Boolean! viewerDidAuthor: Boolean!
-  diffHunk: String! originalCommit: GitObject author: Actor pullRequestReview: Review
-}
-type Reviews { pageInfo: PageInfo! nodes: [Review] }
-type Review {
-  id: ID! body: String! state: String! isMinimized: Boolean! author: Actor
-  authorCanPushToRepository: Boolean!
-}
-type Commits { nodes: [PullRequestCommit] }
-type PullRequestCommit { commit: GitObject! }
-type Rollup { contexts(first: Int, after: String): Contexts! }
-type Contexts { pageInfo: PageInfo! nodes: [Context] }
-union Context = CheckRun | StatusContext
-type CheckRun {
-  name: String! conclusion: String databaseId: Int title: String summary: String
-  checkSuite: CheckSuite!
-}
-type CheckSuite { app: App }
-type App { slug: String! }
-type StatusContext { context: String! state: String! description: String }
-input ReplyInput { pullRequestReviewThreadId: ID! body: String! }
-input CommentInput { subjectId: ID! body: String! }
-type Added { comment: Comment subject: PullRequest }
-type Mutation {
-  addPullRequestReviewThreadReply(input: ReplyInput!): Added
-  addComment(input: CommentInput!): Added
-}
-"""
 WRITERS = ("ana", "me", "helper[bot]")
 
 
 @functools.cache
-def _schema(file):
-    return build_schema(Path(file).read_text() if file else SCHEMA, assume_valid=bool(file))
+def _published_schema():
+    file = node_modules("github") / "@octokit/graphql-schema/schema.graphql"
+    return build_schema(file.read_text("utf-8"), assume_valid=True, no_location=True)
 
 
 def give_remote(project):
@@ -114,7 +68,7 @@ def give_remote(project):
 def _pages(nodes):
     """A connection, in pages of two."""
 
-    def page(info, first, after=None):
+    def page(info, first, after=None, **_):
         end = int(after or 0) + min(first, 2)
         more = {"hasNextPage": end < len(nodes), "endCursor": str(end)}
         return {"nodes": nodes[int(after or 0) : end], "pageInfo": more}
@@ -136,7 +90,7 @@ class Storage(Server):
 class PullRequest(Server):
     def __init__(self, remote, storage):
         super().__init__()
-        self.remote, self.storage = remote, storage
+        self.remote, self.storage, self.schema = remote, storage, _published_schema()
         self.threads, self.reviews, self.comments, self.checks = [], [], [], {}
         self.env = {"GITHUB_API_URL": self.url, "GH_TOKEN": TOKEN}
 
@@ -194,8 +148,8 @@ class PullRequest(Server):
             return 401, {"message": "Bad credentials"}, {}
         match request.method, request.path.split("/")[1:]:
             case "POST", ["graphql"]:
-                schema, asked = _schema(os.environ.get("GITHUB_SCHEMA")), request.body
-                done = graphql_sync(schema, asked["query"], self._root(), None, asked["variables"])
+                query, variables = request.body["query"], request.body["variables"]
+                done = graphql_sync(self.schema, query, self._root(), None, variables)
                 return 200, done.formatted, {}
             case "GET", ["repos", "o", "r", "actions", "jobs", job, "logs"]:
                 if f"/{job}" in self.storage.logs:
@@ -225,7 +179,7 @@ class PullRequest(Server):
             return {"subject": request}
 
         return {
-            "repository": lambda info, owner, name: {("o", "r"): repository}[owner, name],
+            "repository": lambda info, owner, name, **_: {("o", "r"): repository}[owner, name],
             "addPullRequestReviewThreadReply": reply,
             "addComment": comment,
         }
