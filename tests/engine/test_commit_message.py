@@ -19,6 +19,8 @@ def test_the_account_is_wrapped_and_the_evidence_is_no_list_of_tests():
     account = f"## Summary\n\nCoupons now apply.\n\n- {'word ' * 20}"
     evidence = [
         f"tests: turned green: {'test_a.py::test_it, ' * 8}and 3 more",
+        "tests: loads again: a, b, c and 2 more",
+        "tests turned green",
         "lint: 1 finding fixed",
     ]
     proof = Proof("tested", tests=(BitingTest("test_off", "fails without the change"),))
@@ -28,7 +30,7 @@ def test_the_account_is_wrapped_and_the_evidence_is_no_list_of_tests():
         "Summary",
         "Coupons now apply.",
         f"-{' word' * 14}\n {' word' * 6}",
-        "Evidence: tests is green, 42 passed; lint: 1 finding fixed.\n"
+        "Evidence: tests turned green, 42 passed; lint: 1 finding fixed.\n"
         "Proof: tested (test_off fails without the change).",
         "Ralph-Task: T1\nRalph-Iteration: 3\n",
     ]

@@ -16,6 +16,7 @@ from ralph.trackers.closing import closing_words, quotable, without_issue_refere
 _WIDTH = 72
 _ACCOUNT_BYTES = 4000
 _MAX_FACTS, _FACT_LENGTH = 4, 100
+_LISTS = re.compile(r": new and passing: | and [\d,]+ more$")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
 # What git, a forge or Ralph would act on, and the same in a form that they leave alone.
 _INSTRUCTIONS = (
@@ -38,6 +39,8 @@ def commit_message(
     proof: Proof | None = None,
 ) -> str:
     subject = task.description if is_goal(task) else f"{task.id}: {quotable(task, task.title)}"
+    if task.revisions:
+        subject = f"Revise: {subject}" if is_goal(task) else f"Revise {subject}"
     seen = _what_the_runner_saw(evidence, gates, proof if finishes else None)
     parts = [
         one_line(subject, _WIDTH),
@@ -58,8 +61,17 @@ def _what_the_runner_saw(
     evidence: Sequence[str], gates: Sequence[GateSummary], proof: Proof | None
 ) -> Iterator[str]:
     # The report has the long lists. New tests count only under "Proof", once they are seen to bite.
-    short = [x for x in evidence if len(x) <= _FACT_LENGTH and ": new and passing: " not in x]
-    states = [f"{one_line(gate.name, 60)} is {gate_state(gate)}" for gate in gates]
+    turned = [gate.name for gate in gates if f"{gate.name} turned green" in evidence]
+    said = tuple(f"{name}{colon} turned green" for name in turned for colon in ("", ":"))
+    short = [
+        fact
+        for fact in evidence
+        if len(fact) <= _FACT_LENGTH and not (fact.startswith(said) or _LISTS.search(fact))
+    ]
+    states = [
+        f"{one_line(gate.name, 60)} {'turned' if gate.name in turned else 'is'} {gate_state(gate)}"
+        for gate in gates
+    ]
     if facts := [*states[:_MAX_FACTS], *short[:_MAX_FACTS]]:
         more = f" Other gates: {len(states) - _MAX_FACTS}." if states[_MAX_FACTS:] else ""
         yield one_line(f"Evidence: {'; '.join(facts)}.{more}", 1000)
