@@ -12,8 +12,10 @@ from ralph.core.routing import choose_agent_model
 from ralph.core.scheduling import with_done_tasks
 from ralph.core.settings import Settings
 from ralph.core.state import State
+from ralph.core.syncing import sync_task
 from ralph.core.tasks import Plan, Task, TaskKind, ready_tasks
 from ralph.engine.inputs import read_inputs
+from ralph.engine.landed_work import as_revised
 from ralph.engine.prompt import hints_that_fit, write_prompt
 from ralph.errors import CannotWork
 from ralph.plans.identity import identify
@@ -61,7 +63,7 @@ def preview(loop: Loop, flags: Layer) -> Preview:
     order = _in_order(plan, settings, state)
     prompt = None
     if first := next((task for _, task in order if task.kind == "work"), None):
-        recent = commits.subjects(branch.tip(), 6)
+        first, recent = as_revised(first, state, commits), commits.subjects(branch.tip(), 6)
         prompt = write_prompt(
             inputs, state, first, recent, hints_that_fit(state.hints_for(first.key))
         )
@@ -77,7 +79,11 @@ def _in_order(plan: Plan, settings: Settings, state: State) -> list[tuple[int, T
     """Each task with its step, if every task takes one iteration and all are equally quick."""
     waiting, room = state.awaiting_person(), settings.limits.iterations
     order: list[tuple[int, Task]] = []
-    for step in itertools.count(1):
+    if sync := sync_task(state):  # it goes first and alone
+        if sync.key in waiting:
+            return []
+        order, room = [(1, sync)], room - 1
+    for step in itertools.count(len(order) + 1):
         ready = ready_tasks(plan, settings.order, waiting, settings.jobs)
         # A barrier or a verifier takes no iteration, and no job.
         taken = [task for task in ready if task.kind != "work"] or ready[: min(settings.jobs, room)]

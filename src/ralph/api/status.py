@@ -166,6 +166,8 @@ def _list(
     aside = set(state.parked if running else state.awaiting_person())
     busy = {start.task.key for start in state.underway.values()} if running and jobs > 1 else set()
     ready = [task.id for task in ready_tasks(plan, order, aside | busy, jobs)]
+    if sync := sync_task(state):  # it goes first and alone
+        ready = [] if sync.key in aside | busy else [sync.id]
     listed = plan.format, next(iter(ready), None), ready[: max(jobs - len(busy), 1)]
     more = _rows(plan, state, running), list(plan.doubts), list(plan.criteria)
     return TaskGraph(*listed, *more, graph_of(plan, order)) if graph else TaskList(*listed, *more)

@@ -3,22 +3,22 @@
 from dataclasses import replace
 
 from ralph.core.revisions import with_revisions
+from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import fenced, head, join_some
-from ralph.engine.run import Run
+from ralph.repo import Commits
 
 _DIFF_BYTES = 2000
 
 
-def as_revised(run: Run, task: Task) -> Task:
+def as_revised(task: Task, state: State, repository: Commits) -> Task:
     """The task with the changes that are asked of it, and the work that they are about."""
-    with run.journal.lock:
-        task, pending = with_revisions(task, run.state), run.state.revisions.get(task.key, [])
-        landed = list(dict.fromkeys(commit for one in pending for commit in one.asked.landed))
-    if not (commits := list(filter(run.commits.exists, landed))):
+    task, pending = with_revisions(task, state), state.revisions.get(task.key, ())
+    landed = dict.fromkeys(commit for one in pending for commit in one.asked.landed)
+    if not (commits := list(filter(repository.exists, landed))):
         return task
-    paths = (change.path for one in commits for change in run.commits.changes(f"{one}^", one))
-    diff = run.commits.diff(f"{commits[-1]}^", commits[-1])
+    paths = (change.path for one in commits for change in repository.changes(f"{one}^", one))
+    diff = repository.diff(f"{commits[-1]}^", commits[-1])
     return replace(
         task,
         landed_before=(

@@ -70,7 +70,7 @@ def iterate(job: Job, task: Task) -> None:
     """Do one iteration of a task."""
     run = job.run
     try:
-        task = as_revised(run, task)
+        task = as_revised(task, run.state, run.commits)
         if task.kind != "work":
             run.record(run_barrier_or_verifier(job, task))
         elif done := done_already(job, task):

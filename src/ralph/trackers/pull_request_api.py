@@ -53,7 +53,7 @@ mutation($to: ID!, $body: String!) {
 }"""
 
 _ANSWER = re.compile(r"\ADone in [0-9a-f]+\.\s+<!-- ralph answers (\S+) -->")
-_FAILED = ("FAILURE", "TIMED_OUT", "ERROR")
+_FAILED = ("FAILURE", "TIMED_OUT", "STARTUP_FAILURE", "ERROR")
 _TEXT_BYTES, _LOG_BYTES, _KEPT_BYTES = 10_000, 2500, 500_000
 
 

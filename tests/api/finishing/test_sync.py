@@ -5,7 +5,8 @@ import pytest
 from ralph.api.behind import behind
 from ralph.api.finishing.merge import merge
 from ralph.api.finishing.sync import abort_sync, sync
-from ralph.api.status import status_of
+from ralph.api.preview import preview
+from ralph.api.status import status_of, tasks_of
 from ralph.core import events as e
 from ralph.errors import BadInput, CannotWork, Stopped
 from ralph.store.journal import Journal
@@ -64,7 +65,8 @@ def test_a_conflict_is_the_next_task_and_only_a_merge_that_keeps_both_sides_land
     commit_only(project.root, {"f": "main\n", "cases/main": "grep -q main f", "note": "main's"})
     sides = git(project.root, "rev-parse", "ralph/default", "main").split()
     assert behind(loop).conflicts == sync(loop).conflicts == ("f",)
-    assert next(task.id for task in status_of(loop).tasks if task.status == "open") == "sync"
+    assert tasks_of(loop).next == "sync"
+    assert [task.id for task in preview(loop, {}).tasks] == ["sync", "T2"]
     script = f"""case $RALPH_ITERATION in
         2) ;;
         3) echo loop > f;;
@@ -84,7 +86,8 @@ def test_a_conflict_is_the_next_task_and_only_a_merge_that_keeps_both_sides_land
 
 
 def test_a_clean_merge_that_fails_is_the_next_task_and_follows_both_branches(tmp_path):
-    project, loop = finished(tmp_path, CASES, gate=SUITE)
+    suite = SUITE | {"judged_by": ["cases/"]}
+    project, loop = finished(tmp_path, CASES, gate=suite)
     tip = git(project.root, "rev-parse", "ralph/default")
     commit_only(project.root, {"cases/main": "! grep -qs T1 T1.txt"})
     assert "cases::main" in sync(loop).failures[0]
@@ -100,7 +103,7 @@ def test_a_clean_merge_that_fails_is_the_next_task_and_follows_both_branches(tmp
         sync(loop)
     commit_only(project.root, {"mine": "by hand"})
     git(project.root, "switch", "-q", "main")
-    run(project, "[ $RALPH_ITERATION = 2 ] && echo true > cases/main || echo 1 > T1.txt", SUITE)
+    run(project, "[ $RALPH_ITERATION = 2 ] && echo true > cases/main || echo 1 > T1.txt", suite)
     assert project.results()[1:] == ["rejected", "landed"]  # main's test may not be weakened
     assert project.landed("mine") == "by hand"
     assert not Journal(loop).state.sync

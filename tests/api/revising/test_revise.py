@@ -5,6 +5,7 @@ import pytest
 
 from ralph.api.edit_tasks import finish_task
 from ralph.api.finishing.merge import merge
+from ralph.api.preview import preview
 from ralph.api.revising.authors import task_that_wrote
 from ralph.api.revising.revise import revise
 from ralph.api.running import run_loop
@@ -30,12 +31,15 @@ def test_a_revision_needs_new_work_and_a_claim_though_the_check_is_green(tmp_pat
     project, loop = finished(tmp_path, tasks=tasks, script=APPEND)
     first = git(project.root, "rev-parse", "ralph/default~")
     merge(loop)
+    for slip, fault in {("t1",): "TEXT is missing", ("--at", "", "x"): "needs a file"}.items():
+        assert fault in project.ralph("revise", *slip, expect=64).stdout
     said = project.ralph("revise", "t1", "Say it in capitals.", expect=0).stdout
     assert "T1" in said
     assert "ralph run" in said
     assert json.loads((project.root / "tasks.json").read_text())["tasks"][0]["status"] == "open"
     git(project.root, "checkout", "tasks.json")  # the tick comes back, and the request stands
     assert statuses(loop) == ["open", "done"]
+    assert "Say it in capitals." in preview(loop, {}).prompt
 
     agent = (
         f'cat > {tmp_path}/prompt; [ "$RALPH_ITERATION" = 3 ] || sed -i.bak 1s/by/BY/ shared.txt'
@@ -47,6 +51,7 @@ def test_a_revision_needs_new_work_and_a_claim_though_the_check_is_green(tmp_pat
     assert first[:8] in prompt
     assert "+by T1" in prompt
     assert project.landed("shared.txt") == "BY T1\nby T2"
+    assert git(project.root, "log", "-1", "--format=%s", "ralph/default") == "Revise T1: One"
     assert statuses(loop) == ["done", "done"]
     assert not Journal(loop).state.revisions
 

@@ -135,10 +135,12 @@ def _push(loop: Loop, remote: str, branch: str) -> None:
         loop, "git", "push", "--porcelain", "--no-follow-tags", "--", remote, f"{ref}:{ref}"
     )
     if "[rejected]" in done.stdout:
+        there, name = shlex.quote(remote), shlex.quote(branch)
         raise CannotWork(
             f"{branch} on {remote} has commits that the loop's branch lacks, and a push is never "
-            "forced. Merge them into the loop's branch, or, if they were merged or given up, "
-            f"delete it there: git push {shlex.quote(remote)} --delete {shlex.quote(branch)}"
+            "forced. Merge them into the loop's branch:\n"
+            f"  git switch {name} && git pull --no-rebase {there} {name} && git switch -\n"
+            f"If they were merged or given up, delete it there: git push {there} --delete {name}"
         )
     if done.returncode:
         raise CannotWork(

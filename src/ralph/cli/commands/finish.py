@@ -102,6 +102,8 @@ def merge(name: str | None) -> None:
     else:
         how = f"{count(merged.files, 'file')}{', fast-forward' if merged.fast_forward else ''}"
         say(f"Merged {merged.branch} into {merged.into} ({how}).", "good")
+    if merged.only_claimed:
+        say(merged.only_claimed, "warning")
     if merged.marked:
         say(f"Committed the plan's marks for {join_some(merged.marked, 10)}.")
     if merged.held_back:
@@ -115,8 +117,6 @@ def merge(name: str | None) -> None:
         )
     if merged.red:
         say(f"Still red, and no worse than before: {join_some(merged.red, 10)}.", "warning")
-    if merged.only_claimed:
-        say(merged.only_claimed, "warning")
     if merged.broken_checks:
         tasks = join_some(merged.broken_checks, 10)
         say(f"Marked done, but its check fails now: {tasks}. `ralph run` reopens it.", "warning")
@@ -160,7 +160,7 @@ def undo(words: tuple[str, ...]) -> None:
     """
     from ralph.api.finishing import undo as api
     from ralph.cli.screens import say
-    from ralph.core.text import count
+    from ralph.core.text import count, show_task
 
     with _showing_gates("the revert") as (listener, interrupt):
         undone = api.undo(*loop_and(words, "TASK"), listener, interrupt)
@@ -169,7 +169,8 @@ def undo(words: tuple[str, ...]) -> None:
     else:
         say(f"None of its work was left on {undone.branch}.")
     steer = f"ralph steer --task {shlex.quote(undone.task.id)}"
-    say(f"{undone.task.id} is open again. Use `{steer}` to say what to do differently.")
+    named = show_task(undone.task.id, "Task")
+    say(f"{named} is open again. Use `{steer}` to say what to do differently.")
 
 
 @click.command()

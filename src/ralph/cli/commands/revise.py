@@ -37,7 +37,7 @@ def revise(
     from ralph.api.revising import revise as api
 
     if from_pr:
-        if place or words[1:]:
+        if place is not None or words[1:]:
             raise click.UsageError("With --from-pr, give at most the loop's name.")
         return _from_pull_request(the_loop(words[0] if words else None), watch)
     if watch:
@@ -46,7 +46,9 @@ def revise(
         raise click.UsageError("Give [LOOP] TASK TEXT, with TEXT in quotes.")
     *names, text = words
     loop, task = _loop_and_task(names, loop_names(ctx, ctx.command.params[0], ""))
-    if place:
+    if not task and _is_a_name(loop, text):
+        raise click.UsageError("The TEXT is missing. Say in quotes what should change.")
+    if place is not None:
         _show(loop, api.revise(loop, "", task, [_comment(loop, place, text)]))
     else:
         _show(loop, api.revise(loop, text, task))
@@ -59,12 +61,20 @@ def _loop_and_task(names: Sequence[str], loops: Sequence[str]) -> tuple["Loop", 
     return the_loop(None), names[0] if names else None
 
 
+def _is_a_name(loop: "Loop", word: str) -> bool:
+    from ralph.api.status import plan_of
+    from ralph.store.journal import Journal
+
+    ids = (task.id for task in plan_of(loop, Journal(loop).state)[0].tasks)
+    return word.casefold() in map(str.casefold, [loop.name, *ids])
+
+
 def _comment(loop: "Loop", place: str, text: str) -> "LineComment":
     """A path counts from the current folder if that is in the loop's repository."""
     from ralph.core.events import LineComment
 
-    found = re.fullmatch(r"(?s)(.*?)(?::([0-9]{1,9})(?:-([0-9]{1,9}))?)?", place)
-    assert found
+    if not (found := re.fullmatch(r"(?s)(.+?)(?::([0-9]{1,9})(?:-([0-9]{1,9}))?)?", place)):
+        raise click.UsageError("--at needs a file, as in src/cart.py or src/cart.py:12-18.")
     here = Path.cwd().resolve()
     file = Path(os.path.normpath((here if loop.inside(here) else loop.root) / found[1]))
     line, last = (int(number) if number else None for number in found.groups()[1:])
