@@ -1,7 +1,6 @@
 """Claude Code."""
 
 import json
-import os
 import re
 import time
 import uuid
@@ -9,72 +8,28 @@ from contextlib import suppress
 from pathlib import Path
 
 from ralph.agents import clouds
-from ralph.agents.agent import Conversation, Launch
-from ralph.agents.builtin import NEVER, Cli, Payer, Stream, ask, option
+from ralph.agents.agent import Conversation
+from ralph.agents.builtin import NEVER, Cli, Stream, option
+from ralph.agents.claude_setup import (
+    FILES,
+    KEYCHAIN,
+    LOCAL_SETTINGS,
+    SETTINGS,
+    chosen_cloud,
+    login_status,
+    project_state,
+    users_variables,
+    who_pays,
+)
 from ralph.agents.failures import classify
-from ralph.agents.home_files import HomeFiles
-from ralph.agents.keychain import Keychain
-from ralph.agents.loose_data import LooseData, parse_json, read_settings_file
+from ralph.agents.loose_data import LooseData, read_settings_file
 from ralph.agents.meter import Meter, Tokens, fuller, own_price
 from ralph.agents.sandbox_needs import Needs, hosts_of
 from ralph.agents.user_setup import rewrite
 from ralph.core.reply import Failure, Spend, Usage
 from ralph.core.text import one_line
 from ralph.system.files import remove, write_inside
-from ralph.system.git import try_git
 
-_SETTINGS, _LOCAL_SETTINGS = ".claude/settings.json", ".claude/settings.local.json"
-
-
-def _state() -> LooseData:
-    return read_settings_file(_FILES.real(".claude.json"))
-
-
-def _project_state(checkout: Path | None) -> LooseData:
-    return _state().named("projects").get(str(checkout), LooseData())
-
-
-def _servers(checkout: Path | None) -> dict[str, LooseData]:
-    """Those of the user's scope, of an uncommitted .mcp.json, and of the local scope."""
-    found = _state().named("mcpServers")
-    listed = checkout and read_settings_file(checkout / ".mcp.json").named("mcpServers")
-    if checkout and listed and not try_git(checkout, "ls-files", ".mcp.json").stdout:
-        found |= listed
-    return found | _project_state(checkout).named("mcpServers")
-
-
-def _plugins() -> dict[str, Path]:
-    installed = read_settings_file(_FILES.real(".claude/plugins/installed_plugins.json"))
-    return {
-        name: Path(folder)
-        for name, installs in installed.named("plugins").items()
-        for install in installs.each() or [installs]
-        if os.path.isdir(folder := install.text("installPath"))
-    }
-
-
-_FILES = HomeFiles(
-    owns=(".claude", ".claude.json", ".aws"),
-    settings=(
-        *(_SETTINGS, ".claude/CLAUDE.md", ".claude/output-styles"),
-        *(f".claude/{name}" for name in ("agents", "commands", "hooks", "rules", "skills")),
-    ),
-    logins=(".claude/.credentials.json",),
-    single_use={"claudeAiOauth.refreshToken": None},
-    project=(_SETTINGS, _LOCAL_SETTINGS, "CLAUDE.md", ".claude/CLAUDE.md"),
-    other_servers=_servers,
-    plugins=_plugins,
-    copies_plugins=False,
-    # The rest of this file is about the user's other projects.
-    excerpts={".claude.json": ("oauthAccount", "primaryApiKey", "hasCompletedOnboarding")},
-    moved={
-        ".claude": ("CLAUDE_CONFIG_DIR", ""),
-        ".claude.json": ("CLAUDE_CONFIG_DIR", ".claude.json"),
-    },
-)
-_KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")  # in the order that it prefers them
-_SUBSCRIPTION_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
-_CLOUDS = {"BEDROCK": "Bedrock", "MANTLE": "Bedrock", "VERTEX": "Vertex AI", "FOUNDRY": "Foundry"}
 # What the user answered for the checkout holds for its workspaces.
 _ANSWERS = re.compile(r"hasTrustDialogAccepted|hasClaudeMdExternal\w+|(en|dis)abledMcpjsonServers")
 # The workspace's own settings could name hooks and servers, which run whatever they like.
@@ -97,18 +52,6 @@ def message_tokens(usage: LooseData) -> Tokens:
     return Tokens(*map(usage.count, _COUNTS))
 
 
-def _environment(checkout: Path | None) -> dict[str, str]:
-    """The variables, with those of the user's own settings. Committed settings open no host."""
-    files = [_FILES.real(_SETTINGS), *([checkout / _LOCAL_SETTINGS] if checkout else [])]
-    tables = (read_settings_file(file).named("env") for file in files)
-    return {**os.environ, **{name: str(x.value) for env in tables for name, x in env.items()}}
-
-
-def _cloud(env: dict[str, str]) -> str | None:
-    chosen = (x for x in _CLOUDS if env.get(f"CLAUDE_CODE_USE_{x}", "").lower() in ("1", "true"))
-    return next(map(_CLOUDS.get, chosen), None)
-
-
 class _Claude(Stream):
     interrupt_first = True
     refresh_hosts = ("platform.claude.com",)
@@ -126,14 +69,13 @@ class _Claude(Stream):
         self.env["_RALPH_AGENT"] = "1"  # `ralph hook stop` then stands aside, for a planner too
         self._results: dict[str, str] = {}  # of tool calls that failed
         if home := self.launch.home:
-            self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = (
-                "1"  # the sandbox would refuse it
-            )
+            # The sandbox would refuse that traffic.
+            self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
             self.env["CLAUDE_CODE_TMPDIR"] = str(self.launch.scratch)  # on macOS it ignores TMPDIR
-            self._adapt_settings(_FILES.real(_SETTINGS), home, _SETTINGS)
-            if (checkout := self.launch.checkout) and _LOCAL_SETTINGS in self.launch.ignored_files:
-                local = checkout / _LOCAL_SETTINGS
-                self._adapt_settings(local, self.launch.workspace, _LOCAL_SETTINGS)
+            self._adapt_settings(FILES.real(SETTINGS), home, SETTINGS)
+            if (checkout := self.launch.checkout) and LOCAL_SETTINGS in self.launch.ignored_files:
+                local = checkout / LOCAL_SETTINGS
+                self._adapt_settings(local, self.launch.workspace, LOCAL_SETTINGS)
             self._carry_answers_over(home)
         self._choose_service()
         budget = self.launch.budget_usd
@@ -167,9 +109,9 @@ class _Claude(Stream):
         return ["--resume", str(transcript), "--fork-session", "--session-id", self._id]
 
     def conversation(self) -> Conversation | None:
-        files = _FILES.collect(_PROJECTS, [f"*/{self._id}.jsonl"], self.launch.home)
+        files = FILES.collect(_PROJECTS, [f"*/{self._id}.jsonl"], self.launch.home)
         if not self.launch.home:  # it isn't to stay among the user's own
-            for path in list(_FILES.real(_PROJECTS).glob(f"*/{self._id}*")):
+            for path in list(FILES.real(_PROJECTS).glob(f"*/{self._id}*")):
                 with suppress(OSError):
                     remove(path)
         return Conversation(self._id, files) if len(files) == 1 else None
@@ -197,7 +139,7 @@ class _Claude(Stream):
             rewrite(root, name, kept)
 
     def _carry_answers_over(self, home: Path) -> None:
-        project = _project_state(self.launch.checkout).named()
+        project = project_state(self.launch.checkout).named()
         if answers := {name: project[name].value for name in filter(_ANSWERS.fullmatch, project)}:
             state = {
                 x: it.value for x, it in read_settings_file(home / ".claude.json").named().items()
@@ -207,10 +149,10 @@ class _Claude(Stream):
             )
 
     def _choose_service(self) -> None:
-        env = _environment(self.launch.checkout)
+        env = users_variables(self.launch.checkout)
         urls = (env[name] for name in env if name.startswith("ANTHROPIC_") and "BASE_URL" in name)
         self.hosts = hosts_of(*urls)
-        match _cloud(env):
+        match chosen_cloud(env):
             case "Bedrock":
                 needs = clouds.aws(env, self.launch.home)
             case "Vertex AI":
@@ -337,53 +279,6 @@ class _Claude(Stream):
         return since if self._settled == Usage() else spend.usage
 
 
-def _own_payer(checkout: Path | None = None) -> Payer | None:
-    """The login that it prefers, among those that can be lent as they are."""
-    env = _environment(checkout)
-    stored = _FILES.real(_FILES.logins[0])
-    if cloud := _cloud(env):
-        return Payer(f"your {cloud} account")
-    if key := next(filter(env.get, _KEYS), None):
-        unused = stored.exists() or _state().get("oauthAccount") or env.get(_SUBSCRIPTION_TOKEN)
-        return Payer(key + (", and not your subscription (unset it for that)" if unused else ""))
-    if read_settings_file(_FILES.real(_SETTINGS)).get("apiKeyHelper"):
-        return Payer("the key from your apiKeyHelper")
-    if env.get(_SUBSCRIPTION_TOKEN):
-        return Payer(f"your subscription ({_SUBSCRIPTION_TOKEN})", subscription=True)
-    if read_settings_file(stored).get("claudeAiOauth"):
-        return Payer("your subscription", subscription=True, stored=True)
-    return Payer("your Console key") if _state().get("primaryApiKey") else None
-
-
-def _payer(launch: Launch) -> Payer | None:
-    if payer := _own_payer(launch.checkout):
-        return payer
-    subscribed = _KEYCHAIN.saved() or "subscription" in _state().text("oauthAccount.billingType")
-    return Payer("your subscription", subscription=True) if subscribed else None
-
-
-def _status() -> LooseData:
-    """What claude says of a login that isn't in a file or variable: only it knows them all."""
-    if _own_payer(Path.cwd()) or _KEYCHAIN.saved():
-        return LooseData()
-    quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    return parse_json(ask("claude", "auth", "status", env=quiet))
-
-
-def _in_keychain() -> bool:
-    status = _status()
-    from_login = status.text("authMethod") == "claude.ai" or "/login" in status.text("apiKeySource")
-    return status.get("loggedIn") is True and (from_login or not status.get("authMethod"))
-
-
-_KEYCHAIN: Keychain = Keychain(
-    has_only_login=_in_keychain,
-    command="claude setup-token",
-    variable=_SUBSCRIPTION_TOKEN,
-    file=lambda: _FILES.real(".claude/ralph-token"),
-    outranked=lambda: bool(_own_payer()),
-)
-
 CLI = Cli(
     name="claude",
     program="claude",
@@ -403,12 +298,12 @@ CLI = Cli(
             "MCP_*TIMEOUT",
         ),
     ),
-    home_files=_FILES,
+    home_files=FILES,
     project_files=(r"CLAUDE(\.\w+)?\.md", r"\.claude"),
     stream=_Claude,
     metering=lambda model, prices: None,  # it knows its prices, and stops at the budget it is given
-    logged_out=lambda: _status().get("loggedIn") is False,
-    payer=_payer,
-    keychain=_KEYCHAIN,
+    logged_out=lambda: login_status().get("loggedIn") is False,
+    payer=who_pays,
+    keychain=KEYCHAIN,
     resumes=True,
 )
