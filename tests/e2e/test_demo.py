@@ -38,6 +38,7 @@ def test_a_lie_a_broken_test_and_a_hollow_test_are_caught_and_the_next_commands_
     newcomer.root = Path(shlex.split(enter)[1])
     assert newcomer.results("demo") == ["dry", "rejected", "landed", "rejected", "landed"]
     assert "Rejected: not proven" in output
+    assert output.count("The script says") == len(scripted_agent.TURNS)
     assert [task["proof_level"] for task in newcomer.json("status")["tasks"]] == ["tested"] * 2
     typed = subprocess.run(
         ["sh", "-ec", "\n".join([enter, *commands])],

@@ -71,7 +71,7 @@ def _quoting(show: "Listener") -> "Listener":
     from ralph.core.events import Activity, Notice, RunStarted
 
     def listen(event: "Event", state: "State") -> None:
-        if isinstance(event, Activity):
+        if isinstance(event, Activity) and state.calls:
             show(Notice(f'The script says: "{event.text}"'), state)
         elif isinstance(event, RunStarted):
             show(replace(event, job=replace(event.job, origins={})), state)
