@@ -81,6 +81,6 @@ def test_claude_goes_through_acceptance_a_dispute_and_a_review_of_an_unproven_cl
     backing = project.events("task_done")[1]["backing"]
     how = "clicked Quote, and saw the price"
     assert backing["criteria"] == [
-        {"criterion": "A click shows the price", "met": True, "how": how}
+        {"criterion": "A click shows the price", "met": True, "how": how, "checked": True}
     ]
     assert backing["remarks"] == ["The price isn't taken from the cart."]

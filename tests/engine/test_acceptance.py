@@ -63,17 +63,19 @@ def test_sound_tests_are_kept_and_bind_the_attempts(tmp_path):
         spend + RIGHT + put("test_cart.py", unit_test("1, 1")) + put("test_ship.py", SHIP_TEST),
         "grep -q 'ship(2)' test_ship.py && ! grep -q ship cart.py || exit 1\n"
         + (WRONG + put("test_ship.py", unit_test("cart.ship(3), 5")) + DONE),
-        RIGHT + "rm test_ship.py",  # and it claims nothing
+        WRONG + put("test_a.py", "import cart\ncart.ship = lambda kg: 3 + 2 * (kg > 2)\n") + DONE,
+        RIGHT + put("test_a.py", OLD_TEST) + "rm test_ship.py",  # and it claims nothing
     )
-    output = run(project, agent, "-n", "2")
+    output = run(project, agent, "-n", "3")
 
-    assert roles(project) == ["acceptance", "acceptance", "attempt", "attempt"]
+    assert roles(project) == ["acceptance", "acceptance", "attempt", "attempt", "attempt"]
+    assert "fail without your changes to test_a.py" in project.prompt(5)
     assert "they pass already" in project.prompt(2)
     assert "only add tests: cart.py, test_cart.py" in output
     assert "test_ship.py. They are run by `python -m unittest`" in project.prompt(3)
     assert "edits to the acceptance tests were undone" in project.prompt(4)
     assert "5 != 3" in project.prompt(4)
-    assert project.results() == ["rejected", "landed"]
+    assert project.results() == ["rejected", "rejected", "landed"]
     assert project.landed("test_ship.py") == SHIP_TEST.strip()
     assert project.landed("test_cart.py") == OLD_TEST.strip()
     status = project.json("status")
@@ -84,7 +86,8 @@ def test_a_step_lands_without_them_and_an_untested_criterion_goes_to_the_reviewe
     project = shop(tmp_path, acceptance_criteria=["5 over 2 kg, else 3", "The README says so"])
     said = "<criterion>1 TESTED: T.test</criterion><criterion>2 UNTESTED: prose</criterion>"
     agent = turns(put("test_ship.py", SHIP_TEST) + f"echo '{said}'", WRONG, RIGHT + DONE)
-    project.program("reviewer", f'echo $RALPH_ROLE >> "$T/roles"; {PASS}')
+    answer = "<criterion>2 UNCHECKED: no README</criterion><remark>Why kilograms?</remark>"
+    project.program("reviewer", f'echo $RALPH_ROLE >> "$T/roles"; echo "{answer}"; {PASS}')
     run(project, agent, "--reviewer-cmd", "reviewer")
 
     assert roles(project) == ["acceptance", "attempt", "attempt", "review"]
@@ -92,6 +95,15 @@ def test_a_step_lands_without_them_and_an_untested_criterion_goes_to_the_reviewe
     assert project.landed("test_ship.py", "ralph/default~") is None
     assert project.landed("test_ship.py") == SHIP_TEST.strip()
     assert "rest on you:\n- The README says so" in project.prompt(1, "reviewer")
+    report = project.json("report")
+    [task] = report["tasks"]
+    assert task["proof_level"] == "claimed"
+    assert [one["backed_by"] for one in task["criteria"]] == [
+        "Not checked: it gave no answer. Acceptance tests, as their author says: T.test",
+        "Not checked: no README",
+    ]
+    actions = [(action["kind"], action["text"]) for action in report["actions"]]
+    assert actions == [("acceptance", "Kept: test_ship.py"), ("remark", "Why kilograms?")]
 
 
 def test_a_denied_dispute_leaves_the_tests_and_an_upheld_one_has_them_written_again(tmp_path):
@@ -117,6 +129,18 @@ def test_a_denied_dispute_leaves_the_tests_and_an_upheld_one_has_them_written_ag
     assert levels(project) == ["tested"]
 
 
+def test_set_up_that_the_tests_cannot_do_without_is_a_matter_for_a_dispute(tmp_path):
+    project = shop(tmp_path)
+    needs_helper = SHIP_TEST.replace("import cart", "from test_support import cart")
+    work = RIGHT + put("test_support.py", "import cart\n") + DISPUTE + DONE
+    project.program("reviewer", PASS)
+    run(project, turns(put("test_ship.py", needs_helper), work), "--reviewer-cmd", "reviewer")
+
+    assert "+import cart" in project.prompt(1, "reviewer").partition("Its edits to them")[2]
+    assert project.events("disputed")[-1]["ruling"] == "upheld"
+    assert project.landed("test_support.py") == "import cart"
+
+
 def test_with_no_reviewer_a_person_decides_a_dispute(tmp_path):
     project = shop(tmp_path)
     corrects = RIGHT + put("test_ship.py", SHIP_TEST) + DISPUTE + DONE
@@ -130,7 +154,8 @@ def test_with_no_reviewer_a_person_decides_a_dispute(tmp_path):
 
 
 def test_a_project_with_no_tests_gets_them_and_a_gate(tmp_path):
-    project = Project(tmp_path, {".gitignore": "__pycache__/\n", "tasks.json": plan(TASK)})
+    files = {".gitignore": "__pycache__/\n", "cart.py": TOTAL, "tasks.json": plan(TASK)}
+    project = Project(tmp_path, files)
     run(project, turns(put("test_ship.py", SHIP_TEST), WRONG + DONE, RIGHT + DONE), verify=None)
 
     assert project.results() == ["rejected", "landed"]

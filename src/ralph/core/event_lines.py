@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from ralph.core import events as e
 from ralph.core.proof import Proof
-from ralph.core.proof_words import LEVEL_WORDS
+from ralph.core.proof_words import LEVEL_WORDS, show_answer, why_done
 from ralph.core.results import GateSummary
 from ralph.core.revisions import summary
 from ralph.core.routing import show_agent_model
@@ -87,7 +87,7 @@ def how_started(start: e.IterationStarted) -> str:
 
 def describe(event: e.Event) -> list[StyledLine]:
     lines = [*_run_lines(event), *_iteration_lines(event), *_task_lines(event)]
-    lines += _acceptance_lines(event)
+    lines += [*_acceptance_lines(event), *_review_lines(event)]
     return [(tone, plain(text)) for tone, text in lines]
 
 
@@ -169,6 +169,8 @@ def _acceptance_lines(event: e.Event) -> Iterator[StyledLine]:
         case e.AgentStarted(role="acceptance"):
             agent = show_agent_model(event.agent, event.model)
             yield "plain", f"  Asking a fresh agent, {agent}, for acceptance tests"
+        case e.AcceptanceTests(stage="written"):
+            yield "plain", "  Trying the tip with what it wrote; the new tests have to fail there"
         case e.AcceptanceTests(stage="kept"):
             files = one_line(join_some(event.files))
             yield "plain", f"  Kept the acceptance tests, which fail on the tip: {files}"
@@ -182,6 +184,15 @@ def _acceptance_lines(event: e.Event) -> Iterator[StyledLine]:
             yield "warning", f"  ! It disputes the acceptance tests: {one_line(event.reason)}"
         case e.Disputed():
             yield "plain", f"  The dispute is {event.ruling}"
+
+
+def _review_lines(event: e.Event) -> Iterator[StyledLine]:
+    if isinstance(event, e.ClosingReviewed):
+        for one in event.answers:
+            line = f"  {one_line(one.criterion, 100)}. {show_answer(one)}"
+            yield "plain" if one.met else "warning", line
+    if isinstance(event, e.Remarked | e.ClosingReviewed):
+        yield from (("plain", f"  The reviewer remarks: {text}") for text in event.remarks)
 
 
 def _task_lines(event: e.Event) -> Iterator[StyledLine]:
@@ -206,9 +217,10 @@ def _task_lines(event: e.Event) -> Iterator[StyledLine]:
             yield "warning", f"! Merging {event.target} {what}, so that is the next task."
         case e.TaskAdded():
             yield "plain", f"  The agent added a task: {event.task.id} {event.task.title}"
-        case e.TaskDone(backing=Proof(level=level)):
+        case e.TaskDone(backing=Proof(level=level) as proof):
             done = f"{show_task(event.task.id, 'Task')} is done, {LEVEL_WORDS[level]}"
-            yield "warning" if level == "claimed" else "good", f"  {done}: {event.proof}"
+            tone: Tone = "warning" if level == "claimed" else "good"
+            yield tone, f"  {done}: {why_done(event.proof, proof)}"
         case e.TaskDone():
             yield "good", f"  {show_task(event.task.id, 'Task')} is done: {event.proof}"
         case e.TaskParked():

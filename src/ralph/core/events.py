@@ -6,7 +6,7 @@ A class's name, in snake case, is its stored type, so no event or field may be r
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ralph.core.proof import Proof
+from ralph.core.proof import CriterionAnswer, Proof
 from ralph.core.reply import Failure, Usage
 from ralph.core.results import GateSummary
 from ralph.core.tasks import Complexity, Task
@@ -221,6 +221,25 @@ class Disputed(Event):
     task: TaskRef
     reason: str
     ruling: Literal["upheld", "denied"] | None = None
+
+
+@dataclass(frozen=True)
+class Remarked(Event):
+    """What a reviewer found worth knowing and no fault, whatever it had been asked about."""
+
+    iteration: int
+    task: TaskRef
+    remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ClosingReviewed(Event):
+    """The reviewer has checked the plan's closing criteria on a tree, and refuted none."""
+
+    tree: str
+    criteria: tuple[str, ...]
+    answers: tuple[CriterionAnswer, ...] = ()  # none, if it gave only a verdict
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

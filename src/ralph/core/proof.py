@@ -1,6 +1,6 @@
 """How a done task was shown to be done: its level, and what backs that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 ProofLevel = Literal["tested", "reviewed", "approved", "claimed"]
@@ -22,15 +22,16 @@ class CriterionAnswer:
     criterion: str
     met: bool
     how: str  # it was checked
+    checked: bool = True  # otherwise the reviewer neither confirmed nor refuted it
 
 
 @dataclass(frozen=True)
 class Proof:
     level: ProofLevel
-    turned_green: tuple[
-        str, ...
-    ] = ()  # the gates, old tests and findings that show it, a line each
+    turned_green: tuple[str, ...] = ()  # gates, old tests and findings, a line each
     tests: tuple[BitingTest, ...] = ()
     criteria: tuple[CriterionAnswer, ...] = ()
     remarks: tuple[str, ...] = ()  # the reviewer's, where they aren't findings
     why_untested: str = ""  # one line, below the level "tested"
+    # By criterion, its acceptance tests, as the agent that wrote them says.
+    acceptance_tests: dict[str, str] = field(default_factory=dict)

@@ -1,9 +1,9 @@
 """Proof levels in the words that the ending, the status, the report and commits share."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from ralph.core.proof import PROOF_LEVELS, Proof, ProofLevel
+from ralph.core.proof import PROOF_LEVELS, CriterionAnswer, Proof, ProofLevel
 from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import count, join_some, one_line, show_task
@@ -14,6 +14,12 @@ LEVEL_WORDS: dict[ProofLevel | None, str] = {
     "approved": "approved",
     "claimed": "on the agent's word",
     None: "with no proof on record",
+}
+_WITHOUT_ANSWER: dict[ProofLevel, str] = {
+    "tested": "The task's tests as a whole; none is tied to this criterion",
+    "reviewed": "Nothing: the reviewer gave no answer on these words",
+    "approved": "A person's approval of the task",
+    "claimed": "Only the agent's word",
 }
 
 
@@ -43,15 +49,44 @@ def only_claimed(tasks: Iterable[Task], state: State) -> str:
 
 def what_backs(proof: Proof) -> str:
     """The level and its grounds in one line, with no list of tests."""
-    if proof.level == "tested":
-        return f"tested ({'; '.join(_grounds(proof))})" if any(_grounds(proof)) else "tested"
-    if proof.level == "reviewed":
-        return "reviewed (a fresh reviewer confirmed each criterion)"
-    return "approved (by a person)" if proof.level == "approved" else "claimed (the agent's word)"
+    return f"{proof.level} ({grounds})" if (grounds := _grounds(proof)) else proof.level
 
 
-def _grounds(proof: Proof) -> Iterator[str]:
-    if proof.turned_green:
-        yield "what was red turned green"
-    if proof.tests:
-        yield one_line(f"{proof.tests[0].test} {proof.tests[0].how}", 300)
+def why_done(reason: str, proof: Proof) -> str:
+    """The recorded reason, unless that is only the claim and something better backs the task."""
+    better = reason.startswith("claimed") and proof.level != "claimed"
+    return (better and _grounds(proof)) or reason
+
+
+def what_backs_criterion(criterion: str, proof: Proof) -> str:
+    """The reviewer's answer on it and its acceptance tests, or else what backs the whole task."""
+    words = one_line(criterion, 1000)
+    found = [show_answer(one) for one in proof.criteria if one.criterion == words]
+    if tests := proof.acceptance_tests.get(words):
+        found.append(f"Acceptance tests, as their author says: {tests}")
+    if found:
+        return ". ".join(text.rstrip(".") for text in found)
+    if proof.level == "reviewed" and not proof.criteria:
+        return "The reviewer's verdict on the whole; it gave no answer on this criterion"
+    return _WITHOUT_ANSWER[proof.level]
+
+
+def show_answer(answer: CriterionAnswer) -> str:
+    if not answer.checked:
+        return answer.how[:1].upper() + answer.how[1:]
+    return f"{'Met' if answer.met else 'Not met'}: {answer.how}"
+
+
+def _grounds(proof: Proof) -> str:
+    match proof.level:
+        case "tested":
+            tests = (one_line(f"{one.test} {one.how}", 300) for one in proof.tests[:1])
+            return "; ".join([*["what was red turned green"] * bool(proof.turned_green), *tests])
+        case "reviewed" if proof.criteria:
+            return "a fresh reviewer confirmed each criterion"
+        case "reviewed":
+            return "a fresh reviewer passed it"
+        case "approved":
+            return "by a person"
+        case "claimed":
+            return "the agent's word"

@@ -171,6 +171,7 @@ class State:
     revised: dict[str, list[e.RevisionAsked]] = field(default_factory=dict)  # the latest made
     # What was taken from the pull request, by source: the commit that dealt with it, or "".
     from_pull_request: dict[str, str] = field(default_factory=dict)
+    closing_review: e.ClosingReviewed | None = None
     sync: e.SyncTaskAdded | None = None  # until that merge lands
     steering_file: str = ""  # its text when it was last taken
     # Attempts by the task's complexity, the agent, the model, and whether they missed.
@@ -291,6 +292,8 @@ class State:
                 record = self.records[event.task.key]
                 record.replaced_tests.update(record.acceptance.files if record.acceptance else ())
                 record.acceptance = event
+            case e.ClosingReviewed():
+                self.closing_review = event
             case e.Disputed():
                 self.records[event.task.key].dispute = None if event.ruling else event
             case e.TaskDone():

@@ -25,6 +25,7 @@ from ralph.engine.sync_checks import reject_bad_merge
 from ralph.engine.task_checks import recheck_tip
 from ralph.errors import Stopped
 from ralph.judge.judge import judge_claim, judge_landed_work
+from ralph.judge.review_answer import parse_review
 from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict, proof_of_done
 from ralph.system.files import write_inside
 
@@ -217,7 +218,10 @@ def _judge_inputs(
     def ask_reviewer(prompt: str, commit: str, files: Mapping[str, bytes]) -> str | None:
         assert reviewer
         before_review()
-        return ask_read_only(job, reviewer, task, prompt, files, commit, work.iteration)
+        message = ask_read_only(job, reviewer, task, prompt, files, commit, work.iteration)
+        if (answer := parse_review(message or "")) and answer.remarks:
+            job.run.record(e.Remarked(work.iteration, e.TaskRef.to(task), answer.remarks))
+        return message
 
     record, tests = state.records[task.key], tests_in_force(job, task)
     given = JudgeInput(

@@ -6,21 +6,21 @@ from ralph.core import events as e
 from ralph.core.budget import hard_ceiling_reached
 from ralph.core.scheduling import MAX_FAILURES, STOPPED
 from ralph.core.tasks import Task
-from ralph.core.text import head
+from ralph.core.text import head, join_some, one_line
 from ralph.engine.agent_calls import ask_read_only, reviewer_of
 from ralph.engine.jobs import Job
 from ralph.engine.rounds import Work
 from ralph.engine.run import Run
 from ralph.errors import BadInput
-from ralph.judge.judge import judge_claim
-from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict
+from ralph.judge.review import ask_about_plan
+from ralph.judge.review_answer import ReviewerAnswer
+from ralph.judge.verdict import JudgeInput, JudgeTools
 
 _TITLE = "Meet the plan's closing criteria"
 
 
 def with_closing_criteria(work: Work) -> Work:
     """What the reviewer finds unmet becomes a task, and the criteria are then checked again."""
-    met: set[object] = set()  # a later round needn't pay for the same answer
 
     def worked(run: Run) -> e.RunEnded:
         rejections = 0
@@ -28,19 +28,29 @@ def with_closing_criteria(work: Work) -> Work:
             if not reviewer_of(run.settings):
                 unchecked = "The plan's closing criteria weren't checked, as there is no reviewer."
                 return replace(ending, reason=f"{ending.reason} {unchecked}")
-            checked = run.commits.tree(run.branch.tip()), run.inputs.plan.criteria
-            if checked in met or (verdict := _review(Job.of(run))).decision == "land":
-                met.add(checked)
-                return replace(ending, reason=f"{ending.reason} The closing criteria are met.")
-            rejections += 1
-            if cut := _go_on(run, verdict, rejections):
-                return cut
+            tree, criteria = run.commits.tree(run.branch.tip()), run.inputs.plan.criteria
+            last = run.state.closing_review  # the same answer needn't be paid for twice
+            if not (last and (last.tree, last.criteria) == (tree, criteria)):
+                if not (answer := _review(Job.of(run))) or answer.findings:
+                    rejections += 1
+                    if cut := _go_on(run, answer, rejections):
+                        return cut
+                    continue
+                last = e.ClosingReviewed(tree, criteria, answer.criteria, answer.remarks)
+                run.record(last)
+            return replace(ending, reason=f"{ending.reason} {_outcome(last)}")
         return ending
 
     return worked
 
 
-def _review(job: Job) -> Verdict:
+def _outcome(review: e.ClosingReviewed) -> str:
+    if left := [one_line(one.criterion, 80) for one in review.answers if not one.met]:
+        return f"Of the closing criteria, the reviewer couldn't check: {join_some(left)}."
+    return "The closing criteria are met."
+
+
+def _review(job: Job) -> ReviewerAnswer | None:
     run, reviewer = job.run, reviewer_of(job.settings)
     assert reviewer
     run.record(e.Notice("Every task is done, so the reviewer checks the plan's closing criteria."))
@@ -52,25 +62,27 @@ def _review(job: Job) -> Verdict:
         rerun=lambda commit, gates, label: tip,
         ask_reviewer=lambda prompt, _, files: ask_read_only(job, reviewer, task.id, prompt, files),
     )
-    return judge_claim(
+    return ask_about_plan(
         JudgeInput(task, job.settings, job.gates.of(None), False, tip, tip, known), tools
     )
 
 
-def _go_on(run: Run, verdict: Verdict, rejections: int) -> e.RunEnded | None:
+def _go_on(run: Run, answer: ReviewerAnswer | None, rejections: int) -> e.RunEnded | None:
     """Add the reviewer's findings to the plan, or return the ending if the run can't go on."""
     if run.stop_requested():
         return STOPPED
-    unmet = f"Every task is done, but not the plan's closing criteria: {verdict.reason}"
-    if verdict.decision == "undecided":
+    if not answer:
         ceiling = hard_ceiling_reached(run.settings.limits, run.state.run, run.now())
-        return e.RunEnded("ceiling" if ceiling else "blocked", ceiling or unmet)
+        unchecked = "Every task is done, but the plan's closing criteria weren't checked."
+        why = ceiling or "The reviewer gave no readable verdict."
+        return e.RunEnded("ceiling" if ceiling else "blocked", f"{unchecked} {why}")
+    first = one_line(answer.findings[0].text, 300)
+    unmet = f"Every task is done, but not the plan's closing criteria: {first}"
     if rejections >= MAX_FAILURES:
         return e.RunEnded("stalled", unmet)
+    found = "\n\n".join(["The reviewer found:", *(finding.text for finding in answer.findings)])
     try:
-        [added] = run.inputs.source.add(
-            run.inputs.plan, [Task("", _TITLE, head(verdict.feedback, 3000))]
-        )
+        [added] = run.inputs.source.add(run.inputs.plan, [Task("", _TITLE, head(found, 3000))])
     except BadInput as problem:
         return e.RunEnded("blocked", f"{unmet} No task could be added for it: {problem}")
     run.record(e.TaskAdded(e.TaskRef.to(added)))

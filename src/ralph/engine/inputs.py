@@ -120,7 +120,10 @@ def read_inputs(
         if not (settings.gates or (settings.adopt_gates and _gets_gates_later(loop))):
             from ralph import project  # imported late, to keep `ralph status` quick
 
-            raise NoGate(project.detect_gates(loop.root))
+            # In a project with no checks at all, the first acceptance tests become the gate.
+            detected = project.detect_gates(loop.root)
+            if detected or not (settings.acceptance and settings.adopt_gates):
+                raise NoGate(detected)
     files = (loop.folder / "PROMPT.md", plan.prompt_file)
     own = next((file for file in files if file and file.is_file()), None)
     holdouts = {gate.name: _holdout(loop, gate.holdout) for gate in settings.gates if gate.holdout}

@@ -30,6 +30,18 @@ def is_test(path: str, command: str = "") -> bool:
     return any(kind(path) for kind in kinds) and not patterns.is_hook(path)
 
 
+def can_sway_tests(path: str) -> bool:
+    """Whether a file is no part of the product, and yet may change what other tests find."""
+    kinds = patterns.is_hook, patterns.is_runner_setting, patterns.is_runner_override
+    return is_test(path) or any(kind(path) for kind in kinds)
+
+
+def fail_by_themselves(before: GateResult, after: GateResult, files: Collection[str]) -> bool:
+    """Whether tests from `files` failed or didn't load, and weren't merely kept from running."""
+    failed = set(ids_with_status(after, *RED)).intersection(own_tests(after, before, files))
+    return bool(failed) or any(file in files for file in report_of(after).uncollected)
+
+
 def what_breaks(
     gate: Gate, before: GateResult, after: GateResult, files: Collection[str]
 ) -> str | None:

@@ -27,6 +27,12 @@ _DIFF_BYTES = 24_000
 _MAX_COMMANDS = 5
 _COMMAND_SECONDS = 300.0
 _NOT_RUN = (None, 126, 127)  # it didn't finish, or the shell couldn't start it
+_NO_WORK = "Another agent was given the task below, changed nothing, and says that it is done."
+_LANDED = "Another agent's work on the task below has landed, and is said to finish it."
+_PLAN_DONE = (
+    "Other agents have done every task of a plan. The plan also has criteria for the whole, which "
+    "are given below as a task, and which the project should now meet."
+)
 
 
 def ask_about_edits(
@@ -60,13 +66,27 @@ def review_work(
 
 def ask_about_claim(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:
     """Review a claim that comes with no work. A criterion that wasn't confirmed is a finding."""
-    answer = _ask(given, tools, "review-claim", criteria_of(given.task))
+    answer = _ask_about_tip(given, tools, _NO_WORK)
     if not answer or answer.passed or answer.findings:
         return answer
     open_criteria = (one for one in answer.criteria if not one.met)
     return replace(
         answer, findings=tuple(ReviewFinding(f"{c.criterion} ({c.how})") for c in open_criteria)
     )
+
+
+def ask_about_landed_work(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:
+    """Review a task whose work has landed. A criterion that can't be checked is no finding."""
+    return _ask_about_tip(given, tools, _LANDED)
+
+
+def ask_about_plan(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:
+    """Review the plan's closing criteria, which are given as those of a task."""
+    return _ask_about_tip(given, tools, _PLAN_DONE)
+
+
+def _ask_about_tip(given: JudgeInput, tools: JudgeTools, situation: str) -> ReviewerAnswer | None:
+    return _ask(given, tools, "review-claim", criteria_of(given.task), situation=situation)
 
 
 def ask_about_dispute(

@@ -81,8 +81,9 @@ def without_verdict_tags(text: str) -> str:
 
 
 def _criterion_answer(criterion: str, word: str, how: str) -> CriterionAnswer:
-    how = _without_command(how) if word in ("met", "unmet") else f"not checked: {how}"
-    return CriterionAnswer(one_line(criterion, 1000), word == "met", one_line(how, 600))
+    checked = word in ("met", "unmet")
+    how = _without_command(how) if checked else f"not checked: {how}"
+    return CriterionAnswer(one_line(criterion, 1000), word == "met", one_line(how, 600), checked)
 
 
 def _finding(text: str) -> ReviewFinding:

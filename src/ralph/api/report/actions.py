@@ -14,7 +14,7 @@ def actions_in(events: Sequence[e.Event]) -> list[Action]:
         if isinstance(event, e.IterationStarted):
             last = event.iteration
         task = getattr(event, "task", None)
-        found = *_about_a_task(event), *_about_the_work(event)
+        found = *_about_a_task(event), *_about_the_work(event), *_about_proof(event)
         actions += [Action(event.at, last, kind, task, text) for kind, text in found]
     return actions
 
@@ -63,6 +63,22 @@ def _about_the_work(event: e.Event) -> Iterator[tuple[ActionKind, str]]:
             yield "stop", "Asked to stop after the iteration under way"
         case e.StopCancelled():
             yield "stop", "Cancelled, so the run went on"
+
+
+def _about_proof(event: e.Event) -> Iterator[tuple[ActionKind, str]]:
+    match event:
+        case e.AcceptanceTests(stage="kept"):
+            yield "acceptance", f"Kept: {join_some(event.files, 10)}"
+        case e.AcceptanceTests(stage="refused"):
+            yield "acceptance", f"Not kept: {event.reason}"
+        case e.AcceptanceTests(stage="none"):
+            yield "acceptance", f"None: {event.reason}"
+        case e.Disputed(ruling=None):
+            yield "dispute", event.reason
+        case e.Disputed(ruling=str(ruling)):
+            yield "dispute", f"It was {ruling}"
+        case e.Remarked() | e.ClosingReviewed():
+            yield from (("remark", text) for text in event.remarks)
 
 
 def labels_in(events: Sequence[e.Event]) -> dict[int, str]:

@@ -18,19 +18,15 @@ from ralph.api.report.records import (
 from ralph.api.status import Status, plan_of, status_of
 from ralph.core import events as e
 from ralph.core.proof import Proof
+from ralph.core.proof_words import what_backs_criterion
 from ralph.core.results import GateSummary
 from ralph.core.scheduling import RED_GATES
 from ralph.core.state import State
+from ralph.core.tasks import Plan
+from ralph.core.text import one_line
 from ralph.errors import BadInput
 from ralph.store.journal import read_events
 from ralph.store.loops import Loop
-
-_WITHOUT_ANSWER = {
-    "tested": "The task's tests as a whole; none is tied to this criterion",
-    "reviewed": "Nothing: the reviewer gave no answer on these words",
-    "approved": "A person's approval of the task",
-    "claimed": "Only the agent's word",
-}
 
 
 def build_report(loop: Loop) -> Report:
@@ -41,6 +37,8 @@ def build_report(loop: Loop) -> Report:
     starts = [at for at, event in enumerate(events) if isinstance(event, e.RunStarted)]
     last_run = events[starts[-1] :] if starts else []
     gates = list({gate.name: gate for _, gate in timeline.on_the_tip(last_run)}.values())
+    plan = _plan(loop, state)
+    criteria = {task.key: task.criteria for task in plan.tasks} if plan else {}
     return Report(
         loop=loop.name,
         repository=status.repository,
@@ -53,7 +51,8 @@ def build_report(loop: Loop) -> Report:
         problem=status.problem,
         next=[step for step in status.next if not step.command.startswith("ralph report")],
         gates=gates,
-        tasks=list(_tasks(status, events, calls, gates, _criteria(loop, state))),
+        tasks=list(_tasks(status, events, calls, gates, criteria)),
+        closing_criteria=_closing_criteria(plan.criteria if plan else (), events),
         cost=timeline.cost_of(calls),
         models=timeline.by_model(calls),
         cost_outside_tasks=timeline.cost_of([call for call in calls if not call.start.task]),
@@ -153,22 +152,32 @@ def _tasks(
         yield replace(task, status="undone" if past.undone and state == "open" else state)
 
 
-def _criteria(loop: Loop, state: State) -> dict[str, Sequence[str]]:
+def _plan(loop: Loop, state: State) -> Plan | None:
     with suppress(BadInput):  # the status says why
-        return {task.key: task.criteria for task in plan_of(loop, state)[0].tasks}
-    return {}
+        return plan_of(loop, state)[0]
+    return None
 
 
 def _backed(criteria: Sequence[str], proof: Proof) -> list[CriterionReport]:
-    """Each criterion with the answer on it, or else with what backs the task as a whole."""
-    answers = {
-        " ".join(one.criterion.split()): f"{'Met' if one.met else 'Not met'}: {one.how}"
-        for one in proof.criteria
-    }
-    planned = [" ".join(criterion.split()) for criterion in criteria]
+    """The plan's criteria, and those that were answered before the plan was edited."""
+    planned = (one_line(criterion, 1000) for criterion in criteria)
+    answered = (*(one.criterion for one in proof.criteria), *proof.acceptance_tests)
     return [
-        CriterionReport(criterion, answers.get(criterion) or _WITHOUT_ANSWER[proof.level])
-        for criterion in dict.fromkeys([*planned, *answers])
+        CriterionReport(criterion, what_backs_criterion(criterion, proof))
+        for criterion in dict.fromkeys([*planned, *answered])
+    ]
+
+
+def _closing_criteria(criteria: Sequence[str], events: Sequence[e.Event]) -> list[CriterionReport]:
+    """The reviewer's answers count until the branch changes."""
+    for event in reversed(events):
+        match event:
+            case e.ClosingReviewed() if event.criteria == tuple(criteria):
+                return _backed(criteria, Proof("reviewed", criteria=event.answers))
+            case e.IterationEnded(result="landed") | e.Synced() | e.TaskReopened(revert=str()):
+                break
+    return [
+        CriterionReport(one_line(criterion, 1000), "Nothing confirms it") for criterion in criteria
     ]
 
 

@@ -25,6 +25,7 @@ ActionKind = Literal[
     "sync",
     "acceptance",
     "dispute",
+    "remark",
 ]
 
 
@@ -161,6 +162,7 @@ class Report:
     next: list[NextStep]
     gates: list[GateSummary]  # as last seen on the tip
     tasks: list[TaskReport]
+    closing_criteria: list[CriterionReport]  # the plan's, for the whole
     cost: Cost
     models: list[ModelCost]  # the dearest first
     cost_outside_tasks: Cost

@@ -7,10 +7,18 @@ from collections.abc import Iterator, Sequence
 
 from ralph.api.report import blocks as b
 from ralph.api.report.figures import artifacts, plots, screenshots
-from ralph.api.report.records import Action, Cost, Iteration, ModelCost, Report, TaskReport
+from ralph.api.report.records import (
+    Action,
+    Cost,
+    CriterionReport,
+    Iteration,
+    ModelCost,
+    Report,
+    TaskReport,
+)
 from ralph.core.event_lines import gate_state
 from ralph.core.proof import Proof
-from ralph.core.proof_words import LEVEL_WORDS
+from ralph.core.proof_words import LEVEL_WORDS, why_done
 from ralph.core.reply import QUESTION_BYTES
 from ralph.core.routing import show_agent_model
 from ralph.core.text import count, join_some, one_line, show_duration
@@ -25,6 +33,8 @@ _ACTION_LABELS = {
     "undo": "Commit",
     "revision": "Request",
     "acceptance": "Tests",
+    "dispute": "Dispute",
+    "remark": "Reviewer",
 }
 
 
@@ -34,6 +44,7 @@ def outline(report: Report, most: int) -> b.ReportOutline:
     sections = {
         "Needs you" if waiting or report.problem else "Next": _needs(report, waiting, most),
         "Tasks": _tasks(report.tasks, most),
+        "Closing criteria": _closing_criteria(report.closing_criteria, most),
         "Cost": _costs(report, most),
         "Worth a look": _listed(list(_findings(report)), most),
         "Over the iterations": plots(report, most),
@@ -112,7 +123,8 @@ def _task(task: TaskReport) -> b.Entry:
     if task.status == "done":
         unchecked = "none: the plan marks it done, and the runner didn't check it"
         level = f"{task.proof_level}: " if task.proof_level else ""
-        details.append(("Proof", level + one_line(task.proof or unchecked)))
+        why = why_done(task.proof, task.backing) if task.proof and task.backing else task.proof
+        details.append(("Proof", level + one_line(why or unchecked, 400)))
     if task.backing:
         details += _backing(task, task.backing)
     if earlier := task.landed[:-_MAX_DETAILS]:
@@ -142,6 +154,14 @@ def _backing(task: TaskReport, proof: Proof) -> Iterator[tuple[str, str]]:
         yield "Criterion", f"and {len(more):,} more"
     for remark in _few(proof.remarks):
         yield "Remark", one_line(remark, 600)
+
+
+def _closing_criteria(criteria: Sequence[CriterionReport], most: int) -> list[b.Block]:
+    def entry(one: CriterionReport) -> b.Entry:
+        backed_by = [("Backed by", one_line(one.backed_by, 600))]
+        return b.Entry("criterion", "faint", one_line(one.criterion, 300), details=backed_by)
+
+    return _listed(list(map(entry, criteria)), most)
 
 
 def _costs(report: Report, most: int) -> list[b.Block]:

@@ -1,5 +1,6 @@
 """Holds a task's work to its acceptance tests, and has a dispute over them decided."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,21 +16,28 @@ from ralph.engine.gates import GateLog
 from ralph.engine.jobs import Job
 from ralph.engine.landing import save_candidate
 from ralph.judge import review
-from ralph.judge.acceptance_rules import tests_passed
+from ralph.judge.acceptance_rules import can_sway_tests, fail_by_themselves, tests_passed
 from ralph.judge.compare import failing_tests, report_of
 from ralph.judge.feedback import explain_gate, name_tests
 from ralph.judge.flaky import failures
 from ralph.judge.judge import judge
 from ralph.judge.review_answer import last_inside
+from ralph.judge.tampering.patterns import glob_matcher
 from ralph.judge.verdict import JudgeInput, JudgeTools, Verdict
 
+_LABEL, _ALONE = "acceptance-run", "acceptance-alone"  # of their logs
 _MEET_THEM = "The change was rejected, since the task's acceptance tests don't pass with it."
+_LEAN_ON = (
+    "The change was rejected, since the task's acceptance tests fail without your changes to {}. "
+    "They have to pass because of the product. If they can't without those, dispute them."
+)
 
 
 @dataclass(frozen=True)
 class _TestRun:
     passed: tuple[str, ...] = ()
     failed: tuple[Gate, GateResult] | None = None  # the first check that isn't met
+    refutes: bool = False  # its tests failed, and weren't merely kept from running
 
 
 def with_tests_settled(job: Job, work: ProposedWork) -> ProposedWork:
@@ -76,16 +84,54 @@ def judge_with_tests(job: Job, work: ProposedWork, given: JudgeInput, tools: Jud
     if not dispute and changed.isdisjoint(tests.files):  # a step, or the tests have landed
         return judge(given, tools)
     ran = _run_tests(job, work.task, tests, tip, candidate, work.iteration)
-    if dispute and overlay and (ran.failed or overlay.edited_in(candidate)):
-        if verdict := _decide(
-            job, given, tools, overlay, tests, replace(dispute, iteration=work.iteration)
-        ):
+    own = _own_test_files(given, tests, overlay, candidate) if overlay and not ran.failed else []
+    alone = _run_without(job, work, given, tests, overlay, own) if overlay and own else ran
+    if dispute and overlay and (ran.failed or alone.refutes or overlay.edited_in(candidate)):
+        dispute = replace(dispute, iteration=work.iteration)
+        if verdict := _decide(job, given, tools, overlay, tests, dispute, own * alone.refutes):
             return verdict
         return judge_with_tests(job, work, given, tools)  # by the tests as they are now
     if ran.failed:
         return _rejection(given, *ran.failed)
+    if alone.refutes:
+        names = one_line(join_some(own))
+        reason = f"the acceptance tests pass only because of {names}"
+        return Verdict("reject", reason, _LEAN_ON.format(names))
     # Tests that the attempt has corrected are its own, and have to bite like any others.
-    return judge(replace(given, acceptance_tests=ran.passed * (tests.stage == "kept")), tools)
+    passed = alone.passed * (tests.stage == "kept")
+    verdict = judge(replace(given, acceptance_tests=passed), tools)
+    if passed and verdict.backing:
+        return replace(verdict, backing=replace(verdict.backing, acceptance_tests=tests.shown_by))
+    return verdict
+
+
+def _own_test_files(
+    given: JudgeInput, tests: e.AcceptanceTests, overlay: Overlay, candidate: str
+) -> list[str]:
+    """The attempt's changes to tests and their hooks, which could stand in for the product."""
+    if tests.stage != "kept" or given.settings.test_edits == "allow":
+        return []
+    changed = (change.path for change in overlay.commits.changes(overlay.tree, candidate))
+    may_edit = glob_matcher(given.task.may_edit)
+    return [p for p in changed if can_sway_tests(p) and p not in tests.files and not may_edit(p)]
+
+
+def _run_without(
+    job: Job,
+    work: ProposedWork,
+    given: JudgeInput,
+    tests: e.AcceptanceTests,
+    overlay: Overlay,
+    paths: Sequence[str],
+) -> _TestRun:
+    commits, tip = overlay.commits, given.tip.commit
+    tree = commits.restore(given.candidate.commit, paths, overlay.tree)
+    commit = commits.commit(tree, [tip], "The candidate, without its own tests")
+    run_them = partial(_run_tests, job, work.task, tests, tip, commit, work.iteration, _ALONE)
+    if not (ran := run_them()).failed:
+        return ran
+    job.gates.rerun(commit, ran.failed[:1], _log(job, work.task, work.iteration, _ALONE))
+    return run_them()  # now that a flake has had its tries
 
 
 def _decide(
@@ -95,10 +141,15 @@ def _decide(
     overlay: Overlay,
     tests: e.AcceptanceTests,
     dispute: e.Disputed,
+    needed: Sequence[str],
 ) -> Verdict | None:
-    """Have the reviewer or a person decide. None if the attempt's edits are now the tests."""
+    """Have the reviewer or a person decide. None if the attempt's edits are now the tests.
+
+    `needed` are other files of the attempt's, without which the tests fail.
+    """
     run, commits, candidate = job.run, tools.commits, given.candidate.commit
-    edited, tests = overlay.edited_in(candidate), replace(tests, iteration=dispute.iteration)
+    edited = [*overlay.edited_in(candidate), *needed]
+    tests = replace(tests, iteration=dispute.iteration)
     if not given.approved:
         if not tools.ask_reviewer:
             reason = f"it disputes its acceptance tests: {one_line(dispute.reason, 300)}"
@@ -130,9 +181,15 @@ def _decide(
 
 
 def _run_tests(
-    job: Job, task: Task, tests: e.AcceptanceTests, tip: str, commit: str, iteration: int
+    job: Job,
+    task: Task,
+    tests: e.AcceptanceTests,
+    tip: str,
+    commit: str,
+    iteration: int,
+    label: str = _LABEL,
 ) -> _TestRun:
-    gates, log, passed = job.gates, _log(job, task, iteration), list[str]()
+    gates, log, passed = job.gates, _log(job, task, iteration, label), list[str]()
     usual = {gate.name: gate for gate in gates.of(task)}
     results = gates.results(commit, gates.of(task), log).gates  # any of them may build for it
     for check in tests.checks:
@@ -143,13 +200,13 @@ def _run_tests(
             after = gates.results(commit, [gate], log).gates[gate.name]
             after = gates.confirm(commit, gate, after, partial(failures, gate), log)
         if not (names := tests_passed(check, gate, before, after, tests.files)):
-            return _TestRun(failed=(gate, after))
+            return _TestRun((), (gate, after), fail_by_themselves(before, after, tests.files))
         passed += names
     return _TestRun(tuple(passed))
 
 
-def _log(job: Job, task: Task, iteration: int) -> GateLog:
-    return GateLog(job.run.loop.iteration_folder(iteration), "acceptance-run", task, iteration)
+def _log(job: Job, task: Task, iteration: int, label: str = _LABEL) -> GateLog:
+    return GateLog(job.run.loop.iteration_folder(iteration), label, task, iteration)
 
 
 def _rejection(given: JudgeInput, gate: Gate, result: GateResult) -> Verdict:

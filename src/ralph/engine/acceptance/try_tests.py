@@ -36,6 +36,7 @@ def try_on_tip(job: Job, task: Task, tests: e.AcceptanceTests) -> e.AcceptanceTe
     commits, answer, criteria = job.run.commits, plain(tests.answer), criteria_of(task)
     command = last_inside("command", answer)
     said = criterion_lines(answer, len(criteria))
+    criteria = tuple(one_line(criterion, 1000) for criterion in criteria)
     shown_by = {criteria[n - 1]: one_line(x, 300) for n, (w, x) in said.items() if w == "tested"}
     untested = tuple(one for one in criteria if said and one not in shown_by)
     tests = replace(tests, answer="", untested=untested, files=(), checks=(), shown_by={})

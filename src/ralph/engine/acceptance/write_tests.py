@@ -37,7 +37,7 @@ def call_with_tests_first(
             tests, cut_off = _write(job, task, request, tests)
         job.run.record(tests)
         if cut_off:
-            return replace(cut_off, tree=None, files={})
+            return replace(cut_off, reply=replace(cut_off.reply, message=""), tree=None, files={})
 
     overlay = Overlay.on(job, tests, request.commit)
     if not (overlay and (overlay.locked or overlay.replaced)):
