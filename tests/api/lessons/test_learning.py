@@ -22,7 +22,8 @@ def teaching(tmp_path, script="", files=(), answer=None):
 
 
 def args(project, *flags, work=SLIPS_ONCE):
-    return project.run_args(work, "--reviewer-cmd", "reader", *flags, verify=GATE)
+    only_for_lessons = "--reviewer-cmd", "reader", "--proof", "off"
+    return project.run_args(work, *only_for_lessons, *flags, verify=GATE)
 
 
 def test_lessons_wait_for_approval_and_keep_the_default_instructions(tmp_path):

@@ -18,8 +18,9 @@ from ralph.api.python.options import read_options
 from ralph.core.placeholders import is_function, placeholder
 
 KEYWORDS = """path loop tasks gates agent stop_when max_iterations max_cost max_task_cost max_tokens
-    max_time timeout gate_timeout dry_rounds agent_cmd agent_args model reviewer review confirm
-    no_verify known_failures until_dry test_edits protect jobs order setup sandbox allow env"""
+    max_time timeout gate_timeout dry_rounds agent_cmd agent_args model reviewer review acceptance
+    proof confirm no_verify known_failures until_dry test_edits protect jobs order setup sandbox
+    allow env"""
 
 
 def public(kind):
@@ -39,7 +40,8 @@ def test_the_names_and_signatures_are_as_promised():
     result = [field.name for field in dataclasses.fields(ralph.Result)]
     assert result == [*progress, "outcome", "reason", "report"]
     assert public(ralph.Run) == {"result", "stop"}
-    assert public(ralph.Attempt) == {"prompt", "workspace", "task_id", "spend", "should_stop"}
+    attempt = {"prompt", "workspace", "task_id", "role", "spend", "should_stop"}
+    assert public(ralph.Attempt) == attempt
     assert list(inspect.signature(ralph.Attempt.spend).parameters) == ["self", "cost_usd", "tokens"]
     assert ralph.BadInput.__bases__ == ralph.CannotWork.__bases__ == (ralph.RalphError,)
     assert Path(ralph.__file__).with_name("py.typed").exists()
