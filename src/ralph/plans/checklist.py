@@ -97,7 +97,8 @@ def _parents(tasks: Sequence[Task]) -> dict[str, str]:
 
 def _with_family(tasks: Sequence[Task], parents: Mapping[str, str]) -> list[Task]:
     """Tell the agent what a sub-task is part of, and which sub-tasks a parent has had."""
-    by_id, about = {task.id: task for task in tasks}, defaultdict(list)
+    by_id = {task.id: task for task in tasks}
+    about: dict[str, list[str]] = defaultdict(list)
     for child, id in parents.items():
         own = by_id[id].description.partition(_UNDER)[0]
         about[child].insert(0, f"{_UNDER}{id} {by_id[id].title}\n\n{own}".strip())

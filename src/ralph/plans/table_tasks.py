@@ -101,8 +101,8 @@ def rows_for_headings(page: Page, shape: outline.Outline) -> list[Item]:
             names += [label.id] * (label.kind != "number" or "." in label.id)
             named.update(dict.fromkeys(filter(None, map(folded, names)), at))
     for row in rows:
-        title, label = row.text("title"), outline.label_in(row.text("title"))
-        names = [title, label.word + label.id if label else "", row.text("id")]
+        title, own = row.text("title"), outline.label_in(row.text("title"))
+        names = [title, own.word + own.id if own else "", row.text("id")]
         if found := [named[name] for name in map(folded, names) if name in named]:
             row.details = Item(page.lines[found[0]], page.body(found[0]))
     sections = {row.details.line.start: row.details for row in rows if row.details}
