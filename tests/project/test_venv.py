@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -141,3 +142,21 @@ def test_a_changed_or_linked_environment_is_made_again(place, tmp_path):
     (place.workspace / ".venv").symlink_to(tmp_path / "other")
     place.provide_dependencies()
     assert (place.run(SHOW), os.listdir(tmp_path / "other")) == ("candidate", ["file"])
+
+
+@pytest.mark.parametrize(
+    ("manager", "asked", "lock"),
+    [("poetry", "--no-plugins env info --path", "poetry.lock"), ("pipenv", "--venv", "Pipfile")],
+)
+def test_an_environment_that_its_manager_keeps_elsewhere_is_borrowed(
+    place, tmp_path, monkeypatch, manager, asked, lock
+):
+    place.start({"pyproject.toml": '[project]\nname = "shop"\ndependencies = ["cow"]', lock: ""})
+    write(place.venv("../kept"), {"cow.py": "print('moo')", "cow-1.dist-info/METADATA": ""})
+    script = f'#!/bin/sh\n[ "$*$VIRTUAL_ENV" = "{asked}" ] && echo "$PWD/../kept"\n'
+    write(tmp_path, {f"bin/{manager}": script})
+    (tmp_path / "bin" / manager).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    assert place.provide_dependencies().setup is None
+    assert place.run("python -c 'import cow'", sandboxed=True) == "moo"

@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.project import manifests, package_managers
-from ralph.project.python_environment import Environment, activated, environment_of, own_folder
+from ralph.project.python_environment import (
+    Environment,
+    activated,
+    environment_of,
+    kept_outside,
+    own_folder,
+)
 from ralph.project.subprojects import is_main
 
 
@@ -66,7 +72,9 @@ def _python_installs(checkout: Path, tree: Path, files: manifests.Survey) -> Ite
     folders = [
         folder
         for folder in sorted(project_folders & files.keys() - {""})
-        if own_folder(checkout / folder) or ("" not in project_folders and is_main(folder))
+        if own_folder(checkout / folder)
+        or kept_outside(checkout / folder)
+        or ("" not in project_folders and is_main(folder))
     ]
     if (
         "" in project_folders
@@ -91,7 +99,8 @@ def _serves(environment: Environment, folder: Path) -> bool:
     """Whether this environment was set up for the project, or has what it asks for anyway."""
     held = environment.distributions().keys()
     wanted = package_managers.python_requirements(folder)
-    if environment.prefix.parent == folder or package_managers.project_name(folder) in held:
+    own = environment.prefix.parent == folder or environment.prefix == kept_outside(folder)
+    if own or package_managers.project_name(folder) in held:
         return not wanted or not wanted.isdisjoint(held)
     return wanted <= held and not package_managers.python_manager(folder)
 

@@ -4,14 +4,17 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ralph.project.package_managers import canonical
+from ralph.project.package_managers import canonical, python_manager
 from ralph.system.files import entries, settled_stamp
 
 _FOLDERS = (".venv", "venv", "env", ".env", ".conda")
+# These keep a project's environment outside it, and say where.
+_WHERE = {"poetry": ("--no-plugins", "env", "info", "--path"), "pipenv": ("--venv",)}
 _PROBE = """
 import sys
 sys.path[:] = [path for path in sys.path if path]
@@ -62,6 +65,32 @@ def own_folder(folder: Path) -> str | None:
     return next((name for name in _FOLDERS if os.path.exists(f"{folder}/{name}/bin/python")), None)
 
 
+def kept_outside(folder: Path) -> Path | None:
+    """The environment that Poetry or Pipenv made for this folder of the user's checkout."""
+    if own_folder(folder) or (manager := python_manager(folder)) not in _WHERE:
+        return None
+    return _ask_manager(manager, folder, int(time.monotonic() // 60))
+
+
+@lru_cache(16)
+def _ask_manager(manager: str, folder: Path, _minute: int) -> Path | None:
+    said = _last_line([manager, *_WHERE[manager]], folder, ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    prefix = Path(os.fsdecode(said))
+    return prefix.resolve() if prefix.is_absolute() and (prefix / "pyvenv.cfg").is_file() else None
+
+
+def _last_line(command: list[str], cwd: Path, without: tuple[str, ...]) -> bytes:
+    """The last line that a command prints, or nothing. `without` names variables to unset."""
+    env = {name: value for name, value in os.environ.items() if name not in without}
+    try:
+        done = subprocess.run(
+            command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return b""
+    return b"".join(done.stdout.splitlines()[-1:])
+
+
 def activated() -> Path | None:
     """Return the activated environment, ignoring conda's base, which every shell has."""
     conda = os.environ.get("CONDA_DEFAULT_ENV") != "base" and os.environ.get("CONDA_PREFIX")
@@ -75,7 +104,7 @@ def environment_of(folder: Path) -> Environment | None:
     The folder's own goes first because the activated one may only be where ralph is installed.
     """
     own, active = own_folder(folder), activated()
-    prefixes = [folder / own if own else None, active]
+    prefixes = [folder / own if own else kept_outside(folder), active]
     if active and active.resolve().parent == folder:
         prefixes.reverse()
     pythons = [str(prefix / "bin/python") for prefix in prefixes if prefix]
@@ -90,18 +119,10 @@ def environment_of(folder: Path) -> Environment | None:
 @cache
 def _probe(python: str, _made: int, cwd: Path) -> Environment | None:
     """Ask the interpreter about itself, in `cwd` because a version manager's shim looks there."""
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    said = _last_line([python, "-B", "-c", _PROBE], cwd, ("PYTHONPATH",))
     try:
-        said = subprocess.run(
-            [python, "-B", "-c", _PROBE],
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-        ).stdout
-        real, version, prefix, base, sites, scripts, wheels = json.loads(said.splitlines()[-1])
-    except (OSError, subprocess.TimeoutExpired, ValueError, IndexError):
+        real, version, prefix, base, sites, scripts, wheels = json.loads(said)
+    except ValueError:
         return None
     return Environment(
         Path(real),
