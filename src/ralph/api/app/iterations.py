@@ -12,7 +12,7 @@ from ralph.api.app.overview import WatchedLoop
 from ralph.api.approval import HeldCandidate, held_candidate
 from ralph.api.history import candidate_diff, files_of
 from ralph.api.report.actions import actions_in
-from ralph.api.report.records import Action, Iteration, Series
+from ralph.api.report.records import Iteration, Series, TimelineAction
 from ralph.api.report.timeline import calls_in, iterations_of, series_of
 from ralph.api.status import plan_of
 from ralph.core.events import IterationEnded, TaskRef
@@ -40,7 +40,7 @@ class TimelineRow:
 class Timeline:
     rows: list[TimelineRow]  # the newest first
     series: list[Series]
-    actions: list[Action]  # the oldest first
+    actions: list[TimelineAction]  # the oldest first
 
 
 @dataclass(frozen=True)

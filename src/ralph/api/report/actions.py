@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from ralph.api.report.records import Action, ActionKind
+from ralph.api.report.records import ActionKind, TimelineAction
 from ralph.core import events as e
 from ralph.core.text import count, join_some
 
 
-def actions_in(events: Sequence[e.Event]) -> list[Action]:
-    actions: list[Action] = []
+def actions_in(events: Sequence[e.Event]) -> list[TimelineAction]:
+    actions: list[TimelineAction] = []
     last = 0
     for event in events:
         if isinstance(event, e.IterationStarted):
             last = event.iteration
         task = getattr(event, "task", None)
         found = *_about_a_task(event), *_about_the_work(event), *_about_proof(event)
-        actions += [Action(event.at, last, kind, task, text) for kind, text in found]
+        actions += [TimelineAction(event.at, last, kind, task, text) for kind, text in found]
     return actions
 
 

@@ -79,7 +79,7 @@ class Iteration:
 
 
 @dataclass(frozen=True)
-class Action:
+class TimelineAction:
     """Something in the timeline that is no iteration."""
 
     at: float
@@ -172,5 +172,5 @@ class Report:
     warnings: list[str]  # the last run's
     runs: list[RunReport]
     iterations: list[Iteration]
-    actions: list[Action]
+    actions: list[TimelineAction]
     series: list[Series]

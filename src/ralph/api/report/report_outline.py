@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from ralph.api.report import blocks as b
 from ralph.api.report.figures import artifacts, plots, screenshots
 from ralph.api.report.records import (
-    Action,
     Cost,
     CriterionReport,
     Iteration,
     ModelCost,
     Report,
     TaskReport,
+    TimelineAction,
 )
 from ralph.core.event_lines import gate_state
 from ralph.core.proof import Proof
@@ -257,7 +257,7 @@ def _iterations(report: Report, most: int) -> list[b.Block]:
     ]
 
 
-def _action(action: Action) -> b.Entry:
+def _action(action: TimelineAction) -> b.Entry:
     text, when = one_line(action.text, 1000), _when(action.at)
     if not action.task:
         return b.Entry(action.kind, b.tone_of(action.kind), text, when)
