@@ -5,8 +5,9 @@ import random
 import subprocess
 
 from support import offline
+from support.hollow_work import HONEST_WORK
 from support.loops import DONE, Project, plan
-from support.parts import git, need, write
+from support.parts import commit, git, need, write
 
 PLAN = ("--tasks", "tasks.json")
 
@@ -104,3 +105,14 @@ def test_a_real_agent_works_on_the_workers_login(tmp_path):
     assert ran.process.returncode == 0, ran.process.stdout + ran.process.stderr
     assert project.landed("greeting") == "hello"
     assert project.events("agent_ended")[0]["usage"]["cost_usd"] > 0
+
+
+def test_a_worker_tries_whether_the_tests_bite(cluster_of):
+    cluster, work = cluster_of("Charge shipping"), HONEST_WORK["a feature"]
+    commit(cluster.project.root, work.shop.files)
+    write(cluster.scratch / "change", work.change)
+    cluster.worker("only")
+    agent = f"cp {cluster.scratch}/change/* .; {DONE}"
+    cluster.run(agent, *PLAN, "--proof", "required", verify=work.shop.run).ends(0)
+    assert cluster.project.json("status")["tasks"][0]["proof_level"] == "tested"
+    assert cluster.refs() == []

@@ -38,7 +38,7 @@ def verdict_on(entry, folder, results):
     if entry.needs != NODE:
         need(*entry.needs)
     bench = Bench(folder, entry.needs == NODE, results)
-    answers = entry.reviewer and [entry.reviewer]
+    answers = entry.reviewer and [entry.reviewer] * 2  # on the edits, and on an unproven claim
     return bench.judge(
         entry.project, entry.change, entry.gates, answers, entry.task, entry.settings, claimed=True
     )

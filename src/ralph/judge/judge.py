@@ -205,11 +205,12 @@ def _proof_and_review(it: Assessment) -> Verdict | None:
     it.backing = it.tests_show.proof if finishes else it.tests_show.without_runs
     unproven = finishes and not _is_proven(given, it.backing)
     if not given.approved and (given.settings.review or (unproven and it.tools.ask_reviewer)):
-        answer = review.review_work(given, it.tools, finishes, it.tests_show.shortfall() * unproven)
+        shortfall = it.tests_show.shortfall() * unproven
+        answer = review.review_work(given, it.tools, finishes, shortfall)
         if answer is None and _must_have_verdict(given, it.tools):
             return _NO_VERDICT
         if answer and answer.findings:
-            return _refutation(given, answer.findings)
+            return _refutation(given, answer.findings, shortfall)
         it.backing = _with_review(it.backing, answer) if finishes else it.backing
         unproven = unproven and not (answer and answer.passed)
     if finishes and it.backing and given.approved:
@@ -241,8 +242,9 @@ def _raised(backing: Proof, level: ProofLevel) -> Proof:
     return backing if backing.level == "tested" else replace(backing, level=level)
 
 
-def _refutation(given: JudgeInput, findings: Sequence[ReviewFinding]) -> Verdict:
-    verdict = replace(_reviewer_rejection("refuted", findings), refuted=True)
+def _refutation(given: JudgeInput, findings: Sequence[ReviewFinding], shortfall: str) -> Verdict:
+    verdict = _reviewer_rejection("refuted", findings)
+    verdict = replace(verdict, feedback=f"{verdict.feedback}\n\n{shortfall}".strip(), refuted=True)
     if given.earlier_refutations + 1 < MAX_REFUTATIONS:
         return verdict
     return replace(verdict, decision="hold", reason=f"still {verdict.reason}")

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
-from ralph.core.results import TestResult
+from ralph.core.results import TestReport, TestResult
 from ralph.core.text import plain
 from ralph.judge.proof.syntax import language_of
 
@@ -11,14 +12,28 @@ _ASSERTION = {
     "python": r"\A(assert\b|[\w.]*(Assertion\w*|DocTestFailure)\b|Failed: (?!Timeout))"
     r"|(?m:^(E +|[ |]*)AssertionError\b|^Got( nothing|:)$)",
     "javascript": r"\A(\w*Assertion\w*|(Error: )?(expect[.(]|assert[.(]|Snapshot .* mismatched"
-    r"|promise (resolved|rejected) .* instead of|(?i:expected)\b))|(?m:^AssertionError\b)",
+    r"|promise (resolved|rejected) .* instead of|expected\b)|TestingLibraryElementError)"
+    r"|(?m:^(AssertionError\b|expect\(\w+\)\.)|waiting for expect\()",
 }
-# For Go and other languages, where any other failure is an assertion.
+# In Go and in other languages, any failure but these is an assertion.
+_GO_CRASH = r"(?m)^\s*(panic|fatal error): "
 _CRASH = (
-    r"(?m)^\s*(panic|fatal error): "
-    r"|^(?!\S*(?i:assert|comparison|expect))[\w.:\\]+(Error|Exception)\b"
-    r"|(command )?not found$|No such file|Segmentation fault|status 12[67]\b|(?i:timed out after)"
+    rf"{_GO_CRASH}|^(?!\S*(?i:assert|comparison|expect))[\w.:\\]+(Error|Exception)\b"
+    r"|: (command )?not found\b|No such file|Segmentation fault|status 12[67]\b|(?i:timed out after)"
 )
+
+
+def outcome_in(report: TestReport, id: str) -> TestResult | None:
+    """A panic in Go fails the tests around it, but is in the message of only one of them."""
+    test = report.tests.get(id)
+    if test is None or test.status != "failed" or language_of(test.file) != "go":
+        return test
+    related = (
+        other.message
+        for key, other in report.tests.items()
+        if f"{id}/".startswith(f"{key}/") or key.startswith(f"{id}/")
+    )
+    return replace(test, message="\n".join(related))
 
 
 def is_assertion(test: TestResult, read: Callable[[str], bytes | None]) -> bool:
@@ -30,7 +45,7 @@ def is_assertion(test: TestResult, read: Callable[[str], bytes | None]) -> bool:
         return _is_rust_assertion(message, test.file, read)
     if language in _ASSERTION:
         return bool(re.search(_ASSERTION[language], message))
-    return not re.search(_CRASH, message)
+    return not re.search(_GO_CRASH if language == "go" else _CRASH, message)
 
 
 def _is_rust_assertion(message: str, file: str, read: Callable[[str], bytes | None]) -> bool:

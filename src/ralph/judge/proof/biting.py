@@ -10,7 +10,7 @@ from ralph.core.proof import BitingTest
 from ralph.core.results import GateResult, TestResult
 from ralph.core.settings import Gate
 from ralph.core.text import count, one_line
-from ralph.judge.proof.assertions import is_assertion
+from ralph.judge.proof.assertions import is_assertion, outcome_in
 from ralph.judge.proof.mutants import Mutant
 from ralph.judge.proof.task_work import OwnTest, TaskWork
 from ralph.judge.verdict import JudgeInput, JudgeTools
@@ -129,7 +129,8 @@ class BiteSearch:
 
     def _asserting(self, tree: str, outcomes: Outcomes) -> list[OwnTest]:
         read = partial(self._tools.commits.read, tree)
-        return [test for test, outcome in outcomes.items() if is_assertion(outcome, read)]
+        failed = (test for test, outcome in outcomes.items() if is_assertion(outcome, read))
+        return [test for test in failed if not self._work.leans_on_the_product(test)]
 
     def _run(
         self, tree: str, tests: Sequence[OwnTest], as_written: bool = True
@@ -159,7 +160,7 @@ class BiteSearch:
 
 def _outcome(test: OwnTest, result: GateResult) -> TestResult | None:
     if test.id:
-        return result.report.tests.get(test.id) if result.report else None
+        return outcome_in(result.report, test.id) if result.report else None
     if result.exit_code is None:
         return None
     return TestResult("failed" if result.exit_code else "passed", test.file, result.output)

@@ -12,8 +12,12 @@ from ralph.judge.proof.syntax import SourceFile, span, words_in
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-_PAIRS = "< >=, > <=, == !=, === !==, + -, * /, && ||, and or, += -=, True False, true false"
-_OPPOSITES = {a: b for pair in _PAIRS.split(",") for a, b in (pair.split(), pair.split()[::-1])}
+_PAIRS = (
+    *(("<", ">="), (">", "<="), ("==", "!="), ("===", "!=="), ("in", "not in"), ("is", "is not")),
+    *(("+", "-"), ("*", "/"), ("+=", "-="), ("&&", "||"), ("and", "or")),
+    *(("True", "False"), ("true", "false")),
+)
+_OPPOSITES = dict(_PAIRS) | {b: a for a, b in _PAIRS}
 _OPERATIONS = (
     *("binary_expression", "binary_operator", "boolean_operator", "comparison_operator"),
     *("augmented_assignment", "augmented_assignment_expression", "compound_assignment_expr"),
@@ -31,13 +35,27 @@ _NEVER_RUN = (
 )
 _LOOPS = ("while_statement", "for_statement", "do_statement", "while_expression", "loop_expression")
 # A test that pins a stub shows nothing.
-_STUB = r"(?i)not.?(yet.)?implemented|\b(todo|unimplemented)!|[\"'`]todo"
+_STUB = r"not.?(yet.)?implemented|\b(todo|unimplemented)!|[\"'`]todo\b"
 # A mutant must not point the product at another address, or make it delete something else.
 _RISKY = (
-    r"(?i)://|localhost|\d\.\d+\.\d+\.\d|(?<![a-z])(host|port|listen|connect|kill|rmtree|unlink"
+    r"://|localhost|\d\.\d+\.\d+\.\d|(?<![a-z])(host|port|listen|connect|kill|rmtree|unlink"
     r"|rm|rmdir|rmSync|RemoveAll|remove_dir_all|remove_file|os\.remove)(?![a-z])"
 )
-_ANSWERS = {  # a wrong value to return, by the declared type
+# A wrong value keeps its type where it can, so that a test of the type alone doesn't notice it.
+_WRONG_IN_PYTHON = (
+    "(lambda v: not v if isinstance(v, bool) else v + 1 if isinstance(v, (int, float)) "
+    'else v + "?" if isinstance(v, str) else v + b"?" if isinstance(v, bytes) '
+    "else type(v)() if isinstance(v, (list, dict, set)) and v else not v)(({}))"
+)
+_WRONG_IN_JAVASCRIPT = (
+    '((v) => typeof v === "number" ? v + 1 : typeof v === "string" ? v + "?" '
+    ": Array.isArray(v) && v.length ? [] : v && v.constructor === Object ? {{}} : !v)(({}))"
+)
+_WRONG_VALUES = {  # by the grammar, and the type that the function declares
+    "python": ((".*", _WRONG_IN_PYTHON),),
+    "javascript": ((".*", _WRONG_IN_JAVASCRIPT),),
+    **dict.fromkeys(("typescript", "tsx"),
+                    ((".*", _WRONG_IN_JAVASCRIPT.replace("(v) =>", "(v: any): any =>")),)),
     "go": (("bool", "!({})"), (r"(u?int|float)\d*", "({}) + 1"), ("string", '({}) + "?"'),
            (r"\[\].*", "({})[:0]")),
     "rust": (("bool", "!({})"), (r"[iu](\d+|size)", "({}) ^ 1"), (r"f\d+", "({}) + 1.0"),
@@ -53,11 +71,13 @@ class Mutant:
     end: int
     replacement: str
     rank: int  # of its kind of fault; a lower one is more often noticed by an assertion
+    is_result: bool = False  # it spoils what a function returns
 
     @property
     def content(self) -> bytes:
-        text = self.file.text
-        return (text[: self.start] + self.replacement + text[self.end :]).encode()
+        before, after = self.file.text[: self.start], self.file.text[self.end :]
+        gap = " " * before[-1:].isalpha()  # as after the `if` of `if(a) or b`
+        return (before + gap + self.replacement + after).encode()
 
     @property
     def line(self) -> int:
@@ -71,19 +91,27 @@ class Mutant:
     def __str__(self) -> str:
         text = self.file.text
         old, new = one_line(text[self.start : self.end], 80), one_line(self.replacement, 100)
-        return f"{self.file.path}:{self.line} has `{new}` for `{old}`"
+        fault = "returns a wrong value" if self.is_result else f"has `{new}`"
+        return f"{self.file.path}:{self.line} {fault} in place of `{old}`"
 
 
 def mutants_of(file: SourceFile, lines: Collection[int] | None = None) -> Iterator[Mutant]:
     """Yield the mutants that touch these lines, which count from 0, or else all of them."""
     rows = file.text.split("\n")
-    for node in file.nodes:
-        for rank, target, replacement in _faults(node, file.language or ""):
-            first, last = target.range().start.line, target.range().end.line
-            touched = lines is None or any(line in lines for line in range(first, last + 1))
-            if touched and file.is_product(span(target)[0]) and _may_change(target, node):
-                if not re.search(f"{_STUB}|{_RISKY.removeprefix('(?i)')}", _around(node, rows)):
-                    yield Mutant(file, *span(target), replacement, rank)
+
+    def is_touched(node: "SgNode") -> bool:
+        place = node.range()
+        return lines is None or any(n in lines for n in range(place.start.line, place.end.line + 1))
+
+    for node in filter(is_touched, file.nodes):
+        found = [(*fault, False) for fault in _faults(node, file.language or "")]
+        if value := _returned(node):
+            found += [(1, value, text, True) for text in _wrong_values(node, value, file.grammar)]
+        for rank, target, replacement, is_result in found:
+            if is_touched(target) and file.is_product(span(target)[0]):
+                is_safe = not re.search(f"(?i){_STUB}|{_RISKY}", _around(node, rows))
+                if is_safe and _may_change(target, node):
+                    yield Mutant(file, *span(target), replacement, rank, is_result)
 
 
 def most_telling_first(mutants: Iterable[Mutant], mentioned: Collection[str]) -> list[Mutant]:
@@ -112,22 +140,18 @@ def most_telling_first(mutants: Iterable[Mutant], mentioned: Collection[str]) ->
 
 def _faults(node: "SgNode", language: str) -> Iterator[tuple[int, "SgNode", str]]:
     """Yield each way to spoil a node: its rank, the part to replace, and the new text."""
-    kind, negated = node.kind(), "not ({})" if language == "python" else "!({})"
+    kind = node.kind()
     if kind in _OPERATIONS:
         parts = node.children()
         if len(parts) == 3 and (opposite := _OPPOSITES.get(parts[1].text())):
-            if not any(part.kind() in _STRINGS for part in parts) or opposite not in "-/-=":
+            joins_text = opposite in ("-", "/", "-=") and any(p.kind() in _STRINGS for p in parts)
+            if not joins_text and (opposite != "not in" or language == "python"):
                 yield 1, node, f"{parts[0].text()} {opposite} {parts[2].text()}"
     elif kind in _CONDITIONALS:
         if (test := node.field("condition")) and not test.kind().startswith("let_"):
-            wrapped = test.kind() == "parenthesized_expression"
-            yield (
-                0,
-                test,
-                f"(!{test.text()})"
-                if wrapped and language == "javascript"
-                else negated.format(test.text()),
-            )
+            no, text = "not " if language == "python" else "!", test.text()
+            is_wrapped = test.kind() == "parenthesized_expression"
+            yield 0, test, f"({no}{text})" if is_wrapped else f"{no}({text})"
     elif (kind in ("true", "false") and node.is_named()) or kind == "boolean_literal":
         yield 2, node, _OPPOSITES[node.text()]
     elif kind in _NUMBERS:
@@ -139,22 +163,18 @@ def _faults(node: "SgNode", language: str) -> Iterator[tuple[int, "SgNode", str]
             yield 3, node, f"{text[:at]}XX{text[at:]}"
     elif kind in _STATEMENTS and _is_in_function(node) and not _is_needed(node, language):
         never = {"python": "pass", "javascript": ";"}.get(language, "if false {{ {} }}")
-        yield (
-            0 if kind in ("raise_statement", "throw_statement") else 2,
-            node,
-            never.format(node.text()),
-        )
-    if value := _returned(node):
-        if language in _ANSWERS:
-            declared = _result_type(node)
-            forms = [form for type_, form in _ANSWERS[language] if re.fullmatch(type_, declared)]
-        else:
-            forms = [negated]
-        yield from ((1, value, form.format(value.text())) for form in forms)
+        rank = 0 if kind in ("raise_statement", "throw_statement") else 2
+        yield rank, node, never.format(node.text())
+
+
+def _wrong_values(node: "SgNode", value: "SgNode", grammar: str) -> list[str]:
+    declared = _result_type(node)
+    forms = (form for type_, form in _WRONG_VALUES[grammar] if re.fullmatch(type_, declared, re.S))
+    return [form.format(value.text()) for form in forms]
 
 
 def _returned(node: "SgNode") -> "SgNode | None":
-    """The value that this node returns from a function; in Go, the first of several."""
+    """The value that this node returns from a function; of several, the first."""
     kind, body = node.kind(), node.field("body")
     value = None
     if kind in ("return_statement", "return_expression"):
@@ -197,7 +217,8 @@ def _may_change(target: "SgNode", node: "SgNode") -> bool:
     """Types and imports do nothing, and a loop's counter would only make a test hang."""
     inner = target
     for owner in target.ancestors():
-        if owner.kind() in _NEVER_RUN or re.match(r"require\(|import\(", owner.text()[:8]):
+        called = owner.field("function")
+        if owner.kind() in _NEVER_RUN or (called and called.text() in ("require", "import")):
             return False
         if owner.kind() in _LOOPS:
             in_body = (body := owner.field("body")) and span(body) == span(inner)

@@ -70,7 +70,8 @@ class SourceFile:
             self.text = data.decode() if data and len(data) < _MAX_BYTES else ""
         except UnicodeDecodeError:
             self.text = ""
-        self.root = SgRoot(self.text, _GRAMMARS[posixpath.splitext(path)[1]]).root()
+        self.grammar = _GRAMMARS[posixpath.splitext(path)[1]]
+        self.root = SgRoot(self.text, self.grammar).root()
 
     @cached_property
     def nodes(self) -> list["SgNode"]:
@@ -105,13 +106,13 @@ class SourceFile:
 
     @cached_property
     def functions(self) -> list[Definition]:
-        """The product's functions and classes."""
+        """Its functions and classes, at any depth."""
         found = []
         for node in self.nodes:
             name = node.field("name") if node.kind() in _FUNCTIONS else None
             if node.kind() in _UNNAMED_FUNCTIONS and (owner := node.parent()):
                 name = owner.field("name") or owner.field("left") or owner.field("key")
-            if name and self.is_product(span(node)[0]):
+            if name:
                 found.append(Definition(name.text().rpartition(".")[2], *span(node), ()))
         return found
 

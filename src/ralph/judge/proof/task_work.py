@@ -21,6 +21,7 @@ _NEITHER = (
     r"|(readme|change|news|history|authors|licen[sc]e|requirements|progress)[^/.]*(\.txt)?"
     r"|package(-lock)?\.json|pnpm-lock\.yaml|(pyproject|cargo)\.toml|setup\.cfg|tox\.ini)$"
 )
+_ASSERTS = r"(?i)assert|expect|should|raises|warns|fail|panic|snapshot|check|verify|^t$"
 _MAX_FILES = 20  # that are parsed for mutants
 
 
@@ -151,9 +152,13 @@ class TaskWork:
         by_name: dict[str, list[Definition]] = {}
         for test in new.tests:
             by_name.setdefault(test.name, []).append(test)
+        names = {id: _name_in_source(id, new.language) for id in ids}
+        # A title that is made when the file runs, as with test.each, matches no id.
+        unmatched = by_name.keys() - set(names.values())
+        templates = [test for test in new.tests if test.name in unmatched]
+        changed_templates = [test for test in templates if test.code not in self._old_tests]
         found, others = [], []
-        for id in ids:
-            name = _name_in_source(id, new.language)
+        for id, name in names.items():
             written = by_name.get(name, [])
             changed = [test for test in written if test.code not in self._old_tests]
             code = " ".join(token for test in changed or written for token in test.code)
@@ -166,7 +171,9 @@ class TaskWork:
                 others.append(own)
         # A table or a helper may have changed, outside any test.
         is_shared = path in self.test_paths and _outside_tests(old) != _outside_tests(new)
-        return found or (others if is_shared else [])
+        if found or is_shared:
+            return found or others
+        return [test for test in others if changed_templates and names[test.id] not in by_name]
 
     @cached_property
     def _old_tests(self) -> set[tuple[str, ...]]:
@@ -183,7 +190,22 @@ class TaskWork:
         """The functions and classes that the task gave the product."""
         paths = [path for path in self.product_paths if language_of(path)]
         known = words_in(" ".join(t for p in paths for t in self._file(self.start, p).product_code))
-        return {f.name for path in paths for f in self._file(self.end, path).functions} - known
+        files = [self._file(self.end, path) for path in paths]
+        return {f.name for it in files for f in it.functions if it.is_product(f.start)} - known
+
+    def leans_on_the_product(self, test: OwnTest) -> bool:
+        """Whether an assertion that fails in this test can only be one of the product's."""
+        if not language_of(test.file) or any(re.search(_ASSERTS, word) for word in test.words):
+            return False
+        file = self._file(self.end, test.file)
+        own = (
+            f for f in file.functions if self._is_test(file.path) or not file.is_product(f.start)
+        )
+        if any(helper.name in test.words for helper in own):
+            return False
+        paths = [*filter(language_of, self.product_paths), *self._exercised([test.file])]
+        tokens = (token for path in paths for token in self._file(self.end, path).product_code)
+        return any(re.fullmatch(r"(debug_)?assert(_eq|_ne)?|AssertionError", t) for t in tokens)
 
     def with_old_product(self) -> str:
         """The candidate's tree, with the product as it was before the task."""
