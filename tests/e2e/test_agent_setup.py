@@ -115,7 +115,7 @@ def test_an_unknown_server_is_refused_with_the_choices(project):
     claude(project, FINISH)
     write(project.home, {".claude.json": '{"mcpServers": {"shop": {"command": "true"}}}'})
     write(project.root, {".ralph/default/loop.toml": 'mcp = ["shpo"]'})
-    assert "There are: shop" in words(project.ralph(*RUN, expect=5))
+    assert "There are: shop" in words(project.ralph(*RUN, expect=64))
     assert not project.events("agent_started")
 
 

@@ -24,8 +24,7 @@ from ralph.work.local_executor import LocalExecutor
 
 def check_agents(run: Run) -> list[Notice]:
     """Return the notices for a run's start, or raise if an agent couldn't do any work."""
-    # A run's executor wraps this machine's, which a cluster's workers don't use.
-    inputs, executor = run.inputs, getattr(run.executor, "here", run.executor)
+    inputs, executor = run.inputs, run.local_executor
     if inputs.settings.temporal or not isinstance(executor, LocalExecutor):
         return []
     notices = list(setup_notices(inputs))
@@ -72,16 +71,13 @@ def built_in_agents(inputs: LoopInputs) -> list[tuple[agents.BuiltIn, AgentModel
 
 
 def setup_notices(inputs: LoopInputs) -> Iterator[Notice]:
-    """Which login pays and what stays behind. Raises if `mcp` or `plugins` names an unknown one."""
+    """Which login pays, and what stays behind."""
     settings, root = inputs.settings, inputs.loop.root
-    known: dict[str, set[str]] = {"mcp": set(), "plugins": set()}
     for agent, model in built_in_agents(inputs):
         if line := _who_pays(agent, model, settings, root):
             yield Notice(line)
         servers = agent.cli.home_files.mcp_servers(root)
         plugins = agent.cli.home_files.plugins()
-        known["mcp"] |= {*servers}
-        known["plugins"] |= {*plugins, *map(short_name, plugins)}
         left = {
             "mcp": [name for name in servers if name not in settings.mcp],
             "plugins": [
@@ -90,8 +86,18 @@ def setup_notices(inputs: LoopInputs) -> Iterator[Notice]:
         }
         if settings.sandbox != "none" and any(left.values()):
             yield Notice(_left_behind(agent.name, left, settings))
-    for key, names in known.items():
-        if unknown := [name for name in getattr(settings, key) if name not in names]:
+
+
+def check_mcp_and_plugins(inputs: LoopInputs) -> None:
+    """Raise if either setting names one that no agent has. A cluster's workers have their own."""
+    settings = inputs.settings
+    if settings.temporal or not (settings.mcp or settings.plugins):
+        return
+    homes = [agent.cli.home_files for agent, _ in built_in_agents(inputs)]
+    servers = {name for home in homes for name in home.mcp_servers(inputs.loop.root)}
+    plugins = {name for home in homes for x in home.plugins() for name in (x, short_name(x))}
+    for key, given, names in ("mcp", settings.mcp, servers), ("plugins", settings.plugins, plugins):
+        if unknown := [name for name in given if name not in names]:
             have = f"There are: {join_some(sorted(names), 12)}" if names else "They have none"
             raise BadInput(
                 f"{key} names {one_line(unknown[0])!r}, which none of this job's agents has. "

@@ -12,7 +12,7 @@ from typing import Literal
 from ralph import agents
 from ralph.agents.named_paths import words_of
 from ralph.api import cluster, preflight
-from ralph.api.agent_setup import setup_notices, trial_of
+from ralph.api.agent_setup import check_mcp_and_plugins, setup_notices, trial_of
 from ralph.api.behind import behind
 from ralph.api.environment.faults import FaultFinder, is_unusable
 from ralph.api.environment.fixes import Fix
@@ -207,6 +207,7 @@ def _agents(inputs: LoopInputs) -> Iterator[Diagnosis]:
         yield from (Diagnosis("agent", "warning", x) for x in dict.fromkeys(warnings) if x)
     try:
         yield from (Diagnosis("agent", "ok", notice.text) for notice in setup_notices(inputs))
+        check_mcp_and_plugins(inputs)
     except RalphError as problem:
         yield Diagnosis("agent", "problem", str(problem))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 
 from ralph.api import preflight
-from ralph.api.agent_setup import check_agents
+from ralph.api.agent_setup import check_agents, check_mcp_and_plugins
 from ralph.api.environment.fixes import SAVED_FLAGS
 from ralph.api.lessons.learning import check_learning, learning
 from ralph.api.notify.notifier import notifying, without_addresses
@@ -68,6 +68,7 @@ def run_loop(
         check(inputs)
         check_functions_available(inputs.settings, functions)
         preflight.check_parts(inputs, checkout)
+        check_mcp_and_plugins(inputs)
         sandbox = stack.enter_context(sandbox_for_run(loop, inputs.settings))
         listeners = [log_writer(loop), listener]
         run = stack.enter_context(

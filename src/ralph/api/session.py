@@ -96,7 +96,7 @@ def open_run(
             cluster.executor_for(journal, settings, branch, here, finishing=finishing)
         )
         interrupt, sources = interrupt or threading.Event(), {} if sources is None else sources
-        run = Run(loop, flags, inputs, journal, commits, branch, executor, interrupt, sources)
+        run = Run(loop, flags, inputs, journal, commits, branch, executor, here, interrupt, sources)
         run.add_adopted_gates()
         run.update_plan(identify(inputs.plan, journal.state))
         yield run

@@ -39,6 +39,7 @@ class Run:
     commits: Commits
     branch: Branch
     executor: Executor
+    local_executor: Executor  # this machine's, even if `executor` sends the work to a cluster
     interrupt: threading.Event  # set by a signal
     sources: dict[str, PlanSource] = field(default_factory=dict)  # connected trackers, by address
     # Each gets newly read inputs before they take effect, and may raise BadInput to pause the run.
