@@ -71,6 +71,26 @@ def test_a_secret_is_neither_landed_nor_stored_and_the_repair_lands(project, lea
     assert KEY[::-1] not in stored
 
 
+def test_a_secret_in_a_tests_name_or_failure_or_an_artifact_is_masked(project):
+    tests = (
+        "import os, pytest\n"
+        "@pytest.mark.parametrize('key', [os.environ['SHOP_API_KEY']])\n"
+        "def test_authentication(key):\n"
+        "    open('kept.log', 'w').write(key)\n"
+        "    raise ValueError(key)\n"
+    )
+    gate = '[[gates]]\nname = "tests"\nrun = "python -m pytest"\nartifacts = ["kept.log"]'
+    write(project.root, {".ralph/default/loop.toml": f'env = ["SHOP_API_KEY", "JWT_KEY"]\n{gate}'})
+    commit(project.root, {"test_a.py": tests})
+    project.env |= {"SHOP_API_KEY": KEY, "JWT_KEY": "authentication"}
+    stored = project.ralph(*RUN[:3], "--agent-cmd", "true", "-n", 1, expect=1).stdout
+    files = [path for path in (project.root / ".ralph").rglob("*") if path.is_file()]
+    stored += "".join(path.read_text(errors="replace") for path in files)
+    assert [path.read_text() for path in files if path.name == "kept.log"] == [MASK]
+    assert f"test_a.py::test_authentication[{MASK}]" in stored
+    assert KEY not in stored
+
+
 def test_a_value_that_the_repository_already_has_may_be_used_again(project):
     commit(project.root, {".env.example": f"SHOP_API_KEY={KEY}\n"})
     project.env["SHOP_API_KEY"] = KEY

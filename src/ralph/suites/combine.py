@@ -13,6 +13,7 @@ from ralph.core.results import TestReport, TestResult, TestStatus
 from ralph.core.text import head, plain, tail
 from ralph.suites.artifacts import matching
 from ralph.system.files import read_inside
+from ralph.system.masking import Secrets
 
 REPORT_LIMIT = 64 * 2**20  # bytes, for all the reports of one source
 MAX_TESTS = 200_000
@@ -39,8 +40,8 @@ def _unbroken(text: str) -> str:
 
 
 class ReportBuilder:
-    def __init__(self, workspace: Path) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Path, secrets: Secrets | None = None) -> None:
+        self.workspace, self._secrets = workspace, secrets or Secrets()
         paths = {workspace.absolute(), workspace.resolve()}
         spellings = {way for path in paths for way in (str(path), ascii(str(path))[1:-1])}
         roots = sorted(spellings | {path.as_uri() for path in paths}, key=len, reverse=True)
@@ -58,7 +59,7 @@ class ReportBuilder:
                 self.uncollected("", f"The report holds more than {MAX_TESTS:,} tests.")
                 return
             file = self._path(case.file)
-            name = _ADDRESS.sub("", self._text(case.name))
+            name = _ADDRESS.sub("", self._masked_name(self._text(case.name), file))
             place = self._path(case.group) if case.group else file
             parts = _unbroken(place), head(_unbroken(name), _NAME_LIMIT)
             test = first = "::".join(filter(None, parts)) or "unnamed"
@@ -81,13 +82,20 @@ class ReportBuilder:
     def _text(self, text: str) -> str:
         return self._root.sub("", plain(text))
 
+    def _masked_name(self, name: str, file: str) -> str:
+        """A secret may be a test's parameter. One that the test's file spells out is just a word."""
+        if self._secrets.mask_text(name) == name:
+            return name
+        source = read_inside(self.workspace, file, REPORT_LIMIT) or b""
+        return self._secrets.mask_text(name, [x for x in self._secrets.values if x not in source])
+
     def _path(self, path: str) -> str:
         """Make a path relative to the repository. The root and anything outside it become ""."""
         path = posixpath.normpath(self._text(posixpath.normpath(path[:4096])))
         return "" if path.partition("/")[0] in ("", ".", "..") else path
 
     def _message(self, message: str) -> str:
-        text = self._text(message).strip()
+        text = self._secrets.mask_text(self._text(message)).strip()
         if len(text.encode()) <= _MESSAGE_LIMIT:
             return text
         # Some runners put the assertion first, others last.

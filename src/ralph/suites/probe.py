@@ -18,6 +18,7 @@ from ralph.suites.output import Metric, OutputLines
 from ralph.suites.steps import WatchedStep, read_steps, watch_steps
 from ralph.suites.tap import Tap
 from ralph.system.files import mirror
+from ralph.system.masking import Secrets
 from ralph.system.process import shell
 
 _IN_FOLDER = 'cd "$0" 2>/dev/null && exec "$@"; echo "The gate\'s folder $0 is missing."; exit 127'
@@ -68,9 +69,9 @@ class Probe:
             for reader in readers:
                 reader.feed(text)
 
-    def report(self) -> TestReport | None:
+    def report(self, secrets: Secrets | None = None) -> TestReport | None:
         """Return the tests' results, or None if no test runner reported."""
-        builder = ReportBuilder(self._workspace)
+        builder = ReportBuilder(self._workspace, secrets)
         self._junit.read(builder, self._gate.folder or "")
         if self._tap:
             self._tap.finish(self._lines.rest(), builder)

@@ -78,8 +78,8 @@ class Secrets:
             data = data.replace(value, MASK.encode())
         return data
 
-    def mask_text(self, text: str) -> str:
-        return self.mask(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+    def mask_text(self, text: str, values: Iterable[bytes] | None = None) -> str:
+        return self.mask(text.encode(errors="surrogatepass"), values).decode(errors="surrogatepass")
 
 
 class MaskedOutput:

@@ -16,6 +16,7 @@ from ralph.project.folder_environment import variables_for
 from ralph.system import git, process
 from ralph.system.capped_log import CappedLog
 from ralph.system.files import temporary_folder, write_inside
+from ralph.system.masking import Secrets
 from ralph.system.process import Finished, Sink
 from ralph.work.executor import Callbacks, GateRequest
 from ralph.work.services.serving import failed_to_start, serving
@@ -88,12 +89,13 @@ def _run_command_gate(
             failures.extend(filter(None, [served.failure]))
         return finished
 
-    result = run_probe(probe, start, workspace.path, request.folder / f"{stem}.log", timeout)
+    log_file = request.folder / f"{stem}.log"
+    result = run_probe(probe, start, workspace.path, log_file, timeout, workspace.secrets)
     if failures:
         return GateResult(None, failures[0], result.seconds)
     artifacts = {f"{stem}/{name}": data for name, data in probe.artifacts().items()}
     for name, data in artifacts.items():
-        write_inside(request.folder, name, data)
+        write_inside(request.folder, name, workspace.secrets.mask(data))
     return replace(result, artifacts=tuple(artifacts))
 
 
@@ -113,8 +115,14 @@ def _file_name(gate: str) -> str:
 
 
 def run_probe(
-    probe: suites.Probe, start: Start, workspace: Path, log_file: Path, timeout: float
+    probe: suites.Probe,
+    start: Start,
+    workspace: Path,
+    log_file: Path,
+    timeout: float,
+    secrets: Secrets,
 ) -> GateResult:
+    """Results and findings come through files, so they are masked here; `start` masks the output."""
     with CappedLog(log_file) as log:
 
         def on_output(data: bytes) -> None:
@@ -126,7 +134,8 @@ def run_probe(
             raise Stopped("Stopped while a gate ran.")
         if finished.ended == "timed out":
             log.write(f"\nThe gate timed out after {show_duration(timeout)}.\n".encode())
-        code, report = finished.code if finished.ended == "exited" else None, probe.report()
+        code = finished.code if finished.ended == "exited" else None
+        report, mask = probe.report(secrets), secrets.mask_text
         findings, stopped_early = probe.findings(code, report)
         return GateResult(
             code,
@@ -134,8 +143,8 @@ def run_probe(
             round(finished.seconds, 3),
             report,
             probe.metric(),
-            findings=findings,
-            stopped_early=stopped_early,
+            findings=tuple(replace(each, message=mask(each.message)) for each in findings),
+            stopped_early=mask(stopped_early),
         )
 
 
@@ -150,4 +159,4 @@ def run_in_place(gate: Gate, folder: Path, timeout: float) -> GateResult:
             command = process.Command(probe.argv, folder, {**environment, **env})
             return process.run(command, on_stdout=on_output, timeout=timeout)
 
-        return run_probe(probe, start, folder, spare / "gate.log", timeout)
+        return run_probe(probe, start, folder, spare / "gate.log", timeout, Secrets())
