@@ -70,6 +70,14 @@ CASES = {
         {"requirements.txt": "psycopg[binary]\n", "site/settings.py": DJANGO},
         {"postgres": {"port": 5433, "env": {"POSTGRES_DB": "site", "POSTGRES_USER": "me"}}},
     ),
+    "published ports": (
+        {
+            "compose.yml": "services:\n"
+            "  a: {image: postgres, ports: ['127.0.0.1:${P:-5433}:5432']}\n"
+            "  b: {image: redis, ports: [{published: 6380, target: 6379}, 8001:8001]}\n"
+        },
+        {"postgres": {"port": 5433}, "redis": {"port": 6380}},
+    ),
     "Node and Go": (
         {
             "package.json": '{"dependencies": {"ioredis": "5"}}',

@@ -51,13 +51,33 @@ def detect_services(top: Path) -> list[Service]:
     }
     of_servers: dict[str, str] = {}
     of_clients: dict[str, str] = {}
+    published: dict[str, int] = {}
     for container in _containers(top):
         image = str(container.get("image", "")).partition("@")[0].rpartition("/")[2]
         kinds = {kind for kind, names in _IMAGES.items() if re.match(rf"({names})(:|$)", image)}
         used |= kinds
+        published = {k: port for k in kinds if (port := _published(container, k))} | published
         (of_servers if kinds else of_clients).update(_environment(container, in_files))
     variables = of_clients | in_files | of_servers
-    return [_service(preset, variables, top, folders) for preset in sorted(used)]
+    services = (_service(preset, variables, top, folders) for preset in sorted(used))
+    return [_on_port(service, published.get(service.preset or "")) for service in services]
+
+
+def _published(container: Mapping[str, Any], preset: str) -> int | None:
+    """The host's port for the container's server, unless it is the usual one."""
+    ports = container.get("ports")
+    tables = map(as_table, ports if isinstance(ports, list) else ())
+    for text in (*as_strings(ports), *(f"{x.get('published')}:{x.get('target')}" for x in tables)):
+        found = re.search(rf"(?:^|:)(\d+):{_PORTS[preset]}(/tcp)?$", _expanded(text, {}))
+        if found and found[1] != _PORTS[preset] and _is_sound("PORT", found[1]):
+            return int(found[1])
+    return None
+
+
+def _on_port(service: Service, published: int | None) -> Service:
+    """Tests that work in the checkout use the published port, and may have it in their code."""
+    follows = any("{port}" in value for value in service.env.values())
+    return service if service.port or follows else service.model_copy(update={"port": published})
 
 
 def _service(preset: str, found: Mapping[str, str], top: Path, folders: list[str]) -> Service:
