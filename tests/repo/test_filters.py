@@ -31,6 +31,7 @@ def test_only_what_the_users_git_would_store_passes(root, tmp_path):
         *("mine", "vault/new", "vault/old")
     ]
     assert refused({"vault/old": None, "vault/moved": sealed, "note.txt": b"plain"}) == []
+    assert refused({"vault/old": None, "out": sealed}) == ["out", "vault/old"]
     assert refused({"a.nb": b"code\n", "b.nb": b"output\n", "strip.sh": b"cat\n"}) == ["b.nb"]
     assert refused({".gitattributes": None, "vault/new": b"x"}) == ["vault/new", "vault/old"]
     assert refused({"vault/.gitattributes": b"old -filter\n.git* !filter\n"}) == [
@@ -52,11 +53,16 @@ def test_in_a_locked_clone_a_filter_that_encrypts_is_known_by_name(root, tmp_pat
 def test_a_file_under_git_crypt_never_lands_in_the_clear(tmp_path):
     project = Project(tmp_path, {"a": ""})
     with_git_crypt(project.root)
-    agent = f"[ $N = 1 ] && echo plain > vault/new; echo $N > out; {DONE}"
-    output = project.run(agent, "--prompt", "Work", "-n", 2, expect=0).stdout
+    agent = f"[ $N = 1 ] && echo plain > vault/new; echo $N | tee out >> vault/old; {DONE}"
+    gate = """python -c 'assert open("vault/old").read() == "old words\\n"'"""
+    flags = ("--prompt", "Work", "-n", 2)
+    write(project.root, {".ralph/default/loop.toml": ""})
+    assert 'Fix: copy = ["vault/old"]' in project.run(agent, *flags, verify=gate, expect=5).stdout
+    write(project.root, {".ralph/default/loop.toml": 'copy = ["vault/old"]'})
+    output = project.run(agent, *flags, verify=gate, expect=0).stdout
     assert "would store one of them unfiltered is rejected" in output
     assert project.results() == ["rejected", "landed"]
     assert "vault/new" in project.prompt(2)
-    assert git(project.root, "log", "--format=%h", "ralph/default", "--", "vault/new") == ""
+    assert git(project.root, "log", "--format=%h", "HEAD..ralph/default", "--", "vault") == ""
     project.ralph("merge", expect=0)
     assert (project.root / "vault/old").read_text() == "old words\n"

@@ -35,7 +35,12 @@ def unfiltered_files(commits: Commits, tip: str, candidate: str) -> dict[str, st
     filters = before | after | users
     # Moving a file within a filter's folder keeps what the filter made of it.
     stored = {(before[change.path], change.was[7:]) for change in changes if change.path in before}
+    gone = {c.was[7:]: c.path for c in changes if c.path in removed and c.path in before}
     for change in changes:
+        # Moved out of the folder, it would stay encrypted in the user's checkout.
+        source = gone.get(change.blob[7:]) if change.path not in filters else None
+        if source and commits.read(candidate, change.path):
+            found |= dict.fromkeys((source, change.path), before[source])
         if (name := filters.get(change.path)) and change.blob[:6] in (FILE, PROGRAM):
             runnable = change.path in users and f"filter.{name}.required" in settings
             if (name, change.blob[7:]) not in stored and not (
