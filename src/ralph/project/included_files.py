@@ -1,6 +1,7 @@
 """The ignored files for workspaces: those of `copy` and .worktreeinclude, and generated ones."""
 
 import glob
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -34,12 +35,26 @@ _SECRET = re.compile(r"(^|/)\.env[^/]*$|\.(env|pem|key|p12|pfx)$")
 
 
 def files_matching(checkout: Path, globs: Sequence[str]) -> list[str]:
-    """The untracked files that the globs of `copy` match."""
+    """The untracked files that the globs of `copy` match, and filtered ones that it spells out."""
     for each in globs:
         if each.startswith(("/", "~/")) or ".." in each.split("/"):
             raise BadInput(f"copy: {each} is outside the repository. Give a path from its top.")
+    if not globs:
+        return []
     specs = [f":(glob){each}" for each in globs]
-    return git(checkout, "ls-files", "-oz", "--", *specs).split("\0")[:-1] if globs else []
+    found = git(checkout, "ls-files", "-oz", "--", *specs).split("\0")[:-1]
+    others = [name for name in map(posixpath.normpath, globs) if name not in found]
+    return found + filtered_among(checkout, [x for x in others if (checkout / x).is_file()])
+
+
+def filtered_among(checkout: Path, names: Sequence[str]) -> list[str]:
+    """The files that git stores through a filter such as git-crypt, which workspaces don't run."""
+    if not names:
+        return []
+    asked = b"".join(os.fsencode(name) + b"\0" for name in names)
+    fields = git(checkout, "check-attr", "-z", "--stdin", "filter", stdin=asked).split("\0")
+    filters = zip(fields[::3], fields[2::3], strict=False)
+    return [path for path, name in filters if name not in ("unspecified", "unset", "set", "lfs")]
 
 
 def listed_files(checkout: Path) -> list[str]:

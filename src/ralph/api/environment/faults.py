@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 
 from ralph.api.environment.fixes import Fix
 from ralph.api.environment.missing_files import CheckoutFiles, names_in
@@ -22,19 +23,20 @@ from ralph.core.text import one_line
 from ralph.engine.inputs import LoopInputs
 from ralph.judge.compare import ids_with_status, is_green, report_of
 from ralph.project import detect_services, folder_for
-from ralph.project.included_files import files_matching, generated_files, listed_files
+from ralph.project.included_files import files_matching, filtered_among, generated_files, listed_files
 from ralph.project.manifests import survey
 from ralph.project.new_project import has_no_code
 from ralph.project.package_managers import project_name
 from ralph.project.tools import NodeTools
+from ralph.repo.object_reader import MAX_READ_BYTES
 from ralph.sandbox.tool_settings import inherited, without_logins
-from ralph.system.files import read_text
+from ralph.system.files import read_inside, read_text
 from ralph.system.git import try_git
 from ralph.system.masking import Secrets
 from ralph.system.pre_commit_store import needs_download
 from ralph.work.services.serving import failed_to_start
 
-_MOST_LINES, _MOST_FAULTS, _LONGEST_LINE = 2000, 5, 600
+_MOST_LINES, _MOST_FAULTS, _MOST_FILTERED, _LONGEST_LINE = 2000, 5, 100, 600
 _NO_FILE = re.compile(
     r"(?i)no such file|ENOENT|not found|no module named|cannot import name|does ?n.t exist"
     r"|does not exist|(can.?t|cannot|could ?n.t|could not|failed to|unable to) "
@@ -82,6 +84,10 @@ _PROXY_REFUSED = re.compile(
     r"|403 from proxy|it takes --allow|fetch failed|: forbidden$|status code 403|403 client error"
 )
 _UNREACHABLE = re.compile(r"(?i)tunnel.{0,30}failed.{0,12}502")
+_UNREADABLE = re.compile(
+    r"(?i)GITCRYPT|null bytes?|(Unicode|JSON|TOML)DecodeError|unexpected token|invalid character"
+    r"|(unacceptable|control) character|invalid utf-?8|cannot execute binary|unexpected NUL"
+)
 _FILE_TEST = re.compile(r"(?:\btest|\[) +-[defrsx] +(\S+)")
 _BUILT = re.compile(r"(.*/)?(dist|build|lib|out)")
 
@@ -120,6 +126,7 @@ class FaultFinder:
             self._servers(gate, lines),
             self._variables(gate, lines),
             self._missing(gate, result, lines),
+            self._encrypted(gate, lines),
         ):
             found.setdefault(fault.fix or fault.cause, fault)
         (secrets := Secrets()).learn(os.environ)
@@ -169,6 +176,25 @@ class FaultFinder:
             return None if build in gate.run else Fault(line, cause, fix)
         glob = self._files.glob_for(path)
         return None if self._is_copied(path) else Fault(line, cause, Fix("copy", glob))
+
+    def _encrypted(self, gate: Gate, lines: list[str]) -> Iterator[Fault]:
+        """Parsers seldom name the file that they can't read, so the only one of its kind counts."""
+        if self._settings.temporal or not (line := next(filter(_UNREADABLE.search, lines), None)):
+            return
+        filtered = filtered_among(self._root, list(filter(None, self._files.tracked)))
+        sealed = [path for path in filtered[:_MOST_FILTERED] if self._is_encrypted(path)]
+        said = "\n".join([gate.run, *lines])
+        named = [x for x in sealed if re.search(rf"\b{re.escape(Path(x).stem.strip('.'))}\b", said)]
+        for path in named or sealed * (len(sealed) == 1):
+            cause = f"git stores {one_line(path)} encrypted, and that is how workspaces have it."
+            if not self._is_copied(path):
+                yield Fault(line, cause, Fix("copy", path))
+
+    def _is_encrypted(self, path: str) -> bool:
+        """Whether it is text in the checkout, and binary in git."""
+        here = read_inside(self._root, path, MAX_READ_BYTES)
+        stored = try_git(self._root, "cat-file", "blob", f":0:{path}").stdout
+        return here is not None and b"\0" not in here and b"\0" in stored
 
     def _is_copied(self, path: str) -> bool:
         return path in self._copied or any(name.startswith(f"{path}/") for name in self._copied)
