@@ -1,6 +1,7 @@
 """The families of cases, and those of each that the ordinary test run takes, by name."""
 
 from crashes import kills, mishaps
+from crashes.acceptance import acceptance
 from crashes.day_after import day_after
 from crashes.sabotage import sabotage
 
@@ -23,5 +24,6 @@ FAMILIES = {
         r"a clean sync, after git update-ref 2|revise, after journal 1"
         r"|a run with --sync, after git update-ref 3",
     ),
+    "acceptance": (acceptance, r"upheld, after disputed 1"),
     "sabotage": (sabotage, r".*"),
 }

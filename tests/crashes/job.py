@@ -18,12 +18,15 @@ from support.parts import git, repository, write
 BRANCH = "ralph/default"
 PRICE = 0.25
 GATE = "! grep -rqs wrong work"
-# Each attempt leaves new work, so a task that is given out again after it has landed lands twice.
 # The ledger has a line on either side of the report, since a kill can come between any two.
-AGENT = f"""
-setsid sleep 600 &
+SPEND = f"""
 echo reporting >> "$HOME/ledger"
 echo '{{"cost_usd": {PRICE}}}' > "$RALPH_USAGE_FILE" && echo reported >> "$HOME/ledger"
+"""
+# Each attempt leaves new work, so a task that is given out again after it has landed lands twice.
+AGENT = f"""
+setsid sleep 600 &
+{SPEND}
 mkdir -p work; file=work/$RALPH_TASK_ID; quality=right
 case $RALPH_TASK_ID in *2) [ -e $file ] || quality=wrong;; esac
 echo "$quality $RALPH_ITERATION" > $file
