@@ -20,10 +20,11 @@ from ralph.core.proof import ProofLevel
 from ralph.core.proof_words import count_levels, level_of
 from ralph.core.scheduling import RED_GATES, parked_tasks, with_done_tasks
 from ralph.core.settings import Settings
-from ralph.core.state import State, Underway, underway_in
+from ralph.core.state import State
 from ralph.core.syncing import SYNC, sync_task
 from ralph.core.tasks import Order, Plan, Task, TaskKind, TaskStatus, ready_tasks
 from ralph.core.text import show_task
+from ralph.core.underway import Underway, underway_in
 from ralph.engine.inputs import plan_source
 from ralph.errors import BadInput
 from ralph.plans.identity import identify

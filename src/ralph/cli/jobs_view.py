@@ -9,8 +9,8 @@ from rich.text import Text
 from ralph.core import events as e
 from ralph.core.event_lines import count_stages, gate_state
 from ralph.core.routing import show_agent_model
-from ralph.core.state import Stage
 from ralph.core.text import one_line, show_duration
+from ralph.core.underway import Stage
 
 _QUIET_SECONDS = 60
 _WIDTH_FOR_TITLES = 72  # in less, what a job is doing says more

@@ -17,8 +17,8 @@ from ralph.core.event_lines import Tone, count_stages, overview
 from ralph.core.proof_words import LEVEL_WORDS
 from ralph.core.reply import QUESTION_BYTES
 from ralph.core.routing import show_agent_model
-from ralph.core.state import Underway
 from ralph.core.text import count, one_line, plain, show_cost, show_duration
+from ralph.core.underway import Underway
 
 if TYPE_CHECKING:
     from ralph.api.preview import PlannedTask, Preview

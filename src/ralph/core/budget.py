@@ -3,8 +3,9 @@
 import math
 
 from ralph.core.reply import Usage
+from ralph.core.run_state import RunState
 from ralph.core.settings import Limits
-from ralph.core.state import RunState, State
+from ralph.core.state import State
 from ralph.core.tasks import Task
 from ralph.core.text import count, show_cost, show_duration
 

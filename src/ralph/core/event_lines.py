@@ -12,7 +12,6 @@ from ralph.core.results import GateSummary
 from ralph.core.revisions import summary
 from ralph.core.routing import show_agent_model
 from ralph.core.scheduling import GOAL, RED_GATES, why_parked
-from ralph.core.state import Stage
 from ralph.core.text import (
     count,
     join_some,
@@ -23,6 +22,7 @@ from ralph.core.text import (
     show_moment,
     show_task,
 )
+from ralph.core.underway import Stage
 
 Tone = Literal["plain", "heading", "good", "bad", "warning", "faint"]
 StyledLine = tuple[Tone, str]

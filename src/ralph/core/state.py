@@ -1,135 +1,18 @@
 """A loop's state, built by applying its events in order."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from ralph.core import events as e
-from ralph.core.events import TaskRef
 from ralph.core.proof import Proof
 from ralph.core.reply import Spend, Usage
+from ralph.core.run_state import RunState, Streak
+from ralph.core.task_record import Draft, LandedCommit, PendingRevision, TaskRecord
+
+__all__ = ["Draft", "RunState", "State", "Streak", "TaskRecord"]  # released under this module
 
 MAX_REPAIRS = 2
 _GIVE_HISTORY = e.IterationStarted, e.CheckTried, e.TaskDone, e.TaskParked, e.TaskReopened
-# "judging" lasts from entering the merge queue to the verdict, apart from a review.
-Stage = Literal["working", "judging", "reviewing"]
-
-
-@dataclass(frozen=True)
-class Draft:
-    """Work on a task that hasn't landed."""
-
-    commit: str
-    base: str
-    iteration: int
-    rejected: bool = False
-    unjudged: bool = False  # a whole candidate: it needs a verdict, not another attempt
-    claimed: bool = False
-    approved: bool = False
-    task_text: str = ""  # see Proposed
-    tip_broke: bool = False  # when it was last judged
-
-
-@dataclass
-class TaskRecord:
-    """A task's history since it was last done or reopened, across runs."""
-
-    landings: list["LandedCommit"] = field(default_factory=list)
-    backing: Proof | None = None  # what those have shown
-    asked_for_test: bool = False
-    check: e.CheckTried | None = None
-    draft: Draft | None = None
-    failed_repairs: int = 0
-    tries: deque[e.IterationEnded] = field(default_factory=lambda: deque(maxlen=5))
-    last_attempt: e.IterationStarted | None = None
-    missed: bool = False  # that attempt was rejected or dry
-    stood_in: bool = False  # a fallback finished it, so it says nothing of its model
-    conflicts: tuple[str, ...] = ()  # of its last candidate
-    answers: list[str] = field(default_factory=list)
-    reopened_because: str = ""
-    crash: str | None = None  # of its latest attempt
-    acceptance: e.AcceptanceTests | None = None
-    replaced_tests: set[str] = field(default_factory=set)  # their files, since its last candidate
-    writing_tests: bool = False  # the last agent that was called for it
-    dispute: e.Disputed | None = None  # of its latest attempt, until it is decided
-
-    @property
-    def landed(self) -> bool:
-        return bool(self.landings)
-
-    @property
-    def needs_verdict(self) -> bool:
-        return self.draft is not None and self.draft.unjudged
-
-    @property
-    def check_was_red(self) -> bool:
-        return self.check is not None and self.check.red
-
-
-@dataclass
-class LandedCommit:
-    """A landing in brief, since a run may have thousands."""
-
-    task: e.TaskRef
-    base: str | None
-    commit: str | None
-
-
-@dataclass
-class PendingRevision:
-    asked: e.RevisionAsked
-    missed: bool  # it came during an iteration, which therefore can't finish the task
-
-
-@dataclass
-class Streak:
-    """A task's unsuccessful attempts in this run since its last landing."""
-
-    dry: int = 0
-    idle: int = 0
-    rejected: int = 0
-    refuted: int = 0
-
-
-@dataclass
-class RunState:
-    start: e.RunStarted | None = None
-    first_tip: str = ""
-    ending: e.RunEnded | None = None
-    changed_since_ending: bool = False  # a person has acted on a task
-    limits: dict[str, float | None] = field(default_factory=dict)
-    earlier_seconds: float = 0.0  # before it died and was continued
-    jumped: float = 0.0  # by which the clock has been set forward since its last start
-    last_at: float = 0.0
-    iterations: int = 0
-    landings: list[LandedCommit] = field(default_factory=list)
-    spend: Spend = field(default_factory=Spend)
-    task_spend: defaultdict[str, Spend] = field(default_factory=lambda: defaultdict(Spend))
-    step: Usage | None = None  # the most that an agent has reported at one time
-    usual: Usage = field(default_factory=Usage)  # what the last whole attempt used
-    attempts: Counter[str] = field(default_factory=Counter)  # by task
-    streaks: defaultdict[str, Streak] = field(default_factory=lambda: defaultdict(Streak))
-    seen: set[str] = field(default_factory=set)
-    done: set[str] = field(default_factory=set)
-    stalls: int = 0  # tasks parked as stalled since the last landing
-    failures: list[str] = field(default_factory=list)  # the agent's, in a row
-    limited: dict[str, float] = field(default_factory=dict)  # until when, by agent
-    refused: set[str] = field(default_factory=set)
-    waiting: e.Waiting | None = None
-    stop: e.StopRequested | None = None
-
-    def seconds(self, now: float) -> float:
-        since = now - self.jumped - self.start.at if self.start else 0
-        return self.earlier_seconds + max(since, 0)
-
-    def follow_clock(self, jump: float) -> None:
-        self.jumped += jump
-        self.last_at += jump
-        if self.waiting and self.waiting.until:
-            self.waiting = replace(self.waiting, until=self.waiting.until + jump)
-        # A limit that is tried too early is only met again, so no wait grows.
-        for agent in self.limited:
-            self.limited[agent] += min(jump, 0)
 
 
 def _written_by_live_runner(event: e.Event) -> bool:
@@ -153,9 +36,7 @@ class State:
     landings_begun: dict[int, e.Landing] = field(default_factory=dict)  # and not recorded in full
     calls: dict[int, tuple[e.AgentStarted, Usage]] = field(default_factory=dict)
     done: set[str] = field(default_factory=set)  # keys; all that says so of a goal
-    proofs: dict[str, Proof] = field(
-        default_factory=dict
-    )  # of the done tasks that have one, by key
+    proofs: dict[str, Proof] = field(default_factory=dict)  # of done tasks that have one, by key
     landed: dict[e.TaskRef, str] = field(default_factory=dict)  # each one's last commit, in order
     known_failures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by gate
     flaky: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)  # see Flaked
@@ -528,27 +409,3 @@ class State:
             record.draft = Draft(end.draft, end.base, end.iteration, rejected=True)
         else:
             record.draft, record.failed_repairs = None, 0
-
-
-@dataclass(frozen=True)
-class Underway:
-    iteration: int
-    task: TaskRef
-    stage: Stage
-    started_at: float
-    agent: str | None  # None: an earlier candidate is judged, with no attempt
-    model: str | None
-
-
-def underway_in(state: State) -> list[Underway]:
-    calls = {call.iteration: call for call, _ in state.calls.values()}
-    found = []
-    for number, start in sorted(state.underway.items()):
-        record, call = state.records.get(start.task.key), calls.get(number)
-        proposed = record and record.draft and record.draft.iteration == number
-        stage: Stage = "judging" if proposed or not start.agent else "working"
-        if call and call.role == "review":
-            stage = "reviewing"
-        by = call if call and call.role == "attempt" else start  # a fallback may stand in
-        found.append(Underway(number, start.task, stage, start.at, by.agent, by.model))
-    return found

@@ -6,7 +6,7 @@ from ralph.core import events as e
 from ralph.core.reply import Failure, Promise, read_promise
 from ralph.core.routing import choose_agent_model
 from ralph.core.settings import AgentModel
-from ralph.core.state import Draft
+from ralph.core.task_record import Draft
 from ralph.core.tasks import Task
 from ralph.core.text import head_and_tail, plain, show_duration
 from ralph.engine.acceptance.write_tests import call_with_tests_first

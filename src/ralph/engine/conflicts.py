@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ralph.core import events as e
-from ralph.core.state import LandedCommit
+from ralph.core.task_record import LandedCommit
 from ralph.core.text import fenced, head, join_some, one_line
 from ralph.engine.attempt import ProposedWork, rebased_tree
 from ralph.engine.jobs import Job

@@ -12,7 +12,7 @@ from ralph.core import events as e
 from ralph.core.gate_list import gates_of, stored_name, with_earlier_gates
 from ralph.core.results import GateResult, GateResults, GateSummary
 from ralph.core.settings import CHECK, Gate
-from ralph.core.state import TaskRecord
+from ralph.core.task_record import TaskRecord
 from ralph.core.tasks import Task
 from ralph.core.text import show_duration, tail
 from ralph.engine.gate_cache import CachedResult

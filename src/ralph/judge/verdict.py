@@ -8,7 +8,7 @@ from ralph.core.proof import Proof
 from ralph.core.results import GateResult, GateResults
 from ralph.core.scheduling import RED_GATES
 from ralph.core.settings import Gate, Settings
-from ralph.core.state import TaskRecord
+from ralph.core.task_record import TaskRecord
 from ralph.core.tasks import Task
 from ralph.judge.compare import is_green
 from ralph.repo import Commits

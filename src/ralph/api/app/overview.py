@@ -17,9 +17,10 @@ from ralph.api.report.records import Iteration
 from ralph.api.standing import Standing
 from ralph.api.status import Status, TaskRow, status_of
 from ralph.core import events as e
-from ralph.core.state import State, Underway
+from ralph.core.state import State
 from ralph.core.tasks import TaskKind
 from ralph.core.text import show_task
+from ralph.core.underway import Underway
 from ralph.errors import CannotWork, RalphError
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop, known_loops, loops_in

@@ -16,8 +16,8 @@ from ralph.core.budget import dollars_left, hard_ceiling_reached
 from ralph.core.planner_answer import MAX_CRITERIA, MAX_DESCRIPTION, MAX_TASKS, AnswerRules
 from ralph.core.reply import Spend, Usage
 from ralph.core.routing import ladder, parse_agent_model, show_agent_model
+from ralph.core.run_state import RunState
 from ralph.core.settings import AgentModel, Limits, Settings
-from ralph.core.state import RunState
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import fenced, head, join_some, one_line, show_cost, show_duration, tail
 from ralph.engine.agent_calls import AgentCaller, Budget

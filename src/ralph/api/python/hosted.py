@@ -17,7 +17,8 @@ from ralph.api.python.options import Progress, RunRequest, StopCondition, name_o
 from ralph.api.running import run_loop
 from ralph.config import read_settings
 from ralph.core import events as e
-from ralph.core.state import RunState, State
+from ralph.core.run_state import RunState
+from ralph.core.state import State
 from ralph.core.text import show_duration
 from ralph.engine.inputs import NoGate
 from ralph.errors import BadInput

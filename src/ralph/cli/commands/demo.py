@@ -71,8 +71,9 @@ def _quoting(show: "Listener") -> "Listener":
     from ralph.core.events import Activity, Notice, RunStarted
 
     def listen(event: "Event", state: "State") -> None:
-        if isinstance(event, Activity) and state.calls:
-            show(Notice(f'The script says: "{event.text}"'), state)
+        if isinstance(event, Activity):
+            if state.calls:  # otherwise the runner is speaking
+                show(Notice(f'The script says: "{event.text}"'), state)
         elif isinstance(event, RunStarted):
             show(replace(event, job=replace(event.job, origins={})), state)
         elif state.run.iterations or not isinstance(event, Notice):
