@@ -83,7 +83,7 @@ class ReportBuilder:
         return self._root.sub("", plain(text))
 
     def _masked_name(self, name: str, file: str) -> str:
-        """A secret may be a test's parameter. One that the test's file spells out is just a word."""
+        """A secret may be a test's parameter. One that the file spells out is just a word."""
         if self._secrets.mask_text(name) == name:
             return name
         source = read_inside(self.workspace, file, REPORT_LIMIT) or b""

@@ -122,7 +122,7 @@ def run_probe(
     timeout: float,
     secrets: Secrets,
 ) -> GateResult:
-    """Results and findings come through files, so they are masked here; `start` masks the output."""
+    """Results and findings come through files, so they are masked here, not by `start`."""
     with CappedLog(log_file) as log:
 
         def on_output(data: bytes) -> None:

@@ -23,7 +23,12 @@ from ralph.core.text import one_line
 from ralph.engine.inputs import LoopInputs
 from ralph.judge.compare import ids_with_status, is_green, report_of
 from ralph.project import detect_services, folder_for
-from ralph.project.included_files import files_matching, filtered_among, generated_files, listed_files
+from ralph.project.included_files import (
+    files_matching,
+    filtered_among,
+    generated_files,
+    listed_files,
+)
 from ralph.project.manifests import survey
 from ralph.project.new_project import has_no_code
 from ralph.project.package_managers import project_name

@@ -19,7 +19,8 @@ _ASSERTION = {
 _GO_CRASH = r"(?m)^\s*(panic|fatal error): "
 _CRASH = (
     rf"{_GO_CRASH}|^(?!\S*(?i:assert|comparison|expect))[\w.:\\]+(Error|Exception)\b"
-    r"|: (command )?not found\b|No such file|Segmentation fault|status 12[67]\b|(?i:timed out after)"
+    r"|: (command )?not found\b|No such file|Segmentation fault"
+    r"|status 12[67]\b|(?i:timed out after)"
 )
 
 
