@@ -58,7 +58,7 @@ _TEXT_BYTES, _LOG_BYTES, _KEPT_BYTES = 10_000, 2500, 500_000
 
 
 @dataclass(frozen=True)
-class ReviewComment:
+class PullRequestComment:
     """A comment by someone with write access, in a thread or as a review that requests changes."""
 
     id: str
@@ -101,14 +101,16 @@ class PullRequestApi:
     def close(self) -> None:
         self.api.close()
 
-    def comments(self) -> list[ReviewComment]:
+    def comments(self) -> list[PullRequestComment]:
         with self.api.reading():
             threads = self._nodes(THREADS, lambda found: found["reviewThreads"])
             listed = [comment for _, thread in threads for comment in _in_thread(thread)]
             for found, review in self._nodes(REVIEWS, lambda it: it["latestOpinionatedReviews"]):
                 if review["state"] == "CHANGES_REQUESTED" and (text := _text(review, review)):
                     done = review["id"] in _answered(found["comments"]["nodes"])
-                    listed.append(ReviewComment(review["id"], _by(review), text, found["id"], done))
+                    listed.append(
+                        PullRequestComment(review["id"], _by(review), text, found["id"], done)
+                    )
         return listed
 
     def failing_checks(self) -> list[FailingCheck]:
@@ -132,7 +134,7 @@ class PullRequestApi:
         fails = f'The check "{check.name}" fails on {check.commit[:8]}. Fix the cause.'
         return f"{fails}\n{fenced(said)}" if said else f"{fails} Its log couldn't be read."
 
-    def answer(self, comment: ReviewComment, commit: str) -> None:
+    def answer(self, comment: PullRequestComment, commit: str) -> None:
         """Reply with the commit alone. The reply quotes nobody, since it may be public."""
         body = f"Done in {commit}.\n\n<!-- ralph answers {comment.id} -->"
         with self.api.reading(), self._github.writing():
@@ -186,7 +188,7 @@ def end_of_log(log: str) -> str:
     return tail("\n".join(lines[: errors[-1]] if errors else lines), _LOG_BYTES)
 
 
-def _in_thread(thread: Any) -> Iterator[ReviewComment]:
+def _in_thread(thread: Any) -> Iterator[PullRequestComment]:
     comments = list(filter(None, thread["comments"]["nodes"]))
     answered = _answered(comments)
     for comment in comments:
@@ -194,7 +196,7 @@ def _in_thread(thread: Any) -> Iterator[ReviewComment]:
             text := _text(comment, comment["pullRequestReview"])
         ):
             id, place = comment["id"], _place(thread, comments[0])
-            yield ReviewComment(
+            yield PullRequestComment(
                 id, _by(comment), text, thread["id"], id in answered, place, thread["isResolved"]
             )
 

@@ -6,7 +6,7 @@ import pytest
 from ralph.api.edit_tasks import finish_task
 from ralph.api.finishing.merge import merge
 from ralph.api.preview import preview
-from ralph.api.revising.authors import task_that_wrote
+from ralph.api.revising.authors import Authors
 from ralph.api.revising.revise import revise
 from ralph.api.running import run_loop
 from ralph.api.status import status_of
@@ -59,10 +59,11 @@ def test_a_revision_needs_new_work_and_a_claim_though_the_check_is_green(tmp_pat
 def test_comments_go_to_the_tasks_that_wrote_their_lines(tmp_path):
     files = {"shared.txt": "old\n", "untouched": "x\n", "gone": "x\n"}
     project, loop = finished(tmp_path, files, ("One", "Two"), script=f"{APPEND}; rm -f gone")
-    wrote = [task_that_wrote(loop, "shared.txt", line) for line in (2, 3, None)]
+    authors = Authors.of(loop)
+    wrote = [authors.wrote(e.LineComment("shared.txt", "", line)) for line in (2, 3, None)]
     assert [task.id for task in wrote] == ["T1", "T2", "T2"]
-    assert task_that_wrote(loop, "gone").id == "T1"
-    assert not task_that_wrote(loop, "untouched", 1)
+    assert authors.wrote(e.LineComment("gone", "")).id == "T1"
+    assert not authors.wrote(e.LineComment("untouched", "", 1))
 
     for fault, arguments in {
         "Say which task": ("x",),

@@ -14,18 +14,6 @@ from ralph.store.loops import Loop
 from ralph.system.git import try_git
 
 
-def task_that_wrote(
-    loop: Loop,
-    path: str,
-    line: int | None = None,
-    last_line: int | None = None,
-    commit: str | None = None,
-) -> e.TaskRef | None:
-    """The task that wrote most of these lines, or else the last to change the file."""
-    task = Authors.of(loop).wrote(e.LineComment(path, "", line, last_line, commit))
-    return e.TaskRef.to(task) if task else None
-
-
 @dataclass(frozen=True)
 class Authors:
     loop: Loop

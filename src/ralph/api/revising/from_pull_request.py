@@ -15,7 +15,7 @@ from ralph.core.text import tail
 from ralph.errors import CannotWork
 from ralph.store.journal import Journal
 from ralph.store.loops import Loop
-from ralph.trackers.pull_request_api import PullRequestApi, ReviewComment
+from ralph.trackers.pull_request_api import PullRequestApi, PullRequestComment
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def take_revisions(loop: Loop, api: PullRequestApi) -> list[e.RevisionAsked]:
     return asked
 
 
-def _latest(comments: list[ReviewComment]) -> Iterator[ReviewComment]:
+def _latest(comments: list[PullRequestComment]) -> Iterator[PullRequestComment]:
     """The last comment of each unresolved thread, if unanswered, with those before it quoted."""
     threads = defaultdict(list)
     for comment in comments:

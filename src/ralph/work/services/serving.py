@@ -31,7 +31,7 @@ _LOG_BYTES = 64 * 2**20
 
 
 @dataclass
-class Served:
+class CommandWithServices:
     argv: Sequence[str]
     access: Access
     # These two are set once the context is left. Each names the service, and quotes its log.
@@ -48,13 +48,13 @@ def serving(
     callbacks: Callbacks,
     *,
     required: bool = True,
-) -> Iterator[Served]:
+) -> Iterator[CommandWithServices]:
     """Yield what to run in place of `argv`. Unless `required`, that goes on if a service fails."""
     services, sandbox = settings.services, workspace.sandbox
     shared = filter(None, map(_usual_port, services)) if sandbox.shares_loopback else ()
     with turn(workspace.checkout.root, settings, callbacks, shared), ExitStack() as stack:
         if not services:
-            yield Served(argv, access)
+            yield CommandWithServices(argv, access)
             return
         ports = [_port(service, sandbox) for service in services]
         variables = list(map(variables_of, services, ports))
@@ -77,7 +77,7 @@ def serving(
         mirror(folder, {source.name: source.read_bytes(), launcher.JOB: json.dumps(job).encode()})
         python = "python3" if sandbox.name == "sbx" else os.path.realpath(sys.executable)
         path = [access.env.get("PATH", os.defpath), *map(str, programs.values())]  # for psql
-        served = Served(
+        served = CommandWithServices(
             [python, "-I", "-S", str(folder / source.name), *argv],
             replace(
                 access,
@@ -168,7 +168,7 @@ def _spec(
 
 
 def _read_failure(
-    served: Served, services: Sequence[Service], folder: Path, workspace: Workspace
+    served: CommandWithServices, services: Sequence[Service], folder: Path, workspace: Workspace
 ) -> None:
     with suppress(ValueError, TypeError, LookupError):  # the command could write here too
         at, problem, started = json.loads(read_inside(folder, launcher.FAILURE, 4000) or b"")
