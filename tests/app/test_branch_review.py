@@ -166,3 +166,28 @@ def test_the_head_says_whether_the_branch_can_merge_and_opens_the_report(page, a
     git(project.root, "switch", "-c", "release", "HEAD~")
     expect(head).to_contain_text("into releaseUp to dateCan merge")
     expect(button(head, "Sync with main")).to_be_enabled()
+
+
+def test_a_merge_brings_only_the_files_that_it_listed_to_the_branch_that_it_named(
+    page, app, project
+):
+    loop = add_loop(project, "shop", f"touch file$N; {DONE}", ["Pay", "Ship"])
+    project.ralph("run", "shop", "--once")
+    page.goto(f"{app.address}#/loops/{loop.id}/tasks")
+    dialog, result = page.get_by_role("dialog"), page.get_by_label("Merging: the result")
+
+    def ask(*files):
+        button(page, "More actions").click()
+        page.get_by_role("menuitem", name="Merge").click()
+        expect(dialog.get_by_label("Files to merge").locator(".code")).to_have_text(list(files))
+
+    ask("file1")
+    expect(dialog).to_contain_text("Done on the agent's word alone: T1")
+    app.run(loop)
+    button(dialog, "Merge").click()
+    expect(result).to_contain_text("the work has changed since it was shown")
+    ask("file1", "file2")
+    git(project.root, "switch", "-c", "release")
+    button(dialog, "Merge").click()
+    expect(result).to_contain_text("release is checked out now, not main")
+    assert not list(project.root.glob("file*"))

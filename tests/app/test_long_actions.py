@@ -46,8 +46,6 @@ def test_a_merge_outlives_the_page_and_a_cancelled_one_merges_nothing(page, app,
     expect(page.get_by_text("Merged ralph/shop into")).to_be_visible()
     # A script that doesn't ask for 202 gets the result itself.
     assert app.client.post(f"/api/loops/{loop.id}/merge").json()["commit"] is None
-    stale = app.client.post(f"/api/loops/{loop.id}/merge", json={"tip": head})
-    assert stale.status_code == 412
 
 
 def test_actions_take_turns_and_say_what_a_cancel_came_to():

@@ -30,7 +30,7 @@ def test_a_checklist_is_edited_reordered_skipped_and_emptied(page, app, project)
     page.goto(app.address)
 
     def item(title):
-        return page.get_by_role("listitem").filter(has_text=title)
+        return page.locator(".tasks > li").filter(has_text=title)
 
     expect(item("Pay")).to_contain_text("Next")
     button(page, "Show details").click()
@@ -76,11 +76,15 @@ def test_a_checklist_is_edited_reordered_skipped_and_emptied(page, app, project)
 
 
 def test_each_criterion_says_what_backs_it(project):
-    criteria = {"acceptance_criteria": ["By card", "By cash"]}
+    criteria = {"acceptance_criteria": ["By card", "By cash", "By cheque"]}
     done = {**criteria, "status": "done"}
     rows = [{"title": "Pay", **done}, {"title": "Ship", **done}, {"title": "Old", **done}]
     loop = with_plan(project, "plan.json", plan(*rows, {"title": "Refund", **criteria}))
-    reviewed = Proof("reviewed", criteria=(CriterionAnswer("By card", True, "paid $5 in a test"),))
+    answers = (
+        CriterionAnswer("By card", True, "paid $5 in a test"),
+        CriterionAnswer("By cheque", True, "it needs a bank", checked=False),
+    )
+    reviewed = Proof("reviewed", criteria=answers, acceptance_tests={"By cash": "test_cash"})
     Journal(loop).record(
         e.TaskDone(e.TaskRef("T1", "Pay"), "", backing=reviewed),
         e.TaskDone(e.TaskRef("T2", "Ship"), "", backing=Proof("claimed")),
@@ -91,6 +95,7 @@ def test_each_criterion_says_what_backs_it(project):
         *("reviewed", "claimed", None, None)
     ]
     assert [one.criteria[0].backing for one in board.tasks] == [
-        *("The reviewer: paid $5 in a test", "Only the agent's word", "Nothing recorded", "")
+        *("Met: paid $5 in a test", "Only the agent's word", "Nothing recorded", "")
     ]
-    assert [one.met for one in board.tasks[0].criteria] == [True, None]
+    assert [one.met for one in board.tasks[0].criteria] == [True, None, None]
+    assert "test_cash" in board.tasks[0].criteria[1].backing

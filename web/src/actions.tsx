@@ -5,8 +5,8 @@ import { call } from "./api";
 import { draftPaths, keepDraft, moveDraft } from "./drafts";
 import { count, taskName } from "./format";
 import { begin, underWay } from "./longActions";
-import { commentsIn, isWritten, moveMarks } from "./review/marks";
-import { dialog, go, link, logOpen, placeOf, reload, tell } from "./store";
+import { moveMarks, unsentIn } from "./review/marks";
+import { dialog, go, link, logOpen, reload, tell } from "./store";
 import type { LoopSummary, WaitingTask } from "./types";
 import { Field, FormDialog, type Values } from "./ui/dialogs";
 
@@ -136,7 +136,7 @@ export async function remove(loop: LoopSummary) {
   const atRisk = () => call<string[]>("GET", `/loops/${loop.id}/unmerged`);
   const unmerged = await atRisk();
   const losses = [...unmerged, ...draftPaths(loop.id).map((path) => `unsaved text for ${path}`)];
-  const comments = commentsIn(loop.id).filter(isWritten).length;
+  const comments = unsentIn(loop.id).length;
   if (comments) losses.push(count(comments, "unsent comment"));
   async function submit({ text }: Values) {
     // Work may have arrived while the question was open, and nobody has agreed to drop that.
@@ -171,19 +171,6 @@ export async function remove(loop: LoopSummary) {
         </>
       )}
     </FormDialog>
-  );
-}
-
-/** With `tip`, the commit that was reviewed, later work isn't merged unseen. */
-export function merge(loop: LoopSummary, tip?: string) {
-  const submit = () => begin(loop, "merge", { tip });
-  dialog.value = (
-    <FormDialog
-      title={`Merge ${loop.loop}?`}
-      text={`Its work goes into the branch that is checked out in ${placeOf(loop)}, once the gates pass on the result. Your uncommitted changes stay as they are.`}
-      action="Merge"
-      submit={submit}
-    />
   );
 }
 

@@ -1,6 +1,7 @@
 import * as act from "./actions";
 import { chooseFiles, newFile } from "./fileActions";
 import { capital, MOD } from "./format";
+import { merge } from "./review/MergeDialog";
 import { NewLoop, planFromIdea } from "./start/NewLoop";
 import {
   attempt,
@@ -113,7 +114,7 @@ export function loopMenu(): Command[] {
     { title: "Plan from an idea", also: "prd planner", run: () => planFromIdea(loop) },
     { title: "Check the set-up", also: "doctor setup", run: () => act.checkSetUp(loop) },
     { title: "Sync", also: "update behind", run: () => act.sync(loop) },
-    { title: "Merge", run: () => act.merge(loop) },
+    { title: "Merge", run: () => merge(loop) },
     { title: "Open pull request", also: "pr push github", run: () => act.pullRequest(loop) },
     { title: "Rename loop", run: () => act.rename(loop) },
     { title: "Delete loop", also: "remove", run: () => act.remove(loop) },

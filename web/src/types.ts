@@ -21,6 +21,8 @@ export type Reply =
   | PullRequest
   | Action[]
   | BranchReview
+  | Mergeability
+  | (TaskRef | null)[]
   | ChangedFile[]
   | FileTexts
   | Timeline
@@ -274,6 +276,9 @@ export interface Proof {
   criteria: CriterionAnswer[];
   remarks: string[];
   why_untested: string;
+  acceptance_tests: {
+    [k: string]: string;
+  };
 }
 /**
  * A new or changed test that passes on the work, and fails by an assertion without it.
@@ -289,6 +294,7 @@ export interface CriterionAnswer {
   criterion: string;
   met: boolean;
   how: string;
+  checked: boolean;
 }
 export interface MergeResult {
   branch: string;
@@ -361,9 +367,38 @@ export interface TaskWork {
   done: boolean;
   proof: Proof | null;
   description: string;
-  criteria: string[];
+  criteria: BackedCriterion[];
   summary: string;
   ranges: CommitRange[];
+  revisions: RevisionAsked[];
+}
+/**
+ * A change is asked for. The task is open until an attempt that was told of it is done.
+ */
+export interface RevisionAsked {
+  task: TaskRef;
+  text: string;
+  comments: LineComment[];
+  landed: string[];
+  source: string;
+  author: string;
+  at: number;
+}
+/**
+ * A comment on a file, or on its lines from `line` to `last_line`.
+ */
+export interface LineComment {
+  path: string;
+  text: string;
+  line: number | null;
+  last_line: number | null;
+  commit: string | null;
+  code: string;
+}
+export interface Mergeability {
+  behind: number;
+  conflicts: string[];
+  sync_with: string | null;
 }
 export interface ChangedFile {
   path: string;
@@ -388,12 +423,14 @@ export interface FileTexts {
 export interface Timeline {
   rows: TimelineRow[];
   series: Series[];
+  actions: TimelineAction[];
 }
 export interface TimelineRow {
   number: number;
   task: TaskRef;
   result: string;
   cost_usd: number | null;
+  label: string;
 }
 /**
  * A number over the iterations. Tests and metrics are the tip's, not a rejected one's.
@@ -402,6 +439,31 @@ export interface Series {
   kind: "passed" | "metric" | "cost_usd" | "tokens";
   gate: string | null;
   points: [number, number][];
+}
+/**
+ * Something in the timeline that is no iteration.
+ */
+export interface TimelineAction {
+  at: number;
+  after_iteration: number;
+  kind:
+    | "question"
+    | "blocked"
+    | "answer"
+    | "approval"
+    | "sent back"
+    | "hint"
+    | "undo"
+    | "reopened"
+    | "marked done"
+    | "stop"
+    | "revision"
+    | "sync"
+    | "acceptance"
+    | "dispute"
+    | "remark";
+  task: TaskRef | null;
+  text: string;
 }
 export interface IterationDetails {
   iteration: Iteration;
@@ -467,7 +529,7 @@ export interface Diff {
 }
 export interface HeldWork {
   description: string;
-  criteria: string[];
+  criteria: BackedCriterion[];
   gates: GateSummary[];
   test_edits: string[];
   proof: Proof | null;

@@ -2,18 +2,18 @@
 
 import shlex
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Body
 
+from ralph.api.app.branch_review import Shown, check_as_shown
 from ralph.api.app.long_actions import ActionEnding, Progress
-from ralph.api.app.loop_files import Conflict
 from ralph.api.finishing.merge import MergeResult, merge
 from ralph.api.finishing.pull_request import PullRequest, open_pull_request
 from ralph.api.finishing.sync import abort_sync, sync
 from ralph.api.finishing.undo import Undone, undo
-from ralph.api.history import branch_of
 from ralph.app.action_routes import LongAction
-from ralph.app.route_arguments import MaybeText, Switch, TheLoop
+from ralph.app.route_arguments import Switch, TheLoop
 from ralph.app.task_routes import TheTask
 from ralph.core.events import SyncTaskAdded, TaskRef
 from ralph.core.text import count, join_some, show_task
@@ -30,12 +30,14 @@ class SyncResult:
 
 
 @router.post("/merge")
-def merge_loop(one: TheLoop, long: LongAction, tip: MaybeText = None) -> MergeResult:
-    """412 if `tip` is given and the loop's branch has moved on from it."""
+def merge_loop(
+    one: TheLoop, long: LongAction, shown: Annotated[Shown | None, Body(embed=True)] = None
+) -> MergeResult:
+    """412 if `shown` is given, and `review` would now answer otherwise."""
 
     def work(job: Progress) -> MergeResult:
-        if tip and branch_of(one.loop, one.refresh().state).tip() != tip:
-            raise Conflict("Nothing was merged: the branch has work that wasn't shown. Look again.")
+        if shown:
+            check_as_shown(one, shown)
         return merge(one.loop, job.listen, job.interrupt)
 
     return long("merge", "Merging", work, _merged)

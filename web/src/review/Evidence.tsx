@@ -2,7 +2,7 @@
 
 import { Check, Circle, X } from "lucide-preact";
 import { capital, number } from "../format";
-import type { GateSummary, Proof, TaskWork } from "../types";
+import type { BackedCriterion, GateSummary, Proof, TaskWork } from "../types";
 import { Said } from "../ui/basics";
 
 function gateState({ green, passed, failed, metric }: GateSummary) {
@@ -37,7 +37,7 @@ export function Account({ text }: { text: string }) {
   ) : null;
 }
 
-const shownBy = ({ turned_green, tests, remarks, why_untested }: Proof) =>
+export const shownBy = ({ turned_green, tests, remarks, why_untested }: Proof) =>
   [
     ...turned_green.map(capital),
     ...tests.map(({ test, how }) => `\`${test}\` ${how}`),
@@ -45,11 +45,33 @@ const shownBy = ({ turned_green, tests, remarks, why_untested }: Proof) =>
     why_untested && `Not shown by a test: ${why_untested}`,
   ].filter(Boolean);
 
-/** What the task asked for, and what shows that it was done. Only a checked criterion is ticked. */
+/** Only a criterion that a reviewer checked is ticked. */
+export function CriteriaList({ criteria }: { criteria: BackedCriterion[] }) {
+  return (
+    <ul aria-label="Acceptance criteria">
+      {criteria.map(({ text, met, backing }) => {
+        const [Icon, tone] = met === null ? [Circle, "faint"] : met ? [Check, "good"] : [X, "bad"];
+        return (
+          <li key={text} class="criterion">
+            <Icon size={14} class={tone} />
+            <div class="said">
+              <Said text={text} />
+              {backing && (
+                <small>
+                  <Said text={backing} />
+                </small>
+              )}
+            </div>
+          </li>
+        );
+      })}
+    </ul>
+  );
+}
+
+/** What the task asked for, and what shows that it was done. */
 export function Criteria(work: Pick<TaskWork, "description" | "criteria" | "proof">) {
   const { description, criteria, proof } = work;
-  const answers = new Map(proof?.criteria.map((one) => [one.criterion, one]));
-  const all = [...new Set([...criteria, ...answers.keys()])];
   const shown = proof ? shownBy(proof) : [];
   return (
     <>
@@ -58,26 +80,7 @@ export function Criteria(work: Pick<TaskWork, "description" | "criteria" | "proo
           <Said text={description} />
         </p>
       )}
-      {all.length > 0 && (
-        <ul class="asked" aria-label="Acceptance criteria">
-          {all.map((criterion) => {
-            const answer = answers.get(criterion);
-            const [Icon, tone] = answer
-              ? answer.met
-                ? [Check, "good"]
-                : [X, "bad"]
-              : [Circle, "faint"];
-            return (
-              <li key={criterion}>
-                <Icon size={13} class={tone} />
-                <span class="said">
-                  <Said text={criterion} /> {answer && <small>The reviewer: {answer.how}</small>}
-                </span>
-              </li>
-            );
-          })}
-        </ul>
-      )}
+      {criteria.length > 0 && <CriteriaList criteria={criteria} />}
       {shown.length > 0 && (
         <ul class="brief faint" aria-label="Proof">
           {shown.map((line) => (

@@ -45,6 +45,14 @@ function Folder(props: Props) {
   );
 }
 
+export function StatusLetter({ file, seen }: { file: ChangedFile; seen: boolean }) {
+  return (
+    <span class={`letter ${seen ? "good" : file.status}`} title={seen ? "Viewed" : undefined}>
+      {seen ? "✓" : file.status === "changed" ? "M" : capital(file.status)[0]}
+    </span>
+  );
+}
+
 function FileRow({ file, range, viewed, comments, depth = 0 }: Props & { file: ChangedFile }) {
   const seen = viewed.has(versionsOf(file));
   const many = comments.filter(({ path }) => path === file.path).length;
@@ -56,9 +64,7 @@ function FileRow({ file, range, viewed, comments, depth = 0 }: Props & { file: C
       title={`${capital(file.status)}: ${file.path}`}
       onClick={() => document.getElementById(anchorOf(range, file))?.scrollIntoView()}
     >
-      <span class={`letter ${seen ? "good" : file.status}`} title={seen ? "Viewed" : undefined}>
-        {seen ? "✓" : file.status === "changed" ? "M" : capital(file.status)[0]}
-      </span>
+      <StatusLetter file={file} seen={seen} />
       <span class="grow clip">{lastPart(file.path)}</span>
       {many > 0 && (
         <span class="pill" title={count(many, "comment")}>

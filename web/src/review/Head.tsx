@@ -6,14 +6,15 @@ import {
   MessageSquareDiff,
   RefreshCw,
 } from "lucide-preact";
-import { merge, pullRequest, sync } from "../actions";
+import { pullRequest, sync } from "../actions";
 import { addressOf } from "../api";
 import { count } from "../format";
 import { ended, underWay } from "../longActions";
 import type { BranchReview, LoopSummary, Mergeability } from "../types";
 import { Badge, Button } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
-import { commentsIn, isWritten } from "./marks";
+import { merge } from "./MergeDialog";
+import { unsentIn } from "./marks";
 import { requestChanges } from "./RequestChanges";
 
 /** Under the policy of the server's own answers, the report's pictures would be blocked. */
@@ -53,7 +54,7 @@ export function Head({ loop, review, task }: Props) {
     `/loops/${loop.id}/mergeability`,
     `${loop.revision} ${ended.value}`,
   );
-  const comments = commentsIn(loop.id).filter(isWritten).length;
+  const comments = unsentIn(loop.id).length;
   const busy = loop.status === "running" || !!underWay(loop);
   const [conflicts, syncWith] = [standing?.conflicts ?? [], standing?.sync_with];
   return (
@@ -105,7 +106,7 @@ export function Head({ loop, review, task }: Props) {
           icon={GitMerge}
           look={comments ? undefined : "primary"}
           disabled={busy || conflicts.length > 0}
-          onClick={() => merge(loop, review.whole?.commit)}
+          onClick={() => merge(loop)}
         />
       </div>
       {conflicts.length > 0 && (

@@ -6,7 +6,7 @@ import type { LoopSummary, TaskRef, TaskWork } from "../types";
 import { Button } from "../ui/basics";
 import { Field, FormDialog, type Values } from "../ui/dialogs";
 import { linesOf } from "./CommentBox";
-import { type Comment, commentsIn, dropComments, editing, isWritten } from "./marks";
+import { type Comment, commentsIn, dropComments, editing, unsentIn } from "./marks";
 
 interface ChoiceProps {
   name: string;
@@ -109,7 +109,7 @@ function RequestChanges({ loop, tasks, writers, shown }: Props) {
 /** `shown` is the task that is being reviewed, if one is. */
 export async function requestChanges(loop: LoopSummary, work: TaskWork[], shown?: string) {
   editing.value = "";
-  const comments = commentsIn(loop.id).filter(isWritten);
+  const comments = unsentIn(loop.id);
   const found = await call<(TaskRef | null)[]>("POST", `/loops/${loop.id}/comments/tasks`, {
     comments,
   });

@@ -21,7 +21,7 @@ import { Account, Criteria } from "./Evidence";
 import { FileCard, Totals } from "./FileCard";
 import { FileTree } from "./FileTree";
 import { Head, openReport } from "./Head";
-import { commentsIn, isWritten, versionsOf, viewedIn } from "./marks";
+import { unsentIn, versionsOf, viewedIn } from "./marks";
 
 const width = remembered("review width", 290);
 const split = remembered("review split", false);
@@ -160,7 +160,7 @@ interface ScopeProps {
 function Scope({ loop, ranges, work, scopes }: ScopeProps) {
   const { parts = [], error } = useParts(loop, ranges);
   const [filter, setFilter] = useState("");
-  const [viewed, comments] = [viewedIn(loop), commentsIn(loop).filter(isWritten)];
+  const [viewed, comments] = [viewedIn(loop), unsentIn(loop)];
   const all = parts.flatMap(({ files }) => files);
   const seen = all.filter((file) => viewed.has(versionsOf(file))).length;
   const sideBySide = split.value && matchMedia("(min-width: 761px)").matches;

@@ -59,11 +59,13 @@ export const editing = signal("");
 
 export function addComment(loop: string, place: Omit<Comment, "id" | "text">) {
   const id = crypto.randomUUID();
-  comments(loop).keep([...commentsIn(loop).filter(isWritten), { ...place, id, text: "" }]);
+  comments(loop).keep([...unsentIn(loop), { ...place, id, text: "" }]);
   editing.value = id;
 }
 
 export const isWritten = (comment: Comment) => comment.text.trim() !== "";
+
+export const unsentIn = (loop: string) => commentsIn(loop).filter(isWritten);
 
 export function changeComment(loop: string, id: string, change: Partial<Comment>) {
   comments(loop).keep(commentsIn(loop).map((one) => (one.id === id ? { ...one, ...change } : one)));

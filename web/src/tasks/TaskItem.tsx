@@ -2,7 +2,6 @@ import {
   ArrowDown,
   ArrowUp,
   ArrowUpToLine,
-  Check,
   ChevronRight,
   Circle,
   CircleCheck,
@@ -11,7 +10,6 @@ import {
   CirclePause,
   CircleSlash,
   MessageSquare,
-  Minus,
   Pencil,
   RotateCcw,
   Scissors,
@@ -22,6 +20,7 @@ import {
 } from "lucide-preact";
 import { giveUpSync, steer } from "../actions";
 import { capital, count, dollars, taskName } from "../format";
+import { CriteriaList, shownBy } from "../review/Evidence";
 import type { BoardTask, LoopSummary, Proof, TaskBoard } from "../types";
 import { Badge, Button, Notice, Said } from "../ui/basics";
 import { change, editTask, removeTask, splitTask, undoTask } from "./taskActions";
@@ -49,18 +48,12 @@ interface Props {
 }
 
 function Evidence({ proof }: { proof: Proof }) {
-  const lines = [
-    ...proof.turned_green,
-    ...proof.tests.map(({ test, how }) => `\`${test}\` ${how}`),
-    ...proof.remarks.map((remark) => `The reviewer remarks: ${remark}`),
-    ...(proof.why_untested ? [`Not shown by tests: ${proof.why_untested}`] : []),
-  ];
   return (
     <div>
       <h3 class="label">Proof</h3>
       <p>{LEVELS[proof.level]}</p>
       <ul class="bullets faint">
-        {lines.map((line) => (
+        {shownBy(proof).map((line) => (
           <li key={line}>
             <Said text={line} />
           </li>
@@ -111,21 +104,7 @@ function Details({ loop, board, task }: Props) {
       )}
       <div>
         <h3 class="label">{criteria.length ? "Acceptance criteria" : "No acceptance criteria"}</h3>
-        {criteria.map(({ text, met, backing }) => (
-          <div key={text} class="criterion">
-            {met === null ? (
-              <Minus size={14} class="faint" />
-            ) : met ? (
-              <Check size={14} class="good" />
-            ) : (
-              <X size={14} class="bad" />
-            )}
-            <div class="said">
-              <Said text={text} />
-              {backing && <small>{backing}</small>}
-            </div>
-          </div>
-        ))}
+        <CriteriaList criteria={criteria} />
       </div>
       {commands.length > 0 && (
         <div>

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from ralph.api.app.criteria import BackedCriterion, backed_criteria
+from ralph.api.app.loop_files import Conflict
 from ralph.api.app.overview import WatchedLoop
 from ralph.api.behind import behind
 from ralph.api.history import branch_of, commits_of
@@ -34,7 +36,7 @@ class TaskWork:
     done: bool
     proof: Proof | None
     description: str
-    criteria: tuple[str, ...]
+    criteria: list[BackedCriterion]
     summary: str  # the agent's own account of its last landing, unchecked
     ranges: list[CommitRange]  # several if it was revised, or other work landed in between
     revisions: list[e.RevisionAsked]
@@ -47,6 +49,14 @@ class BranchReview:
     whole: CommitRange | None  # None: there is nothing to merge
     tasks: list[TaskWork]  # the weakest proof first
     others: list[CommitRange]  # commits that no task made
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The parts of a review that settle what a merge brings."""
+
+    into: str
+    whole: CommitRange | None
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,14 @@ def review_of(one: WatchedLoop) -> BranchReview:
     others = [made for commit, made in unmerged.items() if made and commit not in known]
     tasks.sort(key=_weakness, reverse=True)
     return BranchReview(branch.name, into, CommitRange(base, tip), tasks, others)
+
+
+def check_as_shown(one: WatchedLoop, shown: Shown) -> None:
+    now = review_of(one.refresh())
+    if now.into != shown.into:
+        raise Conflict(f"Nothing was merged: {now.into} is checked out now, not {shown.into}.")
+    if now.whole != shown.whole:
+        raise Conflict("Nothing was merged: the work has changed since it was shown. Look again.")
 
 
 def _unmerged_commits(
@@ -147,12 +165,14 @@ def _work(
     state: State, task: Task | None, ends: list[e.IterationEnded], revisions: list[e.RevisionAsked]
 ) -> TaskWork:
     ref = e.TaskRef.to(task) if task else ends[-1].task
+    done = task.status == "done" if task else ref.key in state.done
+    proof = state.proofs.get(ref.key) if done else None
     return TaskWork(
         task=ref,
-        done=task.status == "done" if task else ref.key in state.done,
-        proof=state.proofs.get(ref.key),
+        done=done,
+        proof=proof,
         description=task.description if task else "",
-        criteria=task.criteria if task else (),
+        criteria=backed_criteria(task.criteria if task else (), proof, done),
         summary=ends[-1].summary,
         ranges=_ranges(ends, revisions),
         revisions=revisions,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.api.app.branch_review import CommitRange
+from ralph.api.app.criteria import BackedCriterion, backed_criteria
 from ralph.api.app.loop_files import Conflict, NotFound
 from ralph.api.app.overview import WatchedLoop
 from ralph.api.approval import HeldCandidate, held_candidate
@@ -54,7 +55,7 @@ class IterationDetails:
 @dataclass(frozen=True)
 class HeldWork:
     description: str
-    criteria: tuple[str, ...]
+    criteria: list[BackedCriterion]
     gates: tuple[GateSummary, ...]
     test_edits: tuple[str, ...]
     proof: Proof | None
@@ -120,7 +121,7 @@ def held_work(one: WatchedLoop, task: str, candidate: str | None) -> HeldWork:
     planned = next((planned for planned in plan.tasks if planned.key == ref.key), None)
     return HeldWork(
         description=planned.description if planned else "",
-        criteria=planned.criteria if planned else (),
+        criteria=backed_criteria(planned.criteria if planned else (), ends[0].backing, done=False),
         gates=ends[0].gates,
         test_edits=ends[0].test_edits,
         proof=ends[0].backing,

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from ralph.api.app.app_wording import in_app_words
+from ralph.api.app.criteria import BackedCriterion, backed_criteria
 from ralph.api.app.loop_files import Conflict
 from ralph.api.app.overview import WatchedLoop
 from ralph.api.history import last_flags
@@ -15,13 +16,6 @@ from ralph.core.tasks import Plan, Task, ready_tasks
 from ralph.plans.documents import NoTasks
 from ralph.plans.identity import Matching
 from ralph.plans.source import FileSource
-
-
-@dataclass(frozen=True)
-class BackedCriterion:
-    text: str
-    met: bool | None  # in the reviewer's view; None if no reviewer answered on this one
-    backing: str  # empty until the task is done
 
 
 @dataclass(frozen=True)
@@ -60,7 +54,7 @@ def board_of(one: WatchedLoop) -> TaskBoard:
         for row in rows:
             task = planned.get(row.id) or Task(row.id, row.title)
             proof = state.proofs.get(task.key) if row.status == "done" else None
-            criteria = [_backed(text, row, proof) for text in task.criteria]
+            criteria = backed_criteria(task.criteria, proof, row.status == "done")
             details = task.description, criteria, proof, was.get(task.id), _version(task)
             if row.reason and row.parked_for not in ("question", "blocked"):  # not an agent's words
                 row = replace(row, reason=in_app_words(row.reason))
@@ -85,21 +79,6 @@ def _next_of(one: WatchedLoop, plan: Plan) -> str | None:
     aside = one.state.parked if one.status.status == "running" else one.state.awaiting_person()
     ready = ready_tasks(replace(plan, tasks=tasks), settings.order, set(aside), settings.jobs)
     return ready[0].id if ready else None
-
-
-def _backed(criterion: str, row: TaskRow, proof: Proof | None) -> BackedCriterion:
-    if row.status != "done":
-        return BackedCriterion(criterion, None, "")
-    for answer in proof.criteria if proof else ():
-        if answer.criterion == criterion:
-            return BackedCriterion(criterion, answer.met, f"The reviewer: {answer.how}")
-    whole = {
-        "tested": "The task's tests, which aren't tied to single criteria",
-        "reviewed": "Not among the criteria that the reviewer answered on",
-        "approved": "A person's approval of the task",
-        "claimed": "Only the agent's word",
-    }
-    return BackedCriterion(criterion, None, whole[proof.level] if proof else "Nothing recorded")
 
 
 def _version(task: Task) -> str:
