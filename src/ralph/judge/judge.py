@@ -22,6 +22,7 @@ from ralph.repo.filters import unfiltered_files
 from ralph.system.masking import MASK, files_with_a_mask
 
 MAX_REFUTATIONS = 3  # of one task in one run; the last leaves the decision to a person
+_UNFINISHED = "the reviewer found the task unfinished"
 _NO_VERDICT = Verdict("undecided", "the reviewer gave no readable verdict")
 
 
@@ -242,8 +243,10 @@ def _raised(backing: Proof, level: ProofLevel) -> Proof:
     return backing if backing.level == "tested" else replace(backing, level=level)
 
 
-def _refutation(given: JudgeInput, findings: Sequence[ReviewFinding], shortfall: str) -> Verdict:
-    verdict = _reviewer_rejection("refuted", findings)
+def _refutation(
+    given: JudgeInput, findings: Sequence[ReviewFinding], shortfall: str, what: str = "refuted"
+) -> Verdict:
+    verdict = _reviewer_rejection(what, findings)
     verdict = replace(verdict, feedback=f"{verdict.feedback}\n\n{shortfall}".strip(), refuted=True)
     if given.earlier_refutations + 1 < MAX_REFUTATIONS:
         return verdict
@@ -313,7 +316,7 @@ def judge_claim(given: JudgeInput, tools: JudgeTools) -> Verdict:
             backing=_with_review(Proof("claimed", why_untested="it changed nothing"), answer),
         )
     else:
-        verdict = _reviewer_rejection("the reviewer found the task unfinished", answer.findings)
+        verdict = _reviewer_rejection(_UNFINISHED, answer.findings)
     return verdict
 
 
@@ -326,12 +329,14 @@ def judge_landed_work(given: JudgeInput, tools: JudgeTools) -> Verdict:
     proven = _is_proven(given, backing)
     # Under --review, work that landed with no claim was never held to all of the task's criteria.
     if (settings.review and not given.closed_by_check) or (not proven and tools.ask_reviewer):
-        answer = review.ask_about_claim(given, tools)
-        if answer and not answer.passed:
-            return _reviewer_rejection("the reviewer found the task unfinished", answer.findings)
+        shortfall = tests_show.shortfall() * (not proven)
+        answer = review.ask_about_landed_work(given, tools, shortfall)
         if not answer and _must_have_verdict(given, tools):
             return _NO_VERDICT
-        return Verdict("land", "reviewed", backing=_with_review(backing, answer))
+        if answer and answer.findings:
+            return _refutation(given, answer.findings, shortfall, _UNFINISHED)
+        backing = _with_review(backing, answer) or backing
+        proven = proven or bool(answer and answer.passed)
     if not proven and settings.proof == "required":
         return replace(_want_of_proof(given, tools, tests_show), backing=backing)
     return Verdict("land", "its work has landed", backing=backing)

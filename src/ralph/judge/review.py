@@ -57,11 +57,15 @@ def review_work(
         listed = _bullets(given.untested_criteria)
         scope.append(f"No acceptance test shows these criteria, so they rest on you:\n{listed}\n")
     if finished and unproven and not given.acceptance_tests:
-        why = without_verdict_tags(head(unproven, 3000))
-        scope.append(Template(prompts.text("review-unproven")).substitute(why=why))
+        scope.append(_about_unproven(unproven))
     criteria = criteria_of(given.task) if finished else ()
     answer = _ask(given, tools, "review-work", criteria, scope="\n".join(scope).strip())
     return answer and replace(answer, findings=_confirmed(given, tools, answer.findings))
+
+
+def _about_unproven(why: str) -> str:
+    text = Template(prompts.text("review-unproven"))
+    return text.substitute(why=without_verdict_tags(head(why, 3000)))
 
 
 def ask_about_claim(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:
@@ -75,9 +79,12 @@ def ask_about_claim(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | No
     )
 
 
-def ask_about_landed_work(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:
+def ask_about_landed_work(
+    given: JudgeInput, tools: JudgeTools, unproven: str
+) -> ReviewerAnswer | None:
     """Review a task whose work has landed. A criterion that can't be checked is no finding."""
-    return _ask_about_tip(given, tools, _LANDED)
+    situation = f"{_LANDED}\n\n{_about_unproven(unproven)}".strip() if unproven else _LANDED
+    return _ask_about_tip(given, tools, situation)
 
 
 def ask_about_plan(given: JudgeInput, tools: JudgeTools) -> ReviewerAnswer | None:

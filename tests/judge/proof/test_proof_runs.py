@@ -1,5 +1,7 @@
 """Proof in whole runs: the three settings, several landings, the bounds, and the Python API."""
 
+import pytest
+
 import ralph
 from ralph.judge.proof import biting
 from support.catalogue import gate
@@ -60,6 +62,19 @@ def test_code_test_and_claim_may_come_in_three_iterations(tmp_path):
     project, step = shop(tmp_path, {"cart.py": HONEST["cart.py"]}, HONEST, HONEST)
     run(project, f"{step}; [ $N -lt 3 ] || {DONE}", "--proof", "required", expect=0)
     assert (project.results(), levels(project)) == (["landed", "landed", "confirmed"], ["tested"])
+
+
+@pytest.mark.parametrize(
+    ("proof", "code", "level"), [("auto", 0, "claimed"), ("required", 3, None)]
+)
+def test_a_late_claim_that_the_reviewer_cannot_check_is_not_refused(tmp_path, proof, code, level):
+    project, step = shop(tmp_path, HOLLOW, HOLLOW)
+    answer = "<criterion>1 UNCHECKED: no scales here</criterion>\n<verdict>PASS</verdict>"
+    flags = "--proof", proof, "--reviewer-cmd", f"cat > {project.scratch}/asked; echo '{answer}'"
+    run(project, f"{step}; [ $N = 1 ] || {DONE}", *flags, expect=code)
+    assert (project.calls(), levels(project)) == (2, [level])
+    asked = (project.scratch / "asked").read_text()
+    assert ("has landed" in asked, SURVIVOR in asked) == (True, True)
 
 
 def test_a_program_can_require_proof(tmp_path):
