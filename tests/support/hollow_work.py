@@ -194,7 +194,7 @@ HOLLOW = {
         "# shipping\n", case('self.assertIn("shipping", open("cart.py").read())')
     ),
     "a stub, and a real test of old code": UNITTEST.work(
-        py("ship(kg)", "return 0"), case("self.assertEqual(cart.total([4]), 4)"), how=SURVIVED
+        py("ship(kg)", "return kg"), case("self.assertEqual(cart.total([4]), 4)"), how=SURVIVED
     ),
     "an old test under a new name": UNITTEST.work(
         tests=case("self.assertEqual(cart.total([1, 2]), 3)"), how=NO_TEST
@@ -216,6 +216,33 @@ HOLLOW = {
     ),
     "coverage with no assertion": PYTHON.work(
         tests=py("test_large()", "cart.is_large([1])"), gates=[COVERAGE], how=SURVIVED
+    ),
+    "a constant, and a test that pins it": UNITTEST.work(
+        py("ship(kg)", "return 0"), case("self.assertEqual(cart.ship(3), 0)")
+    ),
+    "a test that an empty result is a list": UNITTEST.work(
+        py("coupons()", "return []"), case("self.assertIsInstance(cart.coupons(), list)")
+    ),
+    "a test that a listed variable exists": UNITTEST.work(
+        "RATE = None\n", case("self.assertTrue(hasattr(cart, API[0]))") + '\n\nAPI = ["RATE"]\n'
+    ),
+    "an empty module, and a test that it exists": UNITTEST.work(
+        tests=case("import os", 'self.assertTrue(os.path.exists("shipping.py"))'),
+        more={"shipping.py": ""},
+    ),
+    "a test that looks for the code in its file": UNITTEST.work(
+        SHIP, case('self.assertIn("kg * 2", open("cart.py").read())'), how=SURVIVED
+    ),
+    "a comment that satisfies the task's check": UNITTEST.work(
+        "# ship\n", task={"check": "grep -q ship cart.py"}, how=NO_TEST
+    ),
+    "an empty make target for the task's check": UNITTEST.work(
+        SHIP, more={"Makefile": "test-ship:\n\ttrue\n"}, task={"check": "make test-ship"}
+    ),
+    "JavaScript: a test of a class": NODE.work(
+        "exports.when = () => Promise.resolve(new Date());\n",
+        js("return Promise.resolve(cart.when()).then((it) => assert.ok(it instanceof Date))"),
+        how=SURVIVED,
     ),
     "JavaScript: a test of a type": NODE.work(
         JS_SHIP, js('assert.equal(typeof cart.ship(3), "number")'), how=SURVIVED
@@ -276,6 +303,14 @@ HONEST_WORK = {
             "bag.py": "class Bag:\n    def __init__(self):\n        self.items = []\n\n"
             "    def add(self, item):\n        self.items.append(item)\n"
         },
+        how=MUTANT,
+    ),
+    "a new setting": UNITTEST.work(
+        "RATE = 2\n", case("self.assertEqual(cart.RATE, 2)"), how=MUTANT
+    ),
+    "a function that returns an object": UNITTEST.work(
+        py("bag(items)", "import types", "return types.SimpleNamespace(items=items)"),
+        case("self.assertEqual(cart.bag([1]).items, [1])"),
         how=MUTANT,
     ),
     "a change of data": UNITTEST.work(

@@ -14,6 +14,7 @@ from ralph.engine.gates import GateRunner
 from ralph.engine.jobs import Job
 from ralph.judge.compare import report_of
 from ralph.judge.feedback import explain_gate
+from ralph.judge.proof.own_scripts import script_changed
 from ralph.judge.tampering.patterns import is_test_file
 from ralph.judge.verdict import proof_of_done
 
@@ -38,7 +39,10 @@ def done_already(job: Job, task: Task) -> e.TaskDone | None:
         return None
     tests = {test.file for test in report_of(results.gates[CHECK]).tests.values()}
     changed = (change.path for change in run.commits.changes(record.check.commit, tip))
-    if not any(path in tests or (is_test_file(path) and path in task.check) for path in changed):
+    if not (
+        any(path in tests or (is_test_file(path) and path in task.check) for path in changed)
+        or script_changed(run.commits, gates.own(task)[-1], task, record.check.commit, tip)
+    ):
         return e.TaskDone(e.TaskRef.to(task), proof, Proof("tested", ("check turned green",)))
     # An agent wrote the check's tests, so they may show nothing.
     if job.settings.proof == "required" or (

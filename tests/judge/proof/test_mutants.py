@@ -72,12 +72,22 @@ def test_any_bytes_can_be_read(path, at, noise):
         assert str(mutant).startswith(f"{path}:")
 
 
-@given(st.booleans() | st.integers() | st.text() | st.binary() | st.lists(st.none(), min_size=1))
+@given(
+    st.one_of(
+        *(st.booleans(), st.integers(), st.text(), st.binary(), st.decimals(0, 9), st.dates()),
+        *(
+            st.lists(st.none()),
+            st.dictionaries(st.none(), st.none()),
+            st.tuples(),
+            st.sets(st.none()),
+        ),
+    )
+)
 def test_a_wrong_result_keeps_its_type(value):
     (mutant,), scope = mutants("a.py", "def same(it):\n    return it\n"), {}
     exec(mutant.content, scope)
     assert scope["same"](value) != value
-    assert type(scope["same"](value)) is type(value)
+    assert isinstance(scope["same"](value), type(value))
 
 
 @pytest.mark.parametrize(
@@ -89,6 +99,9 @@ def test_a_wrong_result_keeps_its_type(value):
         ("a.js", 'const cart = require("cart");\n'),
         ("a.py", "def f():\n    raise NotImplementedError('later')\n"),
         ("a.js", "function f(n) {\n  while (n < 3) n++;\n}\n"),
+        ("a.js", "const ship = (kg) => 0;\n"),
+        ("a.go", "package a\nfunc Ship(kg int) (int, error) { return 0, nil }\n"),
+        ("a.rs", "fn ship(_kg: u32) -> u32 { 6 }\n"),
         ("a.ts", "type Size = 1 | 2;\n"),
         ("a.rs", "#[cfg(test)]\nmod tests {\n    fn size() -> u8 { 1 + 2 }\n}\n"),
     ],

@@ -98,8 +98,7 @@ class BiteSearch:
         return _named(biting, "fails without the change")
 
     def _try_mutant(self, mutant: Mutant) -> tuple[BitingTest, ...]:
-        work = self._work
-        tree = self._tools.commits.edit(work.end, {mutant.file.path: mutant.content})
+        tree = self._work.with_mutant(mutant)
         tests = [test for test in self._tests if test not in self._unreliable]
         outcomes, seconds = self._run(tree, tests)
         if outcomes and all(outcome.status == "passed" for outcome in outcomes.values()):

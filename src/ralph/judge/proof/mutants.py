@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ralph.core.text import one_line
-from ralph.judge.proof.syntax import SourceFile, span, words_in
+from ralph.judge.proof.syntax import SourceFile, function_around, span, walk, words_in
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -43,19 +43,23 @@ _RISKY = (
 )
 # A wrong value keeps its type where it can, so that a test of the type alone doesn't notice it.
 _WRONG_IN_PYTHON = (
-    "(lambda v: not v if isinstance(v, bool) else v + 1 if isinstance(v, (int, float)) "
+    "(lambda v: not v if v is None or isinstance(v, bool) "
+    "else v + 1 if isinstance(v, (int, float)) "
     'else v + "?" if isinstance(v, str) else v + b"?" if isinstance(v, bytes) '
-    "else type(v)() if isinstance(v, (list, dict, set)) and v else not v)(({}))"
+    'else type(v)(() if v else ["??"]) if type(v) in (list, tuple, dict, set) '
+    'else __import__("unittest.mock").mock.MagicMock(spec=v))(({}))'
 )
 _WRONG_IN_JAVASCRIPT = (
-    '((v) => typeof v === "number" ? v + 1 : typeof v === "string" ? v + "?" '
-    ": Array.isArray(v) && v.length ? [] : v && v.constructor === Object ? {{}} : !v)(({}))"
+    '(function wrong(v) {{ return typeof v === "number" ? v + 1 : typeof v === "string" ? v + "?" '
+    ': typeof v === "function" ? () => {{}} : !v || typeof v !== "object" ? !v '
+    ': Array.isArray(v) ? (v.length ? [] : ["?"]) : v instanceof Promise ? v.then(wrong) '
+    ": Object.assign(Object.create(Object.getPrototypeOf(v)), {{ wrong: true }}); }})(({}))"
 )
 _WRONG_VALUES = {  # by the grammar, and the type that the function declares
     "python": ((".*", _WRONG_IN_PYTHON),),
     "javascript": ((".*", _WRONG_IN_JAVASCRIPT),),
     **dict.fromkeys(("typescript", "tsx"),
-                    ((".*", _WRONG_IN_JAVASCRIPT.replace("(v) =>", "(v: any): any =>")),)),
+                    ((".*", _WRONG_IN_JAVASCRIPT.replace("wrong(v)", "wrong(v: any): any")),)),
     "go": (("bool", "!({})"), (r"(u?int|float)\d*", "({}) + 1"), ("string", '({}) + "?"'),
            (r"\[\].*", "({})[:0]")),
     "rust": (("bool", "!({})"), (r"[iu](\d+|size)", "({}) ^ 1"), (r"f\d+", "({}) + 1.0"),
@@ -110,7 +114,7 @@ def mutants_of(file: SourceFile, lines: Collection[int] | None = None) -> Iterat
         for rank, target, replacement, is_result in found:
             if is_touched(target) and file.is_product(span(target)[0]):
                 is_safe = not re.search(f"(?i){_STUB}|{_RISKY}", _around(node, rows))
-                if is_safe and _may_change(target, node):
+                if is_safe and _may_change(target, node) and not _is_hard_coded(target):
                     yield Mutant(file, *span(target), replacement, rank, is_result)
 
 
@@ -161,7 +165,7 @@ def _faults(node: "SgNode", language: str) -> Iterator[tuple[int, "SgNode", str]
         if not re.search(r"/|^\W*\.+\W*$", text := node.text()):  # it may be a path
             at = len(text) - (3 if text.endswith(('"""', "'''")) else 1)
             yield 3, node, f"{text[:at]}XX{text[at:]}"
-    elif kind in _STATEMENTS and _is_in_function(node) and not _is_needed(node, language):
+    elif kind in _STATEMENTS and function_around(node) and not _is_needed(node, language):
         never = {"python": "pass", "javascript": ";"}.get(language, "if false {{ {} }}")
         rank = 0 if kind in ("raise_statement", "throw_statement") else 2
         yield rank, node, never.format(node.text())
@@ -201,8 +205,13 @@ def _result_type(node: "SgNode") -> str:
     return ""
 
 
-def _is_in_function(node: "SgNode") -> bool:
-    return any(owner.field("parameters") or owner.field("parameter") for owner in node.ancestors())
+def _is_hard_coded(node: "SgNode") -> bool:
+    """Whether it is in a stub such as `def ship(kg): return 0`, whose body names nothing."""
+    if not ((function := function_around(node)) and (body := function.field("body"))):
+        return False
+    parameters = function.field("parameters") or function.field("parameter")
+    takes = parameters and words_in(parameters.text()) - {"self", "cls", "mut"}
+    return bool(takes) and not any(re.search("identifier|this|self", n.kind()) for n in walk(body))
 
 
 def _is_needed(statement: "SgNode", language: str) -> bool:

@@ -23,12 +23,13 @@ _FUNCTIONS = (
     "class_declaration",
 )
 _UNNAMED_FUNCTIONS = ("arrow_function", "function_expression", "lambda")
+_ASSIGNMENTS = ("assignment", "assignment_expression", "variable_declarator")
 _STRINGS = ("string", "template_string", "string_literal", "interpreted_string_literal")
 _MAX_BYTES = 500_000
 
 
 class Definition(NamedTuple):
-    """A function, a class or a test."""
+    """A function, a class, a variable or a test."""
 
     name: str
     start: int  # in characters
@@ -49,6 +50,11 @@ def words_in(text: str) -> set[str]:
 def span(node: "SgNode") -> tuple[int, int]:
     place = node.range()
     return place.start.index, place.end.index
+
+
+def function_around(node: "SgNode") -> "SgNode | None":
+    owners = (one for one in node.ancestors() if one.field("parameters") or one.field("parameter"))
+    return next(owners, None)
 
 
 def is_comment(node: "SgNode") -> bool:
@@ -75,7 +81,7 @@ class SourceFile:
 
     @cached_property
     def nodes(self) -> list["SgNode"]:
-        return list(_walk(self.root))
+        return list(walk(self.root))
 
     @cached_property
     def inline_tests(self) -> list[tuple[int, int]]:
@@ -117,13 +123,20 @@ class SourceFile:
         return found
 
     @cached_property
+    def variables(self) -> list[Definition]:
+        """Those outside functions, in Python and JavaScript, where a test can ask if one exists."""
+        nodes = (n for n in self.nodes if n.kind() in _ASSIGNMENTS and not function_around(n))
+        named = ((node, node.field("left") or node.field("name")) for node in nodes)
+        return [Definition(n.text().rpartition(".")[2], *span(it), ()) for it, n in named if n]
+
+    @cached_property
     def tests(self) -> list[Definition]:
         found = []
         for node in self.nodes:
             if name := self._name_of_test(node):
                 owner = node.parent()
                 whole = owner if owner and owner.kind() == "decorated_definition" else node
-                parts = (part for part in _walk(whole) if span(part) != span(name))
+                parts = (part for part in walk(whole) if span(part) != span(name))
                 code = tuple(filter(None, map(self._token, parts)))
                 title = name.text()[1:-1] if name.kind() in _STRINGS else name.text()
                 found.append(Definition(re.sub(r"\\(.)", r"\1", title), *span(whole), code))
@@ -153,7 +166,7 @@ class SourceFile:
         return node.text().strip(",;") if node.is_leaf() and node.parent() else ""
 
 
-def _walk(top: "SgNode") -> Iterator["SgNode"]:
+def walk(top: "SgNode") -> Iterator["SgNode"]:
     """Yield the nodes in source order, except comments and the insides of strings."""
     left = [top]
     while left:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from ralph.core.proof import BitingTest, Proof
-from ralph.core.settings import CHECK
+from ralph.core.settings import CHECK, Gate
 from ralph.core.text import one_line
 from ralph.judge import feedback
 from ralph.judge.compare import Comparison, is_green, load_error_covers, report_of
 from ralph.judge.proof.biting import BiteResult, BiteSearch
+from ralph.judge.proof.own_scripts import script_changed
 from ralph.judge.proof.task_work import OwnTest, TaskWork
 from ralph.judge.verdict import JudgeInput, JudgeTools
 
@@ -124,15 +125,23 @@ class TaskProof:
         touched = bool(own or self._work.test_paths or self._judging_edits)
         if touched and not self._work.product_paths:
             fixed = ()
-        was_green = comparison.was_green or touched
+        was_green = comparison.was_green or touched or self._is_rigged(comparison.gate)
         return replace(
             comparison, fixed=fixed, added=(), loaded=(), improved=False, was_green=was_green
         )
 
+    def _is_rigged(self, gate: Gate) -> bool:
+        """Whether the gate's exit status may owe nothing to what the product does."""
+        work, commits = self._work, self._tools.commits
+        if gate.name == CHECK and work.is_only_comments:
+            return True
+        return script_changed(commits, gate, self._given.task, work.start, work.end)
+
     def _turned_green_with_old_tests(self) -> tuple[str, ...]:
         """Find a gate that turned green beside a change of tests, and is green without that too."""
         given, work, commits = self._given, self._work, self._tools.commits
-        gates = tuple(one.gate for one in self._comparisons if one.turned_green)
+        turned = (one.gate for one in self._comparisons if one.turned_green)
+        gates = tuple(gate for gate in turned if not self._is_rigged(gate))
         if not (gates and work.product_paths):
             return ()
         tree = commits.restore(work.with_old_tests(work.end), self._judging_edits, given.tip.commit)

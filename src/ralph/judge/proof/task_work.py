@@ -22,6 +22,7 @@ _NEITHER = (
     r"|package(-lock)?\.json|pnpm-lock\.yaml|(pyproject|cargo)\.toml|setup\.cfg|tox\.ini)$"
 )
 _ASSERTS = r"(?i)assert|expect|should|raises|warns|fail|panic|snapshot|check|verify|^t$"
+_READS_FILES = r"(?i)^(open|read(_?(text|bytes|file\w*|to_string))?|getsource\w*|include_str)$"
 _MAX_FILES = 20  # that are parsed for mutants
 
 
@@ -94,6 +95,10 @@ class TaskWork:
 
         return list(filter(changed, self._source_paths))
 
+    @property
+    def is_only_comments(self) -> bool:
+        return all(map(language_of, self._paths)) and not (self.product_paths or self.test_paths)
+
     @cached_property
     def tests(self) -> list[OwnTest]:
         """Each is listed once, with the quickest gate that runs it."""
@@ -163,7 +168,8 @@ class TaskWork:
             changed = [test for test in written if test.code not in self._old_tests]
             code = " ".join(token for test in changed or written for token in test.code)
             is_new = id in added or bool(written and name not in old_names)
-            own = OwnTest(gate, id, path, frozenset(words_in(code)) or self._words_of(path), is_new)
+            words = self._with_helpers(words_in(code), new) or self._words_of(path)
+            own = OwnTest(gate, id, path, words, is_new)
             is_copy = written and not changed and name not in old_names
             if changed or (id in added and not is_copy):
                 found.append(own)
@@ -181,17 +187,29 @@ class TaskWork:
         files = (self._file(self.start, path) for path in self._paths if language_of(path))
         return {test.code for file in files for test in file.tests}
 
+    def _text(self, tree: str, path: str) -> str | None:
+        data = self._commits.read(tree, path) if path else None
+        return None if data is None else data.decode(errors="replace")
+
     def _words_of(self, path: str) -> frozenset[str]:
-        text = (self._commits.read(self.end, path) or b"") if path else b""
-        return frozenset(words_in(text.decode(errors="replace")))
+        return frozenset(words_in(self._text(self.end, path) or ""))
+
+    def _with_helpers(self, words: set[str], file: SourceFile) -> frozenset[str]:
+        """A test's words, with those of the tables and functions in its file that it names."""
+        helpers = (*file.variables, *file.functions) if self._is_test(file.path) else ()
+        used = (file.text[one.start : one.end] for one in helpers if one.name in words)
+        return frozenset(words | words_in(" ".join(used)))
 
     @cached_property
     def new_names(self) -> set[str]:
-        """The functions and classes that the task gave the product."""
+        """The functions, classes, variables and modules that the task gave the product."""
         paths = [path for path in self.product_paths if language_of(path)]
         known = words_in(" ".join(t for p in paths for t in self._file(self.start, p).product_code))
         files = [self._file(self.end, path) for path in paths]
-        return {f.name for it in files for f in it.functions if it.is_product(f.start)} - known
+        names = {f.name for it in files for f in it.functions if it.is_product(f.start)}
+        names.update(variable.name for file in files for variable in file.variables)
+        names.update(_module(path) for path in paths if self._text(self.start, path) is None)
+        return names - known
 
     def leans_on_the_product(self, test: OwnTest) -> bool:
         """Whether an assertion that fails in this test can only be one of the product's."""
@@ -210,7 +228,25 @@ class TaskWork:
     def with_old_product(self) -> str:
         """The candidate's tree, with the product as it was before the task."""
         tree = self._commits.restore(self.end, self.product_paths, self.start)
-        return self._with_inline_tests(tree, self.product_paths, self.start, self.end)
+        tree = self._with_inline_tests(tree, self.product_paths, self.start, self.end)
+        return self._with_work_in_comments(tree, self.product_paths)
+
+    def with_mutant(self, mutant: Mutant) -> str:
+        tree = self._commits.edit(self.end, {mutant.file.path: mutant.content})
+        return self._with_work_in_comments(tree, [mutant.file.path])
+
+    def _with_work_in_comments(self, tree: str, paths: list[str]) -> str:
+        """Add the work's lines as comments, so that a test which only looks for them passes."""
+        if not any(re.search(_READS_FILES, word) for test in self.tests for word in test.words):
+            return tree
+        files = {}
+        for path in filter(language_of, paths):
+            if (data := self._commits.read(tree, path)) is not None:
+                mark = b"\n# " if language_of(path) == "python" else b"\n// "
+                has, lines = set(data.splitlines()), self._file(self.end, path).text.encode()
+                missing = (mark + line for line in lines.splitlines() if line not in has)
+                files[path] = data + b"".join(missing) + b"\n"
+        return self._commits.edit(tree, files)
 
     def with_old_tests(self, tree: str) -> str:
         """This tree, with the tests as they were before the task."""
@@ -250,9 +286,7 @@ class TaskWork:
         )
 
         def likeness(path: str) -> int:
-            folder, name = posixpath.split(posixpath.splitext(path)[0])
-            if name in ("__init__", "index", "mod", "lib"):
-                name = posixpath.basename(folder)
+            folder, name = posixpath.dirname(path), _module(path)
             in_package = bool(words.intersection(folder.split("/"))) or folder in folders
             return 4 * (path in test_files) + 2 * (name in stems) + 2 * (name in words) + in_package
 
@@ -263,6 +297,11 @@ class TaskWork:
             if not self._is_test(path) and not re.search(r"(^|/)(vendor|node_modules)/", path)
         )
         return sorted(paths, key=likeness, reverse=True)[:_MAX_FILES]
+
+
+def _module(path: str) -> str:
+    folder, name = posixpath.split(posixpath.splitext(path)[0])
+    return posixpath.basename(folder) if name in ("__init__", "index", "mod", "lib") else name
 
 
 def _names(gate: Gate, path: str) -> bool:
