@@ -46,6 +46,10 @@ def metric(root, gate):
         (package({"test": "jest --watchAll"}, "jest"), ["npx --no-install jest"]),
         (package({"test": "jest --watchAll=false"}), ["npm test"]),
         (package({"lint": "npm run fix", "fix": "eslint --fix ."}), []),
+        (package({"lint": 'pnpm run "/^lint:./"', "lint:js": "eslint --fix ."}), []),
+        (package({"lint": "run-p 'lint:*'", "lint:js": "eslint --fix ."}), []),
+        (package({"lint": "run-s js css", "css": "stylelint --fix ."}), []),
+        (package({"lint": "run-p lint:*", "lint:js": "eslint", "x": "y --fix"}), ["npm run lint"]),
         (
             package({"format": "prettier -w ."}, "prettier"),
             ["npx --no-install prettier --check ."],
@@ -67,11 +71,20 @@ def metric(root, gate):
         ),
         ({"Makefile": "test := 1\n"}, []),
         ({"manage.py": "import django"}, ["python manage.py test"]),
+        ({"runtests.py": "", "app/tests/cache.py": ""}, ["python runtests.py"]),
     ],
 )
 def test_only_commands_that_end_and_judge_become_gates(tmp_path, files, commands):
     write(tmp_path, files)
     assert [gate.command for gate in detect_gates(tmp_path)] == commands
+
+
+@pytest.mark.parametrize(("held", "gates"), [("pip", ["tests", "types"]), ("pytest", ["tests"])])
+def test_a_checker_that_a_filled_environment_lacks_is_no_gate(tmp_path, monkeypatch, held, gates):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    write(tmp_path, {"requirements.txt": "pytest\n", "requirements-mypy.txt": "mypy\n"})
+    write(tmp_path / ".venv", {"bin/python": "", f"lib/py/site-packages/{held}-1.dist-info/A": ""})
+    assert [gate.name for gate in detect_gates(tmp_path)] == gates
 
 
 @pytest.mark.parametrize("scripts", [{}, {"lint": "biome lint"}])

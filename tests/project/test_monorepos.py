@@ -61,6 +61,14 @@ CASES = {
         },
         ["None: npm test"],
     ),
+    "a workspace whose lint has a member rewrite its code": (
+        {
+            "package.json": package(scripts={"lint": "npm run lint -ws"}, workspaces=["*"]),
+            "api/package.json": package(scripts={"lint": "eslint --fix ."}),
+            "ui/package.json": package(scripts={"lint": "eslint ."}),
+        },
+        ["ui: npm run lint"],
+    ),
     "a script at the top that goes into the folder": (
         {"package.json": package(scripts={"test": "cd ui && npm t"}), **under("ui", SCRIPTS)},
         ["None: npm test", "ui: npm run lint"],

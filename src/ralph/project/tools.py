@@ -27,6 +27,12 @@ _UNFIT = re.compile(
     r"|\bvitest (watch|dev)\b|\bnodemon\b|\bcypress open\b|no test specified"
 )
 _CALLS = re.compile(r"\b(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)")
+_CALLS_SEVERAL = re.compile(r"\b(?:run-[sp]|npm-run-all)\b([^&|;]*)")
+_CALLS_BY_START = re.compile(r"(?<![\w:-])([\w-]+:[\w:-]*)(?:\*|\.[*+/])")  # lint:* or /lint:./
+_CALLS_MEMBERS = re.compile(
+    r"\b(turbo|lerna|nx|workspaces?)\b| (-r|-F|-ws?|--recursive|--filter)\b"
+)
+_REWRITES = re.compile(r"--(write|fix|apply(-unsafe)?)(?![\w-]|=false)")
 _EXEC = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}
 
 
@@ -53,6 +59,7 @@ class PythonTools:
             if not name.endswith(".lock") and name.count("/") <= name.startswith("requirements/")
         )
         self._manager = python_manager(root)
+        self._own = next((at / own for at in self._around if (own := own_folder(at))), None)
 
     def names(self, tool: str) -> bool:
         """Whether a manifest asks for the tool or has settings for it."""
@@ -63,14 +70,18 @@ class PythonTools:
         return bool(re.search(rf"(?im)(^\s*|[\"']){tool}(?![\w.-])", self._manifests))
 
     def installed(self, program: str) -> bool:
-        owned = (folder / own for folder in self._around if (own := own_folder(folder)))
-        prefix = next(owned, None) or activated()
+        prefix = self._own or activated()
         return bool(shutil.which(str(prefix / "bin" / program) if prefix else program))
 
     def uses(self, tool: str, *settings: str) -> bool:
         configured = self.names(tool) or any((self.root / name).is_file() for name in settings)
-        available = self.requires(tool) or self.installed(tool) or shutil.which(tool)
-        return bool(configured and available)
+        to_come = self.requires(tool) and not self._is_set_up()
+        return bool(configured and (to_come or self.installed(tool) or shutil.which(tool)))
+
+    def _is_set_up(self) -> bool:
+        """Whether the project's environment is filled. Workspaces then get only what it has."""
+        held = self._own.glob("lib/*/site-packages/*.dist-info") if self._own else ()
+        return any(not re.match("(pip|setuptools|wheel)-", path.name) for path in held)
 
     def launch(self, command: str) -> str:
         return f"{self._manager} run {command}" if self._manager else command
@@ -89,6 +100,8 @@ class PythonTools:
         """The arguments to `python` that run the tests."""
         if self.requires("pytest(-[\\w-]+)?") or self.uses("pytest", "pytest.ini", "conftest.py"):
             return "-m pytest"
+        if "runtests.py" in self.sources:
+            return "runtests.py"
         if "django" in text_of(self.root, "manage.py").lower():
             return "manage.py test"
         if not self.tests:
@@ -135,7 +148,11 @@ class NodeTools:
         """The script, with those that run before it, after it and from it."""
         names = [name] if name in self._scripts else []
         for each in names:
-            near = {f"pre{each}", f"post{each}", *_CALLS.findall(self._scripts[each])}
+            text = self._scripts[each]
+            near = {f"pre{each}", f"post{each}", *_CALLS.findall(text)}
+            near.update(" ".join(_CALLS_SEVERAL.findall(text)).split())
+            starts = tuple(_CALLS_BY_START.findall(text))
+            near.update(other for other in self._scripts if other.startswith(starts))
             names += sorted(near & self._scripts.keys() - set(names))
         return " ; ".join(self._scripts[each] for each in names)
 
@@ -143,9 +160,19 @@ class NodeTools:
         """The command for the first of these scripts that is fit to be a gate."""
         for name in names:
             body = self.body(name)
-            if re.search(running, body) and not _UNFIT.search(body):
+            if re.search(running, body) and not (
+                _UNFIT.search(body) or self._has_members_rewrite(body)
+            ):
                 return "npm test" if (self.manager, name) == ("npm", "test") else self._run(name)
         return None
+
+    def _has_members_rewrite(self, body: str) -> bool:
+        """Whether a workspace's script calls one of its packages' that rewrites the code."""
+        if not (_CALLS_MEMBERS.search(body) and has_members(self.root)):
+            return False
+        packages = (at for at, x in survey(self.root).items() if at and "package.json" in x.files)
+        members = [NodeTools(self.root / folder) for folder in packages]
+        return any(_REWRITES.search(each.body(word)) for each in members for word in body.split())
 
     def _run(self, name: str) -> str:
         return f"{self.manager} run {name}"
