@@ -17,9 +17,10 @@ from ralph.config import read_settings
 from ralph.core.results import GateResult
 from ralph.engine.inputs import read_inputs
 from ralph.errors import BadInput
+from ralph.project.included_files import files_matching
 from ralph.store.loops import Loop
 from support.loops import plan
-from support.parts import git, need, repository, write
+from support.parts import commit, git, need, repository, write
 
 COMMITTED = {
     "tasks.json": plan("Add a SHOP_MODE variable to the shopctl command"),
@@ -153,6 +154,21 @@ def test_hooks_that_are_not_installed_open_no_host(tmp_path, monkeypatch):
     assert faults(root, "lint", output, ["git.test:443"]) == ["pre-commit's hooks aren't installed"]
 
 
+def test_an_encrypted_file_is_blamed_if_it_is_named_or_the_only_one(tmp_path):
+    need("git-crypt")
+    root = repository(tmp_path / "repo", COMMITTED)
+    git(root, "crypt", "init")
+    commit(root, {".gitattributes": "vault/** filter=git-crypt\n", "vault/keys.json": "{}\n"})
+    named, nameless = "python -m json.tool vault/keys.json", "json.JSONDecodeError: Expecting value"
+    assert faults(root, "tests", nameless) == ["copy vault/keys.json"]
+    assert not faults(root, "tests", nameless, copy=["vault/keys.json"])
+    assert not faults(root, named, "AssertionError")
+    commit(root, {"vault/users.json": "[]\n"})
+    assert not faults(root, "tests", nameless)
+    assert faults(root, named, nameless) == ["copy vault/keys.json"]
+    assert files_matching(root, ["vault/keys.json", "vault/*", "tasks.json"]) == ["vault/keys.json"]
+
+
 def test_another_port_is_evidence_only_while_a_server_of_the_users_has_it(root):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
@@ -161,6 +177,23 @@ def test_another_port_is_evidence_only_while_a_server_of_the_users_has_it(root):
         assert not faults(root, "node app.js & tests", line)
         assert not faults(root, "tests", line, sandbox="none")
     assert not faults(root, "tests", line)
+
+
+def test_a_port_of_an_image_in_compose_is_evidence_and_one_of_the_projects_own_is_not(tmp_path):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
+        db, web = one.getsockname()[1], two.getsockname()[1]
+    compose = f'''services:
+      db: {{image: mysql, ports: ["{db}:3306"]}}
+      web: {{image: shop, build: ., ports: ["{web}:80"]}}'''
+    root = repository(tmp_path / "repo", COMMITTED | {"compose.yml": compose})
+    refused = "Error: connect ECONNREFUSED 127.0.0.1:{}".format
+    assert faults(root, "tests", refused(db)) == [
+        f"The project runs mysql on port {db}, and nothing is there"
+    ]
+    assert not faults(root, "tests", refused(web))
 
 
 def test_a_refused_host_is_evidence_only_with_a_line_about_it(root):

@@ -63,15 +63,29 @@ def detect_services(top: Path) -> list[Service]:
     return [_on_port(service, published.get(service.preset or "")) for service in services]
 
 
+def container_ports(top: Path) -> dict[int, str | None]:
+    """The ports that compose files and CI publish, each with its image unless that is built here."""
+    return {
+        port: None if "build" in container else str(container.get("image", "")) or None
+        for container in _containers(top)
+        for port, _ in _ports_of(container)
+    }
+
+
 def _published(container: Mapping[str, Any], preset: str) -> int | None:
     """The host's port for the container's server, unless it is the usual one."""
+    usual = int(_PORTS[preset])
+    return next((outer for outer, inner in _ports_of(container) if inner == usual != outer), None)
+
+
+def _ports_of(container: Mapping[str, Any]) -> Iterator[tuple[int, int]]:
+    """Each port of the host that the container publishes, with its own."""
     ports = container.get("ports")
     tables = map(as_table, ports if isinstance(ports, list) else ())
     for text in (*as_strings(ports), *(f"{x.get('published')}:{x.get('target')}" for x in tables)):
-        found = re.search(rf"(?:^|:)(\d+):{_PORTS[preset]}(/tcp)?$", _expanded(text, {}))
-        if found and found[1] != _PORTS[preset] and _is_sound("PORT", found[1]):
-            return int(found[1])
-    return None
+        found = re.search(r"(?:^|:)(\d{1,5}):(\d{1,5})(/tcp)?$", _expanded(text, {}))
+        if found and _is_sound("PORT", found[1]):
+            yield int(found[1]), int(found[2])
 
 
 def _on_port(service: Service, published: int | None) -> Service:

@@ -32,6 +32,7 @@ from ralph.project.included_files import (
 from ralph.project.manifests import survey
 from ralph.project.new_project import has_no_code
 from ralph.project.package_managers import project_name
+from ralph.project.service_detection import container_ports
 from ralph.project.tools import NodeTools
 from ralph.repo.object_reader import MAX_READ_BYTES
 from ralph.sandbox.tool_settings import inherited, without_logins
@@ -309,6 +310,17 @@ class FaultFinder:
                 yield from self._service(line, port if port in _PRESETS else 5432)
             elif self._confined and not own_server and _is_taken(port):
                 yield from self._forward(line, port)
+            elif named and not own_server:
+                yield from self._container(line, port)
+
+    def _container(self, line: str, port: int) -> Iterator[Fault]:
+        served = any(service.port == port for service in self._settings.services)
+        if not served and not _is_taken(port) and (image := container_ports(self._root).get(port)):
+            yield Fault(
+                line,
+                f"The project runs {one_line(image)} on port {port}, and nothing is there. Start "
+                "it and run `ralph doctor --fix`, or give its command under [[services]].",
+            )
 
     def _service(self, line: str, port: int) -> Iterator[Fault]:
         preset = _PRESETS[port]
