@@ -5,6 +5,7 @@ import pytest
 
 from ralph.errors import BadInput
 from ralph.project import is_cache
+from ralph.project.manifests import dependencies_digest
 from ralph.project.placed_files import tree_stamp
 from support.parts import need, write
 
@@ -114,6 +115,15 @@ def test_copies_are_untracked_files_and_pass_through_no_link(place, tmp_path):
     assert place.run("cat conf/.env; test ! -e .env.test") == "one"
     with pytest.raises(BadInput, match="outside the repository"):
         place.provide_dependencies(copied=["../outside/*"])
+
+
+def test_a_new_version_number_needs_no_install_and_a_new_dependency_does(tmp_path):
+    def digest_of(text):
+        write(tmp_path, {"pyproject.toml": f"[tool.poetry]\n{text}"})
+        return dependencies_digest(tmp_path, ["pyproject.toml"])
+
+    assert digest_of('version = "1"') == digest_of('version = "2"')
+    assert digest_of("") != digest_of('group.dev.dependencies.ruff = "*"')
 
 
 def test_caches_are_kept_and_reports_are_not():

@@ -33,7 +33,9 @@ _NODE_KEYS = re.compile(
 )
 _PYTHON_KEYS = (
     *("project.dependencies", "project.optional-dependencies", "project.scripts"),
-    *("project.entry-points", "dependency-groups", "tool.uv", "tool.poetry", "tool.pdm"),
+    *("project.entry-points", "dependency-groups", "tool.uv", "tool.pdm"),
+    *("tool.poetry.dependencies", "tool.poetry.dev-dependencies", "tool.poetry.group"),
+    *("tool.poetry.extras", "tool.poetry.scripts", "tool.poetry.plugins", "tool.poetry.packages"),
 )
 # Reports and finished builds (coverage, dist) are absent: a stale one could pass a gate.
 _CACHE_FOLDERS = frozenset(
