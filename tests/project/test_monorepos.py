@@ -69,6 +69,16 @@ CASES = {
         },
         ["ui: npm run lint"],
     ),
+    "browser tests whose back end only compose starts": (
+        {
+            "package.json": package(scripts={"test": "npm test -ws"}, workspaces=["*"]),
+            "compose.yml": "services: {api: {build: ., ports: ['8000:80']}}",
+            "ui/.env": "API=http://localhost:8000\nMAIL=http://localhost:1080\n",
+            "ui/package.json": package(scripts={"test": "playwright test"}),
+            "site/package.json": package(scripts={"test": "playwright test"}),
+        },
+        ["site: npm test"],
+    ),
     "a script at the top that goes into the folder": (
         {"package.json": package(scripts={"test": "cd ui && npm t"}), **under("ui", SCRIPTS)},
         ["None: npm test", "ui: npm run lint"],

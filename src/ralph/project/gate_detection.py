@@ -9,6 +9,7 @@ from pathlib import Path
 from ralph.core.gate_list import MAKEFILES
 from ralph.core.settings import Gate
 from ralph.project.manifests import PYTHON, data_of, manifests_in, survey, text_of, value_at
+from ralph.project.service_detection import container_ports
 from ralph.project.subprojects import folders_above, has_target, project_folders, workspace_root
 from ralph.project.tools import NodeTools, PythonTools
 
@@ -64,7 +65,26 @@ def _checks(top: Path, folder: str, apart: Sequence[str]) -> _Checks:
         "go": _go(here),
         "rust": _rust(here),
     }
-    return {(name, kind): run for name, each in languages.items() for kind, run in each if run}
+    return {
+        (name, kind): run
+        for name, each in languages.items()
+        for kind, run in each
+        if run and not (name == "node" and _needs_containers(top, NodeTools(here, top), kind))
+    }
+
+
+def _needs_containers(top: Path, tools: NodeTools, kind: str) -> bool:
+    """Whether these are browser tests of a page whose back end only a compose file starts."""
+    scripts = {"tests": tools.reach("test"), "e2e": [(tools, "playwright test")]}.get(kind, ())
+    for folder in (package.root for package, body in scripts if "playwright test" in body):
+        config = "".join(text_of(folder, path.name) for path in folder.glob("playwright.config.*"))
+        used = re.findall(
+            r"(?m)^[^#\n]*//(?:localhost|127\.0\.0\.1):(\d+)", text_of(folder, ".env")
+        )
+        built = (str(port) for port, image in container_ports(top).items() if not image)
+        if any(port in used and port not in config for port in built):
+            return True
+    return False
 
 
 def _has_own_pytest(top: Path, folder: str) -> bool:

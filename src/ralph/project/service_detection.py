@@ -64,7 +64,7 @@ def detect_services(top: Path) -> list[Service]:
 
 
 def container_ports(top: Path) -> dict[int, str | None]:
-    """The ports that compose files and CI publish, each with its image unless that is built here."""
+    """The ports that compose files and CI publish, each with its image, unless it is built."""
     return {
         port: None if "build" in container else str(container.get("image", "")) or None
         for container in _containers(top)

@@ -160,19 +160,18 @@ class NodeTools:
         """The command for the first of these scripts that is fit to be a gate."""
         for name in names:
             body = self.body(name)
-            if re.search(running, body) and not (
-                _UNFIT.search(body) or self._has_members_rewrite(body)
-            ):
+            rewrites = any(_REWRITES.search(text) for _, text in self.reach(name))
+            if re.search(running, body) and not (rewrites or _UNFIT.search(body)):
                 return "npm test" if (self.manager, name) == ("npm", "test") else self._run(name)
         return None
 
-    def _has_members_rewrite(self, body: str) -> bool:
-        """Whether a workspace's script calls one of its packages' that rewrites the code."""
-        if not (_CALLS_MEMBERS.search(body) and has_members(self.root)):
-            return False
+    def reach(self, name: str) -> list[tuple["NodeTools", str]]:
+        """This package and those of its workspace that the script calls, with what each runs."""
+        if not (_CALLS_MEMBERS.search(body := self.body(name)) and has_members(self.root)):
+            return [(self, body)]
         packages = (at for at, x in survey(self.root).items() if at and "package.json" in x.files)
-        members = [NodeTools(self.root / folder) for folder in packages]
-        return any(_REWRITES.search(each.body(word)) for each in members for word in body.split())
+        members = (NodeTools(self.root / folder) for folder in packages)
+        return [(self, body), *((x, " ; ".join(map(x.body, body.split()))) for x in members)]
 
     def _run(self, name: str) -> str:
         return f"{self.manager} run {name}"
