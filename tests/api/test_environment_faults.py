@@ -196,6 +196,20 @@ def test_a_port_of_an_image_in_compose_is_evidence_and_one_of_the_projects_own_i
     assert not faults(root, "tests", refused(web))
 
 
+@pytest.mark.parametrize(
+    ("flags", "blamed"),
+    [({}, True), ({"setup": "npm ci"}, False), ({"goal": "Repair the lock file"}, False)],
+)
+def test_a_detected_install_that_fails_is_a_fault_unless_it_is_the_job(root, flags, blamed):
+    flags = {"goal": "Add a cart", "gates": [{"name": "g", "run": "npm test"}], **flags}
+    inputs = read_inputs(Loop(root, "default"), flags)
+    result = GateResult(
+        None, "npm warn old\nnpm error EUSAGE\nThe set-up command `npm ci` exited 1."
+    )
+    found = FaultFinder(inputs, ()).faults(inputs.settings.gates[0], result)
+    assert [fault.line for fault in found] == ["npm error EUSAGE"] * blamed
+
+
 def test_a_refused_host_is_evidence_only_with_a_line_about_it(root):
     refused = ["api.shop.test:443"]
     line = "OSError: Tunnel connection failed: 403 Forbidden"

@@ -95,6 +95,7 @@ _UNREADABLE = re.compile(
     r"|(unacceptable|control) character|invalid utf-?8|cannot execute binary|unexpected NUL"
 )
 _FILE_TEST = re.compile(r"(?:\btest|\[) +-[defrsx] +(\S+)")
+_INSTALL_WORDS = ("install", "installation", "dependency", "dependencies", "lock", "lockfile")
 _BUILT = re.compile(r"(.*/)?(dist|build|lib|out)")
 
 
@@ -135,11 +136,23 @@ class FaultFinder:
             self._encrypted(gate, lines),
         ):
             found.setdefault(fault.fix or fault.cause, fault)
+        faults = list(found.values()) or list(self._install(result, lines))
         (secrets := Secrets()).learn(os.environ)
         return [
             Fault(one_line(without_logins(secrets.mask_text(x.line)), 240), x.cause, x.fix)
-            for x in list(found.values())[:_MOST_FAULTS]
+            for x in faults[:_MOST_FAULTS]
         ]
+
+    def _install(self, result: GateResult, lines: list[str]) -> Iterator[Fault]:
+        """Only a detected command counts: the job may be to write the script of a `setup`."""
+        failed = result.exit_code is None and lines and lines[-1].startswith("The set-up command")
+        if failed and self._settings.setup is None and not any(map(self._is_work, _INSTALL_WORDS)):
+            line = next((line for line in lines if re.search(r"(?i)\berr(or|_|!)", line)), lines[0])
+            yield Fault(
+                line,
+                f"{lines[-1]} Install the dependencies in your checkout, and workspaces borrow "
+                "them. If a task is to repair the install, say `install` in its title.",
+            )
 
     def _hooks(self, gate: Gate, lines: list[str]) -> Iterator[Fault]:
         project = self._root / (gate.folder or "")
