@@ -177,7 +177,21 @@ def second_day(project):
     ralph("steer", "--task", "T1", "One word", expect=0)
 
 
-STORIES = {story.__name__: story for story in (first_night, left_waiting, second_day)}
+def reviewed_plan(project):
+    """The reviewer makes remarks, and checks the plan's closing criteria."""
+    settings = LOOP.replace("version = 1", 'version = 1\ntasks = "PLAN.md"')
+    text = "# Plan\n\n- [ ] Greet\n\n## Definition of Done\n\n- It is polite\n"
+    (project.root / ".ralph/default/tasks.json").unlink()
+    write(project.root / ".ralph/default", {"loop.toml": settings, "PLAN.md": text})
+    said = "<criterion>1 MET: read it</criterion><remark>It is terse.</remark>"
+    project.program("scripted", f"echo Hello >> shared.txt; {DONE}")
+    project.program("reader", f"echo '{said}'; echo '<verdict>pass</verdict>'")
+    project.ralph("run", expect=0)
+
+
+STORIES = {
+    story.__name__: story for story in (first_night, left_waiting, second_day, reviewed_plan)
+}
 
 
 def keep(project, target):

@@ -132,6 +132,17 @@ def test_a_stored_merge_revision_and_hint_are_taken_up(tmp_path):
     assert project.landed("brief.txt") == "Hi"
 
 
+def test_a_stored_review_is_reported_and_not_paid_for_again(tmp_path):
+    project, _ = restored(tmp_path, FIXTURES / "1-reviewed-plan")
+    project.program("reader", "exit 1")
+    project.ralph("run", "--sandbox", "none", expect=0)
+
+    assert project.calls("reader") == 0
+    report = project.ralph("report", expect=0).stdout
+    assert "It is terse." in report
+    assert "It is polite" in report
+
+
 def test_a_stored_ledger_says_what_is_out_on_the_cluster():
     ledger = ActivityLedger(FIXTURES / "1-all-events" / "cluster")
     (session,) = ledger.sessions()
