@@ -86,7 +86,7 @@ def test_a_secret_in_a_tests_name_or_failure_or_an_artifact_is_masked(project):
     stored = project.ralph(*RUN[:3], "--agent-cmd", "true", "-n", 1, expect=1).stdout
     files = [path for path in (project.root / ".ralph").rglob("*") if path.is_file()]
     stored += "".join(path.read_text(errors="replace") for path in files)
-    assert [path.read_text() for path in files if path.name == "kept.log"] == [MASK]
+    assert {path.read_text() for path in files if path.name == "kept.log"} == {MASK}
     assert f"test_a.py::test_authentication[{MASK}]" in stored
     assert KEY not in stored
 
@@ -177,5 +177,5 @@ def test_a_stored_login_that_is_refused_is_tried_once_more(project, refusals, co
     write(project.home, {".claude/.credentials.json": json.dumps(login)})
     refused = shlex.quote(json.dumps(FINISHED | {"is_error": True, "api_error_status": 401}))
     project.program("claude", f"[ $N -le {refusals} ] && echo {refused} && exit; >work; {FINISH}")
-    project.ralph(*RUN, "--sandbox", "none", expect=code)
+    project.ralph(*RUN, "--sandbox", "none", "--proof", "off", expect=code)
     assert project.calls("claude") == 2

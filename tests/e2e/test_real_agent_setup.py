@@ -39,7 +39,7 @@ def hooks(command, event="PreToolUse"):
 
 def run(project, scripts, *flags, env=None, expect=0, around=()):
     (agent,) = scripts
-    command = ["ralph", "run", "--tasks", "tasks.json", "--verify", "true", "--agent", agent]
+    command = ["ralph", "run", "--tasks=tasks.json", "--verify=true", "--proof=off", "-a", agent]
     ran = offline.run(
         [*around, *command, *flags],
         scripts,

@@ -69,7 +69,7 @@ def test_the_morning_after_a_rejection_a_landing_and_a_question(tmp_path):
         "Waiting. T2 asks: Cards",
         "at least $1.75",
         "ralph answer --task T2",
-        "claimed, and its work landed",
+        "tested: what was red turned green",
         tip[:7],
         "turned green: test_shop.py::test_total",
         "1 attempt, cost unknown",

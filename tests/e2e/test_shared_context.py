@@ -107,7 +107,7 @@ def test_claude_repairs_in_the_same_conversation_and_takes_the_next_task_in_a_ne
     edits = ("echo FIRST-TRY > greeting", "echo hello > greeting", "touch wave")
     flags = ["--tasks", "tasks.json", "--verify", "grep -q hello greeting", "--context", "shared"]
     turns = [turn for edit in edits for turn in ({"shell": edit}, claim)]
-    argv = ["ralph", "run", *flags]
+    argv = ["ralph", "run", *flags, "--proof", "off"]
     ran = offline.run(argv, {"claude": turns}, home=project.home, cwd=project.root)
 
     assert ran.process.returncode == 0, ran.process.stdout + ran.process.stderr

@@ -107,7 +107,7 @@ def test_the_first_agent_returns_when_its_limit_resets_and_arguments_are_for_it_
     settings = '[agents.spare]\nrun = "spare"'
     project = with_claude(tmp_path, limited(1), FINISH, tasks=("One", "Two"), settings=settings)
     project.program("spare", f'echo "$@" > $T/spare.args; sleep 2\n{WORK}{DONE}')
-    project.ralph(*RUN, "--fallback", "spare", "--", "--max-turns", "4 0", expect=0)
+    project.ralph(*RUN, "--proof=off", "--fallback", "spare", "--", "--max-turns", "4 0", expect=0)
 
     calls = [(call["agent"], call["task"]["id"]) for call in project.events("agent_started")]
     assert calls == [("claude", "T1"), ("spare", "T1"), ("claude", "T2")]

@@ -22,7 +22,7 @@ def run(project, answers, *flags, before="", work=WORK, expect):
     for number, text in enumerate(answers, 1):
         (project.scratch / f"answer.{number}").write_text(text)
     project.program("reader", f'{before}\ncat "$T/answer.$N"')
-    flags = ("--tasks", "tasks.json", "--until-dry", "--reviewer-cmd", "reader", *flags)
+    flags = ("--tasks=tasks.json", "--until-dry", "--proof=off", "--reviewer-cmd=reader", *flags)
     return project.run(work, *flags, expect=expect).stdout
 
 

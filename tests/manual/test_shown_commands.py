@@ -21,6 +21,7 @@ ELSEWHERE = {
     "RALPH_USAGE_FILE": "an agent's line, as in tests/e2e/test_jobs.py",
     "Bearer $TOKEN": "tests/app calls that route",
     "claude plugin": "tests/e2e/test_claude_code.py",
+    "--from-pr": "needs the live service; tests/api/revising/test_two_days.py has a stand-in",
     "github:": "needs the live service; tests/trackers/test_runs.py has stand-ins",
     "ssh -fN": "needs a second machine",
     "xcode-select": "needs a Mac",
