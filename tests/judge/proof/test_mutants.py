@@ -110,6 +110,18 @@ def test_addresses_removals_stubs_counters_types_and_tests_are_left_alone(path, 
     assert not mutants(path, text)
 
 
+@pytest.mark.parametrize(
+    ("path", "text", "negated"),
+    [
+        ("a.py", "size = big if heavy else small\n", ["not (heavy)"]),
+        ("a.go", "package a\nfunc F() {\n\tswitch {\n\tcase heavy:\n\t}\n}\n", ["!(heavy)"]),
+        ("a.go", "package a\nfunc F() {\n\tswitch size {\n\tcase big:\n\t}\n}\n", []),
+    ],
+)
+def test_a_condition_is_negated_outside_an_if_too(path, text, negated):
+    assert [mutant.replacement for mutant in mutants(path, text)] == negated
+
+
 def test_mutants_start_in_what_the_tests_name_and_go_on_to_what_that_calls():
     text = "".join(
         f"def {name}(n):\n    return {value}\n"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ralph.core.text import one_line
-from ralph.judge.proof.syntax import SourceFile, function_around, span, walk, words_in
+from ralph.judge.proof.syntax import SourceFile, function_around, is_comment, span, walk, words_in
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -151,11 +151,10 @@ def _faults(node: "SgNode", language: str) -> Iterator[tuple[int, "SgNode", str]
             joins_text = opposite in ("-", "/", "-=") and any(p.kind() in _STRINGS for p in parts)
             if not joins_text and (opposite != "not in" or language == "python"):
                 yield 1, node, f"{parts[0].text()} {opposite} {parts[2].text()}"
-    elif kind in _CONDITIONALS:
-        if (test := node.field("condition")) and not test.kind().startswith("let_"):
-            no, text = "not " if language == "python" else "!", test.text()
-            is_wrapped = test.kind() == "parenthesized_expression"
-            yield 0, test, f"({no}{text})" if is_wrapped else f"{no}({text})"
+    elif test := _condition(node):
+        no, text = "not " if language == "python" else "!", test.text()
+        is_wrapped = test.kind() == "parenthesized_expression"
+        yield 0, test, f"({no}{text})" if is_wrapped else f"{no}({text})"
     elif (kind in ("true", "false") and node.is_named()) or kind == "boolean_literal":
         yield 2, node, _OPPOSITES[node.text()]
     elif kind in _NUMBERS:
@@ -169,6 +168,17 @@ def _faults(node: "SgNode", language: str) -> Iterator[tuple[int, "SgNode", str]
         never = {"python": "pass", "javascript": ";"}.get(language, "if false {{ {} }}")
         rank = 0 if kind in ("raise_statement", "throw_statement") else 2
         yield rank, node, never.format(node.text())
+
+
+def _condition(node: "SgNode") -> "SgNode | None":
+    test, kind = None, node.kind()
+    if kind in _CONDITIONALS:
+        test = node.field("condition")
+    elif kind == "conditional_expression":  # Python's `a if test else b`
+        test = next(iter([n for n in node.named_children() if not is_comment(n)][1:]), None)
+    elif kind == "expression_case" and (switch := node.parent()) and not switch.field("value"):
+        test = (cases := node.field("value")) and cases.child(0)  # Go's `switch { case test: }`
+    return test if test and not test.kind().startswith("let_") else None
 
 
 def _wrong_values(node: "SgNode", value: "SgNode", grammar: str) -> list[str]:
