@@ -36,7 +36,7 @@ def run_tests(
 
     *earlier, _ = with_earlier_gates([gate], job.gates.of(log.task))
     gates = *filter(may_build, earlier), gate.model_copy(update={"timeout": timeout})
-    run.journal.show(e.Activity(log.iteration, "Trying whether the task's tests bite"))
+    run.journal.show(e.Activity(log.iteration, f"Checking that its tests can fail ({log.label})"))
     request = GateRequest(
         settings, commit, gates, log.folder, log.label, {}, {gate.name: dict(only)}
     )

@@ -126,7 +126,9 @@ def _task(task: TaskReport) -> b.Entry:
         why = why_done(task.proof, task.backing) if task.proof and task.backing else task.proof
         details.append(("Proof", level + one_line(why or unchecked, 400)))
     if task.backing:
-        details += _backing(task, task.backing)
+        said = "".join(text for _, text in details)
+        backing = _backing(task, task.backing)
+        details += [(name, text) for name, text in backing if name != "Test" or text not in said]
     if earlier := task.landed[:-_MAX_DETAILS]:
         details.append(("Commit", f"{len(earlier):,} earlier, then:"))
     for landed in task.landed[-_MAX_DETAILS:]:
