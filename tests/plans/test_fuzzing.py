@@ -3,8 +3,11 @@
 import random
 import re
 
+import pytest
+
 from ralph.api.task_graph import graph_of
 from ralph.errors import BadInput
+from ralph.plans import load
 from ralph.plans.documents import PlanFiles
 from ralph.plans.ids import with_resolved_ids
 from ralph.plans.reading import read
@@ -69,7 +72,26 @@ def check_marks(plan, copies):
 
 
 def test_a_mangled_plan_is_refused_or_can_be_marked(kind, sample):
-    plan, dice, tried = sample(kind), random.Random(kind), 0
+    fuzz(sample(kind), random.Random(kind))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| ID | Task | Depends on | Status |\n|-|-|-|-|\n| T1 | Cut | | ✅ Done |\n"
+        "| T2 | Oil | T1 | Pending |\n| T3 | Hang | T2 | [ ] |\n",
+        "Part 1: Lock\nTask 1.1: Cut [DONE]\n* Twice\nPart 2: Door\nTask 2.1: Oil\nTask 3: Hang\n",
+        "## To do\nCut keys\n  Two of them\nOil the lock\nHang the door\n",
+        "# To do\n## Cut keys ✅\nTwo.\n## Oil the lock\nWith care.\n## Hang the door\nLevel.\n",
+    ],
+    ids=["table", "typed headings", "bare lines", "bare headings"],
+)
+def test_so_is_a_layout_that_has_no_fixture(put, text):
+    fuzz(load(put(text)), random.Random(text))
+
+
+def fuzz(plan, dice):
+    tried = 0
     for _ in range(5000):  # most mangled JSON is refused, so count the marks
         file = dice.choice(plan.files)
         tried += check_marks(plan, {file: mangled(file.read_text("utf-8"), dice).encode()})

@@ -46,6 +46,18 @@ LAYOUTS = [
     "## Phase 1\n- [ ] A\n- [ ] B\n## Phase 2\n- No further tasks here.\n",
     "|#|Stage|Status|\n|-|-|-|\n|1|A||\n|2|B||\n## Stage 1 notes\nText.\n## Stage 2 notes\nText.\n",
     "|ID|Task|Status|\n|-|-|-|\n|X-1|A||\n|X-2|B||\n## X-1: A\nText.\n## X-2: B\nText.\n",
+    "## 1. The problem\nText.\n## 2. Solution\n1. C\n## 3. Implementation steps\n1. A\n2. B\n",
+    "## Phase 1: A\n### Steps\n1. C\n## Phase 2: B\n### Steps\n1. D\n",
+    "## Etapas\n1. A\n2. B\n## Decisiones\n- C\n",
+    "## High priority\n- A\n## Lower priority\n- B\n",
+    "## ⬜ A\nText.\n## ⬜ B\nText.\n## Notes\nText.\n",
+    "## P0 - Now\n1. A\n## P1 - Soon\n2. B\n",
+    "## Execution order\n1. A\n2. B\n## Limits\n- C\n",
+    "## Tasks\n1. A\n2. B\n## Execution order\n1. B\n2. A\n",
+    "## Phase 1\n### 1.1 C\nX\n### 1.2 D\nX\n### 1.3 E\n- [ ] A\n"
+    "## Phase 2\n### 2.1 F\nX\n### 2.2 G\n- [ ] B\n",
+    "## Próximos pasos\n1. A\n2. B\n",
+    "## 1. ⬜ A\nText.\n## 2. [TODO] B\nText.\n",
 ]
 
 
@@ -67,14 +79,15 @@ def test_the_tasks_stay_the_same_while_they_are_marked(put, text):
         *((text, "done") for text in ("A [DONE]", "A ✅", "✅ A", "A — Complete", "~~A~~")),
         *((text, "done") for text in ("A ✅ DONE (2026-01-29)", "A（已完成）", "A **(done)**")),
         *((text, "open") for text in ("A [TODO]", "A ⏳ In progress", "⬜ A")),
+        *((text, "done") for text in ("[DONE] A", "A（実装済み）", "A (Completado)")),
         ("A [BLOCKED]", "blocked"),
         ("A (cancelled)", "skipped"),
     ],
 )
 @pytest.mark.parametrize("form", ["## Task 1: {}\n## Task 2: B", "## To do\n- {}\n- B"])
 def test_a_status_in_a_heading_or_a_bullet_counts_and_can_be_changed(put, form, written, status):
-    if written.startswith(("✅", "⬜")) and "Task" in form:
-        form, written = form.replace("Task", f"{written[0]} Task", 1), "A"
+    if written.startswith("⬜") and "Task" in form:
+        form, written = form.replace("Task", "⬜ Task", 1), "A"
     plan = load(put(form.format(written)))
     assert (plan.tasks[0].title, plan.tasks[0].status) == ("A", status)
     mark(plan, plan.tasks[0], status != "done")
@@ -96,6 +109,10 @@ def test_a_title_that_only_has_such_a_word_is_open(put, title):
         ("## Task 1: A ✅\n## Task 2: B ✅\n## Later on\n{}- [ ] Pay\n", 4),
         ("## Recently completed\n- A\n## Coming up\n{}- Pay\n", 4),
         ("# To do\n## High priority\n- A\n## Shop\n{}- Pay\n", 5),
+        ("## How the plan is stored\n1. A\n## Shop\n{}- Pay\n- Ship\n- Bill\n", 4),
+        ("# Shop\n{}## 1. Maksut\nText.\n## 2. Riskit [DONE]\nText.\n", 2),
+        ("# Shop\n{}## Phase 1\nX\n## Phase 2\nX\n## Epic A\nX\n## Epic B\nX\n", 2),
+        ("# Shop\n{}## Phase 1\n|Task|Status|\n|-|-|\n|A|🟢|\n## Phase 2\nX\n", 2),
         ("- [x] A\n## Rest\n{}| Pay | ⬜ |\n", 3),
         ("- [x] A\n## Rest\n{}**Task 2: Pay**\n\n**Task 3: Ship**\n", 3),
         ("## Architecture\n{}### Stage 1: Read\nText.\n### Stage 2: Write\nText.\n", 2),
@@ -112,6 +129,7 @@ def test_work_that_may_be_unread_is_named_with_its_line_until_it_is_settled(put,
     "text",
     [
         "## To do\nCut keys\nOil it\n",
+        "# To do\n## Cut keys\nTwo of them.\n## Oil it\nWith care.\n",
         f"## Build tasks\n### Task 1: Cut keys{STEPS}## Other tasks\n### Oil it{STEPS}",
     ],
 )
@@ -128,6 +146,23 @@ def test_tasks_without_a_bullet_or_a_number_can_be_marked_and_added_to(put, text
 def test_prose_under_to_do_is_no_task(put, text):
     with pytest.raises(BadInput, match="holds no tasks"):
         load(put(f"## To do\n{text}\n"))
+
+
+@pytest.mark.parametrize(
+    "text", ["## Task 1: A already done", "## Task 1: A ✅ by Kim", "- [ ] A ✅ DONE"]
+)
+def test_a_title_that_hints_at_being_done_is_a_doubt_while_its_task_is_open(put, text):
+    plan = load(put(text))
+    assert "line 1: the title may say" in plan.doubts[0]
+    mark(plan, plan.tasks[0], True)
+    assert load(plan.path).doubts == ()
+
+
+def test_a_table_may_have_one_row_and_later_work_any_of_several_names(put):
+    assert load(put("|Task|Status|\n|-|-|\n|A|Ready|\n")).tasks[0].title == "A"
+    for name in ("暂缓", "Fase 2 (opcional)"):
+        plan = load(put(f"- [ ] A\n## {name}\n- [ ] B\n"))
+        assert [task.status for task in plan.tasks] == ["open", "skipped"]
 
 
 def test_a_json_list_that_was_not_read_is_a_doubt_and_can_be_chosen(put):

@@ -36,6 +36,15 @@ def test_a_story_names_its_file(sample):
     assert "implementation-artifacts/1-2-two.md`" in sample("bmad").tasks[1].description
 
 
+def test_an_unquoted_placeholder_from_bmads_template_is_text(put, tmp_path):
+    text = "story_location: {project-root}/told\ndevelopment_status:\n  1-1-log-in: backlog\n"
+    put("# Story 1.1: Log in\n", "told/1-1-log-in.md")
+    plan = load(put(text, "docs/sprint-status.yaml"), tmp_path)
+    assert "told/1-1-log-in.md" in plan.tasks[0].description
+    mark(plan, plan.tasks[0], True)
+    assert plan.path.read_text() == text.replace("backlog", "done")
+
+
 def test_task_master_takes_the_named_tag_then_the_current_then_master(sample):
     plan = sample("task-master")
     assert load(Path(f"{plan.path}#master"), plan.root).tasks[0].title == "Think"

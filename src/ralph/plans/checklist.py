@@ -240,8 +240,9 @@ def split(page: Page, item: Item, parts: Sequence[Task], boxed: bool = True) -> 
 
 
 def lines_for(task: Task, model: MarkdownLine, step: int, boxed: bool = True) -> list[str]:
-    body = [*markdown_tasks.escaped(task.description), *markdown_tasks.boxed(task.criteria)]
-    body += markdown_tasks.setting_lines(task)
+    body = markdown_tasks.escaped(task.description)
+    body += [markdown_tasks.CRITERIA_LABEL] * bool(task.criteria and model.level and not boxed)
+    body += [*markdown_tasks.boxed(task.criteria), *markdown_tasks.setting_lines(task)]
     title = "[ ] " * boxed + markdown_tasks.inline(task.title)
     if model.level:
         return [f"{'#' * model.level} {title}", *body]

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from ralph.core.tasks import Plan
+from ralph.core.tasks import Plan, Task
 from ralph.core.text import join_some, one_line
 from ralph.plans import checklist, markdown_tasks, outline, plain_lists, status_tags, vocabulary
 from ralph.plans.markdown import MarkdownLine, Page, bare
@@ -17,6 +17,11 @@ _NOT_WORK = re.compile(
     r"\b(?:examples?|legend|template|prerequisites|post completion|questions|review|format"
     r"|constitution|notes)\b"
 )
+_HINTS_DONE = re.compile(
+    r"[✅✔☑]|\b(?:DONE|COMPLETED?|FIXED)\b|(?:\b(?i:already) |[(\[—–] ?|- )"
+    r"(?i:done|completed?|finished|fixed|implemented|resolved|shipped|merged)\b"
+)
+_STATUS_COLUMN = re.compile(r"(?=.*\| *task *\|).*\| *status *\|", re.IGNORECASE)
 _NO_TASKS = re.compile(r"\W*(?:none|nothing|n/a|no (?:\w+ ){0,2}tasks)\b", re.IGNORECASE)
 
 
@@ -73,20 +78,52 @@ def doubts_about(
             f"{_place(page, disputed)}: an empty box is under a heading that says it is done, and "
             "counts as open. Tick the box, or change the heading."
         )
-    above = [line for line in items[0].line.under if line is not page.title]
-    if (
-        plan.format == "sections"
-        and above
-        and outline.is_chapter(above[-1])
-        and counts(items[0].line)
-    ):
+    pairs = zip(items, plan.tasks, strict=True)
+    if unclear := [x.line for x, task in pairs if task.status == "open" and _hints_done(x, task)]:
+        doubts.append(
+            f"{_place(page, unclear)}: the title may say that this task is done, but it counts as "
+            "open. If it is done, tick its box, or end its line with [DONE]."
+        )
+    if plan.format == "sections" and counts(items[0].line) and (why := _unsure(shape, items)):
         doubts.append(
             f"{_place(page, [item.line for item in items])}: these headings were read as "
-            f'the tasks, but under "{one_line(above[-1].content, 60)}" they may only describe '
-            f"something. If they are the tasks, put {SETTLED} under that heading. If not, have "
-            f"the work planned with `ralph plan {shlex.quote(str(plan.path))}`."
+            f"the tasks, but {why}. If they are the tasks, put {SETTLED} under the heading above "
+            f"them, or on the first line. If not, have the work planned with "
+            f"`ralph plan {shlex.quote(str(plan.path))}`."
         )
     return tuple(doubts)
+
+
+def _unsure(shape: Outline, items: Sequence[Item]) -> str | None:
+    """Why phases or numbered headings may not be the tasks. Marking them doesn't change it."""
+    page, groups = shape.page, shape.groups()
+    above = [line for line in items[0].line.under if line is not page.title]
+    if above and outline.is_chapter(above[-1]):
+        return f'under "{one_line(above[-1].content, 60)}" they may only describe something'
+    if any(_STATUS_COLUMN.match(line.text) for item in items for line in item.body):
+        return "the rows of their tables may be the tasks"
+    starts = {line.start for line in groups}
+    tops = [line for line in groups if starts.isdisjoint(up.start for up in line.under)]
+    holders = {up.start for item in items for up in (item.line, *item.line.under)}
+    if len({shape.labels[line.start].family for line in tops if line.start in holders}) > 1:
+        return "they are of more than one series, which may list the same work"
+    if groups or any(map(outline.is_about_work, above)):
+        return None
+    # A status in brackets doesn't count, because marking a heading adds one.
+    marked = (
+        x.boxes
+        or x.line.start in shape.stated
+        or (status_tags.tag_of(x.line) and not x.line.content.endswith("]"))
+        for x in items
+    )
+    return None if any(marked) else "they have only a number, like the chapters of a document"
+
+
+def _hints_done(item: Item, task: Task) -> bool:
+    if item.line.box:
+        tag = status_tags.tag_of(item.line)
+        return bool(tag and tag.word and tag.status == "done")
+    return bool(_HINTS_DONE.search(task.title))
 
 
 def _is_listed(line: MarkdownLine, shape: Outline) -> bool:
@@ -130,6 +167,8 @@ def _says_open(line: MarkdownLine) -> bool:
         return line.box.status != "done" and not line.box.optional
     if _is_row(line):
         cells = [cell.strip(" *`") for cell in line.text.split("|")]
+        if any(cell.lower() == "status" for cell in cells):  # a header, as in `| Status | To do |`
+            return False
         return any(cell == "[ ]" or vocabulary.is_unfinished(cell) for cell in cells)
     if not (line.bullet or line.level) or "❌" in line.text:  # a cross mostly lists what is wrong
         return False

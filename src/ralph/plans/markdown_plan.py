@@ -103,22 +103,26 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
                 return "bullets", bullets
     # A plan of numbered prose gains a box as each task is done, and has to read the same after.
     if all(item.line.bullet[:1].isdigit() for item in boxes if item.line.indent < 2):
-        listed = items_of(
-            page,
-            lambda line: (
-                line.start not in closing and (line.box or plain_lists.is_numbered_task(line))
-            ),
-        )
+        steps = plain_lists.numbered_tasks(page)
+        listed = items_of(page, lambda x: x.start not in closing and (x.box or x.start in steps))
         if len(listed) > len(boxes) and (boxes or not sections or _covers(listed, sections)):
             return "numbered", listed
         boxes = listed if boxes else boxes
     if sections and (not boxes or _outweigh(shape, sections, boxes)):
         return "sections", sections
-    if not boxes:  # one heading is no series, but a status shows that it is a task
-        labelled = items_of(page, lambda line: line.start in shape.labels)
-        if len(labelled) == 1 and _has_status(labelled[0]):
-            return "sections", labelled
-    return "checklist", boxes or items_of(page, lambda line: line.box)
+    return ("checklist", boxes) if boxes else _last_resort(page, shape)
+
+
+def _last_resort(page: Page, shape: Outline) -> tuple[str, list[Item]]:
+    labelled = items_of(page, lambda line: line.start in shape.labels)
+    # One heading is no series, but a status shows that it is a task.
+    if len(labelled) == 1 and _has_status(labelled[0]):
+        return "sections", labelled
+    if not page.boxes and (rows := table_tasks.rows_of_tasks(page)):
+        return "table", rows
+    if headings := plain_lists.bare_headings(page):
+        return "bullets", headings
+    return "checklist", items_of(page, lambda line: line.box)
 
 
 def _is_in(holders: Sequence[Item], items: Sequence[Item]) -> list[bool]:
@@ -196,6 +200,9 @@ def _mostly_unboxed(shape: Outline, sections: list[Item]) -> bool:
     A status in brackets doesn't count, because marking a phase adds one.
     """
     if len({shape.labels[line.start].family for line in shape.groups()}) != 1:
+        return False
+    holders = {above.start for box in shape.page.boxes for above in box.under}
+    if all(line.start in holders for line in shape.groups()):
         return False
     unboxed = [one.line for one in sections if one.body and not one.boxes]
     unmarked = [

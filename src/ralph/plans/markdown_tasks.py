@@ -27,6 +27,8 @@ _OPTIONAL = re.compile(
     r"(?:optional|future|nice to haves?|stretch|out of scope|deferred)"
     r"(?: (?:optional|future|tasks|items|enhancements?|work|ideas|improvements|features|goals))*"
     r"(?: ?\(.*\))?|.*\((?:optional|future|nice to have)\)"
+    r"|(?:暂缓|暫緩|可选|可選|スコープ外|将来拡張|보류)(?: .*)?"
+    r"|(?:.*\()?(?:opcional|optionnel|facultatif|futuro|опционально)\)?|mejoras futuras"
 )
 _PAST = "completed|done|finished|implemented|applied|resolved|fixed|shipped"
 _FINISHED = re.compile(
@@ -38,7 +40,7 @@ _FINISHED = re.compile(
 # Such a heading is about tasks, and doesn't list any.
 _ABOUT_TASKS = re.compile(r"\btask (?!lists?\b|breakdown|queue|backlog|board|checklist|track)\w")
 _RANKED = re.compile(
-    r"\b(critical|urgent|highest|high|medium|normal|low|lowest) priority\b"
+    r"\b(critical|urgent|highest|higher|high|medium|normal|low|lower|lowest) priority\b"
     r"|^(?:priority )?(critical|high|medium|low)(?: ?\(.*\))?$|^p(\d)\b|^priority (\d)\b"
 )
 _CHECKS = re.compile(r"(?:validation|verification|check) commands|quality (?:gates|checks)")

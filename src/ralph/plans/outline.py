@@ -75,6 +75,8 @@ _OF_A_DOCUMENT = re.compile(
     r"\b(?:overview|introduction|background|summary|goals?|objectives?|scope|ar(?:ch|qu)ite[ck]t\w+|risks"
     r"|context|purpose|references|conclusion|appendix|tech(?:nology)? stack|current state"
     r"|обзор|цель|resumen|objetivos?|übersicht)\b|概述|背景|目标|目標|概要|总结|개요|목표|배경"
+    r"|^(?:the |proposed )?(?:problems?(?: statement)?|solutions?|root causes?(?: analysis)?"
+    r"|approach|motivation|requirements|assumptions|implementation (?:steps|plan))$"
 )
 # What is numbered or listed under these headings tells how things are, or what has happened.
 _DESCRIBES = re.compile(
@@ -271,7 +273,7 @@ class Outline:
         found = []
         for run in runs.values():
             above = [line for line in run[0].under if line is not self.page.title]
-            listed = any(line.start in groups or _is_about_work(line) for line in above[-1:])
+            listed = any(line.start in groups or is_about_work(line) for line in above[-1:])
             if listed or all(line.start in self.stated for line in run):
                 found += run
             elif (
@@ -321,7 +323,7 @@ def points_at(body: Sequence[MarkdownLine], titles: Mapping[str, str]) -> bool:
     return called or folded(found[2]).startswith(folded(title)[:10])
 
 
-def _is_about_work(line: MarkdownLine) -> bool:
+def is_about_work(line: MarkdownLine) -> bool:
     name = bare(line.content)
     return bool(
         LISTS_WORK.search(name) or re.search(r"\b(?:steps|fixes|issues|bugs|phases)\b", name)

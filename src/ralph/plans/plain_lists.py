@@ -8,7 +8,13 @@ from ralph.plans.markdown import MarkdownLine, Page, bare
 from ralph.plans.markdown_items import Item, items_of
 
 _NUMBERS_WORK = re.compile(
-    r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps)\b"
+    r"\b(?:tasks?|to ?do|plan|priority|phase|backlog|remaining|next steps"
+    r"|próxim\w+ (?:etapas|pass?os)|prochaines étapes|nächste schritte|следующие шаги)\b"
+)
+_STEPS = re.compile(
+    r"(?:implementation )?(?:steps|stages|phases|milestones)|roadmap|etapas|fases|pass?os|étapes"
+    r"|schritte|этапы|шаги|(?:实施|实现)?步骤|手順"
+    r"|(?:execution|implementation|build) order|p\d(?: .*)?"
 )
 _TO_DO = re.compile(r"to ?dos?(?: \w+)?")
 _SHORT_LINE = re.compile(r"\w.{0,58}[^.:!?,。：]")
@@ -22,6 +28,20 @@ def is_numbered_task(line: MarkdownLine) -> bool:
         return False
     name = bare(line.under[-1].content)
     return bool(_NUMBERS_WORK.search(name) or outline.LISTS_WORK.search(name))
+
+
+def numbered_tasks(page: Page) -> set[int]:
+    """The starts of numbered tasks. A list of steps counts only if the file has no other list."""
+    lines = [x for x in page.lines if x.bullet[:1].isdigit() and x.under and x.content]
+    if tasks := {line.start for line in lines if is_numbered_task(line)}:
+        return tasks
+    steps = {
+        line.start
+        for line in lines
+        if _STEPS.fullmatch(bare(line.under[-1].content))
+        and not any(map(outline.label_of, line.under[:-1]))  # those are a phase's or a task's
+    }
+    return steps if all(box.start in steps or box.indent > 1 for box in page.boxes) else set()
 
 
 def bullets(page: Page, closing: set[int], alone: bool) -> list[Item]:
@@ -48,16 +68,19 @@ def bullets(page: Page, closing: set[int], alone: bool) -> list[Item]:
 
 
 def left_out(page: Page, items: Sequence[Item], taken: set[int]) -> list[MarkdownLine]:
-    """The other list items, if the file is called a list of tasks or only done ones were found."""
-    places = (markdown_tasks.heading_context(page, item.line) for item in items)
-    if not (_is_called_a_list(page) or all(place.finished for place in places)):
-        return []
-    return [
+    """The other list items, if they are as likely to be the tasks as those that were read."""
+    others = [
         line
         for line in (item.line for item in _plain_items(page, taken))
         if not (_is_aside(page, line) or markdown_tasks.heading_context(page, line).finished)
         and not ((tag := status_tags.tag_of(line)) and tag.status in ("done", "skipped"))
     ]
+    places = (markdown_tasks.heading_context(page, item.line) for item in items)
+    if _is_called_a_list(page) or all(place.finished for place in places):
+        return others
+    above = (up.text for item in items for up in item.line.under)
+    named = any(markdown_tasks.lists_work(text) or _STEPS.fullmatch(bare(text)) for text in above)
+    return others if len(others) > len(items) and not named else []
 
 
 def _plain_items(page: Page, but: set[int]) -> list[Item]:
@@ -123,6 +146,26 @@ def bare_lines(page: Page) -> list[Item]:
                 else:
                     items[-1].body.append(line)
     return items
+
+
+def bare_headings(page: Page) -> list[Item]:
+    """Headings with no number, in a file that is called To do, or where several state a status."""
+    headings = [line for at in page.headings if (line := page.lines[at]) is not page.title]
+    tagged = [line for line in headings if status_tags.tag_of(line)]
+    names = (page.document.path.stem.lower(), bare(page.title.content) if page.title else "")
+    if any(map(_TO_DO.fullmatch, names)):
+        holders = {above.start for line in headings for above in line.under}
+        found = [line for line in headings if line.start not in holders]
+    else:
+        levels = {line.level for line in tagged}
+        found = [line for line in headings if line.level in levels]
+        found = found if len(tagged) * 2 > len(found) else []
+    starts = {x.start for x in found if not (outline.describes(x) or outline.is_chapter(x))}
+    items = items_of(page, lambda line: line.start in starts)
+    titles = (status_tags.untagged_content(item.line) for item in items)
+    named = not any(map(markdown_tasks.lists_work, titles))
+    stated = any("status" in markdown_tasks.labels(item.body) for item in items)
+    return items if len(items) > 1 and named and not stated else []
 
 
 def _heading_of(item: Item) -> int:

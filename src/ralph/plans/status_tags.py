@@ -29,6 +29,7 @@ _TAGS = [
     )
 ]
 _MAY_HAVE_ONE = re.compile(rf"[\[(（【~|–—{vocabulary.SIGNS}]|\*\*| - |[A-Z]{{3}}")
+_NUMBER = re.compile(r"\**(?:[^\W\d]{1,12}[ -]?)?#?\d[\d.]{0,9}[a-z]?[:.)]?\** (?:[-–—] )?")
 _STRUCK = re.compile(r"(?:[^~]{0,20}[:.] |\*\*)?(~~).+(~~)")
 _TAIL = re.compile(r"(?>(?:\s+#+|\s*<!--[^<]{0,500}?-->)*)\s*+$")
 
@@ -58,6 +59,18 @@ def _may_have_a_tag(text: str) -> bool:
 def tag_in(text: str) -> Tag | None:
     if len(text) > 2000 or not _MAY_HAVE_ONE.search(text):
         return None
+    if (tag := _tag_at_an_end(text)) or not (number := _NUMBER.match(text)):
+        return tag
+    if not (tag := _tag_at_an_end(text[number.end() :])):
+        return None
+
+    def shifted(span: Span) -> Span:
+        return span[0] + number.end(), span[1] + number.end()
+
+    return Tag(tag.status, tuple(map(shifted, tag.spans)), tag.word and shifted(tag.word))
+
+
+def _tag_at_an_end(text: str) -> Tag | None:
     struck = _STRUCK.match(text)
     strokes = (struck.span(1), struck.span(2)) if struck else ()
     for pattern in _TAGS if _may_have_a_tag(text) else ():

@@ -17,11 +17,16 @@ _STATUS_WORDS: dict[TaskStatus, str] = {
     " readyfordev readyforreview drafted contexted testing qa inqa hooked partially ongoing next"
     " unstarted notdone notimplemented upcoming proposed approved needsreview inprocess"
     " 未着手 進行中 未完了 未开始 待办 进行中 未完成 待处理 대기 진행중 미완료 pendiente encurso"
+    " 実装中 対応中 作業中 未実装 未対応 待实现 待开发 开发中 待完成 예정 enprogreso inarbeit"
     " pendente emandamento àfaire encours offen вработе неначато ⬜ 🔲 ☐ ⏳ 🚧 🔄 ❌",
     "done": "done complete completed passed passing pass passes verified finished closed resolved"
     " fixed merged shipped implemented donewithfollowup true yes"
     " 完了 完成 已完成 已修复 완료 terminé terminée fait hecho completado completada terminado"
     " concluído concluída feito erledigt fertig готово выполнено сделано завершено selesai"
+    " 済 済み 完了済み 実装済み 実装済 対応済み 修正済み 已实现 已實現 已解决 已上线 구현완료"
+    " implementado implementada resuelto resolvido corregido corrigido finalizado finalizada"
+    " completato completata fatto réalisé corrigé abgeschlossen umgesetzt behoben реализовано"
+    " исправлено выполнен выполнена завершён завершена zrobione gotowe voltooid hoànthành"
     " tamamlandı ✅ ✔ ✓ ☑",
     "blocked": "blocked onhold waiting stuck",
     "skipped": "skipped skip obsolete cancelled canceled wontfix wontdo deferred dropped"
@@ -32,7 +37,8 @@ SIGNS = "⬜🔲☐⏳🚧🔄❌✅✔✓☑"
 # In a title these are a status however they are written. Others need capitals or a sign.
 _PLAINLY_STATUS = re.compile(
     "done|completed?|finished|pending|todo|inprogress|notstarted|wip|blocked|skipped|cancell?ed"
-    "|deferred|wontfix"
+    "|deferred|wontfix|complet[ao](?:d[ao]|t[ao])|(?:termin|implement|finaliz)ad[ao]|conclu[ií]d[ao]"
+    "|hecho|feito|fatto|pendi?ente|encurso|encours|emandamento|erledigt|abgeschlossen|selesai"
 )
 _NEVER_TAGS = re.compile("new|true|false|yes|no|pass|passes|active|next|qa|testing|review")
 _NOT_BEGUN = ("open", "pending", "todo", "ready", "new", "notstarted", "backlog", "failing")
@@ -56,6 +62,7 @@ _OPPOSITES |= {done: undone for undone, done in _OPPOSITES.items() if done != "c
 
 _RANKS = {"critical": 0, "urgent": 0, "blocker": 0, "highest": 0, "high": 1, "must": 1}
 _RANKS |= {"medium": 2, "normal": 2, "should": 2, "low": 3, "could": 3, "lowest": 4}
+_RANKS |= {"higher": 1, "lower": 3}
 
 _COMPLEXITY_WORDS: dict[Complexity, str] = {
     "trivial": "trivial xs verylow",

@@ -16,6 +16,8 @@ from ralph.plans.documents import Document
 from ralph.plans.json_text import Route
 
 _BARE = re.compile(r"(?!(?i:true|false|null|yes|no|on|off)$)[^\W\d][\w./-]*(?: [\w./-]+)*")
+# BMAD's template gives `key: {project-root}/docs`, which its agents read and YAML forbids.
+_PLACEHOLDER = re.compile(r"^(\w+: +)\{(?=[\w-]+\}[^\s,\]}])", re.MULTILINE)
 
 
 def flow(value: object) -> str:
@@ -46,7 +48,7 @@ class YamlText:
         from ruamel.yaml.error import YAMLError
 
         try:
-            return YAML(typ="base", pure=True).compose(self.document.text)
+            return YAML(typ="base", pure=True).compose(_PLACEHOLDER.sub(r"\1_", self.document.text))
         except (YAMLError, ValueError, AssertionError) as problem:
             mark = getattr(problem, "problem_mark", None)
             place = f", line {mark.line + 1}" if mark else ""
@@ -60,6 +62,8 @@ class YamlText:
         if self._budget < 0:
             raise BadInput(f"{self.document.path} repeats its aliases too often. Write them out.")
         if node.id == "scalar":
+            if node.value[:1] == "_" and self.document.text[node.start_mark.index] == "{":
+                return "{" + node.value[1:]
             return node.value if node.style else plain_yaml.scalar(node.value)
         if node.id == "sequence":
             return [self._value(item) for item in node.value]
