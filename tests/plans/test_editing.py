@@ -146,6 +146,19 @@ def test_any_changes_give_the_plan_that_was_asked_for_or_none(kind, sample, chan
         assert [(task.title, task.status) for task in again(plan).tasks] == expected
 
 
+def test_a_box_whose_line_has_a_status_can_be_skipped(put):
+    plan = load(put("- [ ] Cut keys (in progress)\n"))
+    skip(plan, plan.tasks[0])
+    assert [(t.title, t.status) for t in again(plan).tasks] == [
+        ("Cut keys (in progress)", "skipped")
+    ]
+
+
+def test_a_new_task_follows_an_id_of_two_parts(put):
+    plan = load(put("## M1-T1 Cut\nStatus: Done\n## M2-T1 Oil\nStatus: Todo\n"))
+    assert add(plan, Task("", "Hang")).id == "M2-T2"
+
+
 def test_a_new_title_keeps_the_emphasis_that_began_before_the_id(put):
     plan = load(put("- [ ] **X-1: Cut** a key\n"))
     assert edit(plan, plan.tasks[0], {"title": "Oil it"}).title == "Oil it"

@@ -56,6 +56,12 @@ LAYOUTS = [
     "## Tasks\n1. A\n2. B\n## Execution order\n1. B\n2. A\n",
     "## Phase 1\n### 1.1 C\nX\n### 1.2 D\nX\n### 1.3 E\n- [ ] A\n"
     "## Phase 2\n### 2.1 F\nX\n### 2.2 G\n- [ ] B\n",
+    "## Status\n- [x] Completed\n- [ ] Not started\n- [!] Blocked or stuck\n"
+    "## Work\n- [ ] A\n- [ ] B\n",
+    "## المرحلة 1: س\n- [ ] A\n## المرحلة 2: ص\n- [ ] B\n",
+    "## Input\n### Image 1: C\nX\n### Image 2: D\nX\n## Changes\n### 1. A\nX\n### 2. B\nX\n",
+    "## Implementation steps\n### 1. A\nX\n### 2. B\nX\n",
+    "- [ ] A\n  - ```js\n    cut()\n- [ ] B\n",
     "## Próximos pasos\n1. A\n2. B\n",
     "## 1. ⬜ A\nText.\n## 2. [TODO] B\nText.\n",
 ]
@@ -113,6 +119,7 @@ def test_a_title_that_only_has_such_a_word_is_open(put, title):
         ("# Shop\n{}## 1. Maksut\nText.\n## 2. Riskit [DONE]\nText.\n", 2),
         ("# Shop\n{}## Phase 1\nX\n## Phase 2\nX\n## Epic A\nX\n## Epic B\nX\n", 2),
         ("# Shop\n{}## Phase 1\n|Task|Status|\n|-|-|\n|A|🟢|\n## Phase 2\nX\n", 2),
+        ("## Background\n{}### Photo 1: Lock\nX\n### Photo 2: Door\nX\n", 2),
         ("- [x] A\n## Rest\n{}| Pay | ⬜ |\n", 3),
         ("- [x] A\n## Rest\n{}**Task 2: Pay**\n\n**Task 3: Ship**\n", 3),
         ("## Architecture\n{}### Stage 1: Read\nText.\n### Stage 2: Write\nText.\n", 2),
@@ -163,6 +170,13 @@ def test_a_table_may_have_one_row_and_later_work_any_of_several_names(put):
     for name in ("暂缓", "Fase 2 (opcional)"):
         plan = load(put(f"- [ ] A\n## {name}\n- [ ] B\n"))
         assert [task.status for task in plan.tasks] == ["open", "skipped"]
+
+
+def test_only_a_heading_of_one_word_is_an_aside_among_unnumbered_tasks(put):
+    plan = load(put("# To do\n## Add release notes\nX\n## Login flow\nX\n## Notes\nX\n"))
+    assert [task.title for task in plan.tasks] == ["Add release notes", "Login flow"]
+    with pytest.raises(BadInput, match="holds no tasks"):
+        load(put("# To do\n## TODO: Cut keys\nX\n## Why it matters\nX\n"))
 
 
 def test_a_json_list_that_was_not_read_is_a_doubt_and_can_be_chosen(put):

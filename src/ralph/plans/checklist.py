@@ -30,8 +30,8 @@ def task_lead(text: str) -> str:
 def text_of(line: MarkdownLine) -> str:
     """The line without its status. Beside a box, only `[SKIPPED]` and the like are one."""
     tag = status_tags.tag_of(line)
-    if not tag or (line.box and not line.bullet[:1].isdigit() and tag.status != "skipped"):
-        return line.content
+    if tag and line.box and not line.bullet[:1].isdigit():
+        return status_tags.untagged(line.content, only="skipped")
     return status_tags.untagged_content(line)
 
 

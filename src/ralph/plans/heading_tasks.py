@@ -90,8 +90,16 @@ def read(
         add,
         split=lambda at, parts: in_place_of(page, items[at], [section(p, at, at) for p in parts]),
         editor=ItemEditor(page, items, plan.tasks),
+        new_id=_next_in_group(model.id, ids),
         id_shape=_STORY if stories else rf"\D*{NUMBER}",
     )
+
+
+def _next_in_group(last: str, ids: list[str]) -> str | None:
+    """The id that follows one such as M2-T3. Other ids follow the usual rule."""
+    found = re.fullmatch(r"(\D+\d+[-_]\D+)(\d+)", last)
+    id = f"{found[1]}{int(found[2]) + 1:0{len(found[2])}}" if found else None
+    return None if id in ids else id
 
 
 def _status_label(said: dict[str, markdown_tasks.Value]) -> markdown_tasks.Value | None:

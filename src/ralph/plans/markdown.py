@@ -179,6 +179,10 @@ class Page:
     def _cover(self, at: int, start: int, closer: re.Pattern[str], kind: Kind, name: str) -> int:
         lines = self.lines
         end = next((n for n in range(start, len(lines)) if closer.search(lines[n].text)), None)
+        if end is None and kind == "code" and (depth := lines[at].indent):
+            # In a list item, a fence ends with the item.
+            outside = (n for n in range(start, len(lines)) if lines[n].text.strip())
+            end = next((n - 1 for n in outside if lines[n].indent < depth), None)
         covered = lines[at:] if end is None else lines[at : end + 1]
         # Left open, it would hide the tasks below, and the plan would look finished.
         if end is None and any("[ ]" in line.text for line in covered):

@@ -18,7 +18,7 @@ _NOT_WORK = re.compile(
     r"|constitution|notes)\b"
 )
 _HINTS_DONE = re.compile(
-    r"[✅✔☑]|\b(?:DONE|COMPLETED?|FIXED)\b|(?:\b(?i:already) |[(\[—–] ?|- )"
+    r"[✅✔☑]|\b(?:DONE|COMPLETED?|FIXED)\b(?! [a-z])|(?:\b(?i:already) |[(\[—–] ?|- )"
     r"(?i:done|completed?|finished|fixed|implemented|resolved|shipped|merged)\b"
 )
 _STATUS_COLUMN = re.compile(r"(?=.*\| *task *\|).*\| *status *\|", re.IGNORECASE)
@@ -84,7 +84,11 @@ def doubts_about(
             f"{_place(page, unclear)}: the title may say that this task is done, but it counts as "
             "open. If it is done, tick its box, or end its line with [DONE]."
         )
-    if plan.format == "sections" and counts(items[0].line) and (why := _unsure(shape, items)):
+    if (
+        plan.format in ("sections", "headings")
+        and counts(items[0].line)
+        and (why := _unsure(shape, items))
+    ):
         doubts.append(
             f"{_place(page, [item.line for item in items])}: these headings were read as "
             f"the tasks, but {why}. If they are the tasks, put {SETTLED} under the heading above "
@@ -98,8 +102,20 @@ def _unsure(shape: Outline, items: Sequence[Item]) -> str | None:
     """Why phases or numbered headings may not be the tasks. Marking them doesn't change it."""
     page, groups = shape.page, shape.groups()
     above = [line for line in items[0].line.under if line is not page.title]
-    if above and outline.is_chapter(above[-1]):
-        return f'under "{one_line(above[-1].content, 60)}" they may only describe something'
+    # A status in brackets doesn't count, because marking a heading adds one.
+    marked = any(
+        x.boxes
+        or x.line.start in shape.stated
+        or (status_tags.tag_of(x.line) and not x.line.content.endswith("]"))
+        for x in items
+    )
+    listed = any(map(outline.is_about_work, above))
+    named = bool(shape.task_headings().intersection(item.line.start for item in items))
+    chapters = list(filter(outline.is_chapter, above if named else above[-1:]))
+    if chapters and not listed and not (named and marked):
+        return f'under "{one_line(chapters[-1].content, 60)}" they may only describe something'
+    if named:
+        return None
     if any(_STATUS_COLUMN.match(line.text) for item in items for line in item.body):
         return "the rows of their tables may be the tasks"
     starts = {line.start for line in groups}
@@ -107,16 +123,8 @@ def _unsure(shape: Outline, items: Sequence[Item]) -> str | None:
     holders = {up.start for item in items for up in (item.line, *item.line.under)}
     if len({shape.labels[line.start].family for line in tops if line.start in holders}) > 1:
         return "they are of more than one series, which may list the same work"
-    if groups or any(map(outline.is_about_work, above)):
-        return None
-    # A status in brackets doesn't count, because marking a heading adds one.
-    marked = (
-        x.boxes
-        or x.line.start in shape.stated
-        or (status_tags.tag_of(x.line) and not x.line.content.endswith("]"))
-        for x in items
-    )
-    return None if any(marked) else "they have only a number, like the chapters of a document"
+    sure = groups or listed or marked
+    return None if sure else "they have only a number, like the chapters of a document"
 
 
 def _hints_done(item: Item, task: Task) -> bool:

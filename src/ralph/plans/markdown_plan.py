@@ -14,6 +14,7 @@ from ralph.plans import (
     speckit,
     status_tags,
     table_tasks,
+    vocabulary,
 )
 from ralph.plans.documents import Document, NoTasks, ParsedPlan, PlanFiles, Writes
 from ralph.plans.markdown import MarkdownLine, Page, after, bare
@@ -32,7 +33,8 @@ def read(source: PlanFiles, document: Document) -> ParsedPlan:
         page.add_headings(typed)
         shape = Outline(page)
     closing = outline.lines_called(page, outline.CRITERIA)
-    format, items = _choose(page, shape, {line.start for line in closing})
+    legend = _legend(page)
+    format, items = _choose(page, shape, legend | {line.start for line in closing})
     if not items:
         hint = "A plan is JSON, or Markdown with boxes such as `- [ ] Add a login page`."
         raise NoTasks(
@@ -52,13 +54,29 @@ def read(source: PlanFiles, document: Document) -> ParsedPlan:
         closing += [line for line in outline.lines_called(page, outline.FINAL_CHECKS) if line.box]
     closing = [line for line in closing if line.start not in taken]
     criteria = (line.content for line in closing if line.bullet or line.box)
-    taken.update(line.start for line in closing)
+    taken.update(legend, (line.start for line in closing))
     plan = replace(
         parsed.plan,
         criteria=tuple(dict.fromkeys(filter(None, criteria))),
         doubts=doubts_about(page, shape, items, taken, parsed.plan),
     )
     return replace(parsed, plan=plan)
+
+
+def _legend(page: Page) -> set[int]:
+    """The starts of the first boxes, if they only explain the marks: `[x] Done`, `[ ] To do`."""
+    said = {}
+    for line in page.boxes:
+        name = " ".join(line.content.split()[:2])
+        status = vocabulary.status_of(line.content) or vocabulary.status_of(
+            name.removesuffix(" or")
+        )
+        if not line.box or line.box.status != status or line.under != page.boxes[0].under:
+            break
+        said[line.start] = status
+    rest = page.boxes[len(said) :]
+    apart = rest and rest[0].under != page.boxes[0].under
+    return set(said) if apart and {"open", "done"} <= set(said.values()) else set()
 
 
 def _tool(path: Path) -> str | None:
@@ -114,14 +132,14 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
 
 
 def _last_resort(page: Page, shape: Outline) -> tuple[str, list[Item]]:
+    if headings := plain_lists.bare_headings(page):
+        return "bullets", headings
     labelled = items_of(page, lambda line: line.start in shape.labels)
     # One heading is no series, but a status shows that it is a task.
     if len(labelled) == 1 and _has_status(labelled[0]):
         return "sections", labelled
     if not page.boxes and (rows := table_tasks.rows_of_tasks(page)):
         return "table", rows
-    if headings := plain_lists.bare_headings(page):
-        return "bullets", headings
     return "checklist", items_of(page, lambda line: line.box)
 
 

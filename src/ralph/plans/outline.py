@@ -27,12 +27,12 @@ GROUP_WORDS = _words(
     "phase stage milestone sprint epic week day month part wave batch round priority tier level"
     " section group track release layer chunk фаза этап етап спринт неделя часть приоритет 阶段"
     " 階段 里程碑 フェーズ 단계 fase etapa étape semana semaine woche meilenstein hito etap faza"
-    " aşama tahap prioridad prioridade priorité priorität"
+    " aşama tahap prioridad prioridade priorité priorität مرحلة المرحلة שלב"
 )
 _NOT_WORK_WORDS = _words(
     "option example appendix scenario version v requirement property figure table question q"
     " decision risk approach alternative session note chapter test case pattern adr rule principle"
-    " вариант пример 方案 示例 opción opção"
+    " image screenshot diagram вариант пример 方案 示例 opción opção"
 )
 NUMBER = r"\d{1,6}(?:\.\d{1,6})*[a-z]?"
 _HAN = "[一二三四五六七八九十]{1,3}"
@@ -326,7 +326,8 @@ def points_at(body: Sequence[MarkdownLine], titles: Mapping[str, str]) -> bool:
 def is_about_work(line: MarkdownLine) -> bool:
     name = bare(line.content)
     return bool(
-        LISTS_WORK.search(name) or re.search(r"\b(?:steps|fixes|issues|bugs|phases)\b", name)
+        LISTS_WORK.search(name)
+        or re.search(r"\b(?:steps|fixes|issues|bugs|phases|changes)\b", name)
     )
 
 

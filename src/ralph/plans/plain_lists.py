@@ -16,6 +16,7 @@ _STEPS = re.compile(
     r"|schritte|этапы|шаги|(?:实施|实现)?步骤|手順"
     r"|(?:execution|implementation|build) order|p\d(?: .*)?"
 )
+_LED_BY_A_STATUS = re.compile("(?:TODO|DONE|SKIPPED|OPEN):")
 _TO_DO = re.compile(r"to ?dos?(?: \w+)?")
 _SHORT_LINE = re.compile(r"\w.{0,58}[^.:!?,。：]")
 _NOTHING = re.compile(r"(?:none|nothing|n/a|tbd|empty|no|all done)\b", re.IGNORECASE)
@@ -112,7 +113,11 @@ def _is_one_list(page: Page, items: Sequence[Item]) -> bool:
 
 def _is_aside(page: Page, line: MarkdownLine) -> bool:
     above = (heading for heading in line.under if heading is not page.title)
-    return any(outline.describes(heading) or outline.is_chapter(heading) for heading in above)
+    return any(map(_is_an_aside, above))
+
+
+def _is_an_aside(heading: MarkdownLine) -> bool:
+    return outline.describes(heading) or outline.is_chapter(heading)
 
 
 def _is_listed(page: Page, line: MarkdownLine, deep: bool) -> bool:
@@ -150,7 +155,7 @@ def bare_lines(page: Page) -> list[Item]:
 
 def bare_headings(page: Page) -> list[Item]:
     """Headings with no number, in a file that is called To do, or where several state a status."""
-    headings = [line for at in page.headings if (line := page.lines[at]) is not page.title]
+    headings = [x for at in page.headings if (x := page.lines[at]) is not page.title and x.content]
     tagged = [line for line in headings if status_tags.tag_of(line)]
     names = (page.document.path.stem.lower(), bare(page.title.content) if page.title else "")
     if any(map(_TO_DO.fullmatch, names)):
@@ -160,12 +165,19 @@ def bare_headings(page: Page) -> list[Item]:
         levels = {line.level for line in tagged}
         found = [line for line in headings if line.level in levels]
         found = found if len(tagged) * 2 > len(found) else []
-    starts = {x.start for x in found if not (outline.describes(x) or outline.is_chapter(x))}
+    top = min((line.level for line in headings), default=0)
+    # "Notes" is an aside, and "Add release notes" a task.
+    asides = {
+        x.start for x in headings if x.level == top and x.content.isalpha() and _is_an_aside(x)
+    }
+    starts = {x.start for x in found if asides.isdisjoint(up.start for up in (x, *x.under))}
     items = items_of(page, lambda line: line.start in starts)
     titles = (status_tags.untagged_content(item.line) for item in items)
     named = not any(map(markdown_tasks.lists_work, titles))
     stated = any("status" in markdown_tasks.labels(item.body) for item in items)
-    return items if len(items) > 1 and named and not stated else []
+    # Beside `TODO: title`, a heading with no such word is something else.
+    alike = len({bool(_LED_BY_A_STATUS.match(item.line.content)) for item in items}) == 1
+    return items if len(items) > 1 and named and alike and not stated else []
 
 
 def _heading_of(item: Item) -> int:

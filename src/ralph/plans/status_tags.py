@@ -86,9 +86,9 @@ def _tag_at_an_end(text: str) -> Tag | None:
     return Tag("done", strokes) if strokes else None
 
 
-def untagged(text: str) -> str:
+def untagged(text: str, only: TaskStatus | None = None) -> str:
     """The text without its status."""
-    while tag := tag_in(text):
+    while (tag := tag_in(text)) and only in (None, tag.status):
         for start, end in sorted(tag.spans, reverse=True):
             text = text[:start] + text[end:]
         text = " ".join(text.split())
