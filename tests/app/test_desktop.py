@@ -111,6 +111,8 @@ def use_it(seen):
     seen["at last"] = ask(window.tray.toolTip)
 
     ask(lambda: window.page().runJavaScript("document.querySelector('.item.loop').click()"))
+    until(lambda: "Timeline" in text(), "the loop shows")
+    ask(lambda: window.page().runJavaScript("document.querySelector('.tabs a').click()"))
     until(lambda: "version" in text(), "the editor shows")
     typing = "document.querySelector('.cm-content').focus();"
     typing += "document.execCommand('insertText', 0, 'precious')"

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.api.app.file_problems import problems_in
-from ralph.api.app.iterations import log_after
+from ralph.api.app.iterations import details_of, log_after
 from ralph.api.app.loop_files import Conflict, LoopFiles, NotFound
-from ralph.api.app.overview import Overview, alerts
+from ralph.api.app.overview import Overview, WatchedLoop, alerts
 from ralph.core.state import State
 from ralph.errors import BadInput
 from support.apps import add_loop
@@ -184,3 +184,13 @@ def test_a_loop_is_followed_through_a_run_a_damaged_journal_and_a_fresh_start(pr
     assert overview.loops(fresh=True)[0].problem is None
     loop.journal_file.write_text('{"version": 99}\n')
     assert "later Ralph" in overview.loops(fresh=True)[0].problem
+
+
+def test_the_agent_is_told_of_an_added_file_and_a_red_check_is_not_called_green(project):
+    task = {"title": "Pay", "check": "test -f paid"}
+    loop = add_loop(project, "shop", "cp .ralph/shop/design/mock.png seen", [task])
+    LoopFiles(loop, State()).upload("design/mock.png", b"a picture")
+    project.ralph("run", "--once")
+    assert "`.ralph/shop/design/mock.png`: added for you" in project.prompt(1, "agent-shop")
+    assert project.landed("seen", "ralph/shop") == "a picture"
+    assert "check is still red" in details_of(WatchedLoop(loop), 1).iteration.reason
