@@ -60,18 +60,18 @@ def one_round(browser, app, loop, reviewed):
         shown = page.evaluate(SHOWN, [".cm-changedText", "changed"])
         yield f"Review of {FILES} files listed, and the first drawn", shown, 1
         assert page.locator(".diff").count() == FILES
-        long = page.get_by_role("region", name="long.py")
-        for what, control, text in [
-            (
-                "Its last file opened",
-                page.get_by_title(f"module_{FILES - 2}.py"),
-                f"call_{FILES - 2}_",
-            ),
-            (f"Its file of {LONG_LINES:,} lines opened", button(long, "Show it"), "long_10("),
-        ]:
+
+        def click(control, text):
             control.scroll_into_view_if_needed()
             start = control.evaluate("(one) => (one.click(), performance.now() / 1000)")
-            yield what, page.evaluate(SHOWN, [".cm-line", text]) - start, 1
+            return page.evaluate(SHOWN, [".cm-line", text]) - start
+
+        last, long = FILES - 2, page.get_by_role("region", name="long.py")
+        in_tree = page.get_by_title(f"module_{last}.py")
+        yield "Its last file opened", click(in_tree, f"call_{last}_"), 1
+        long.scroll_into_view_if_needed()
+        opening = click(button(long, "Show it"), "long_10(")
+        yield f"Its file of {LONG_LINES:,} lines opened", opening, 1
         long.evaluate("(card) => card.scrollIntoView({block: 'end'})")
         scrolled = page.locator(".review .page").evaluate(SCROLL)
         yield "Scrolling that file, 95th-percentile frame", scrolled, 0.1

@@ -61,6 +61,8 @@ def test_every_file_is_listed_as_what_it_is_and_only_a_long_one_is_folded(page, 
     expect(edited.locator(".cm-changedText")).to_have_text(["new"])
     expect(edited.locator(".cm-deletedLine[data-line='41']")).to_have_text("rate = old_rate")
     expect(edited.locator(".code-value").last).to_have_text("40")
+    expect(line_number(edited, 41)).to_be_visible()
+    expect(line_number(edited, 42)).to_have_count(0)
     expect(edited).not_to_contain_text("line 20")
     edited.get_by_text("37 unchanged lines").click()
     expect(edited).to_contain_text("line 20")

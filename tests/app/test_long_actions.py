@@ -43,7 +43,7 @@ def test_a_merge_outlives_the_page_and_a_cancelled_one_merges_nothing(page, app,
     slow.unlink()
     until((project.root / "made").exists, "it is merged with no page open")
     page.goto(app.address)
-    expect(page.get_by_text("Merged ralph/shop into")).to_be_visible()
+    expect(page.get_by_label("Merging: the result")).to_contain_text("Merged ralph/shop into")
     # A script that doesn't ask for 202 gets the result itself.
     assert app.client.post(f"/api/loops/{loop.id}/merge").json()["commit"] is None
 

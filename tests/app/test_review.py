@@ -9,7 +9,7 @@ from ralph.core.results import GateSummary
 from ralph.store.journal import Journal
 from ralph.system.git import git
 from support.apps import add_loop, button, png
-from support.loops import DONE, PYTEST
+from support.loops import DONE
 from support.parts import commit, until, write
 
 
@@ -59,13 +59,13 @@ def test_work_is_looked_through_partly_undone_and_merged(page, app, project):
 
 
 def test_one_inbox_takes_answers_unblocks_and_approvals(page, app, project):
-    test = "from rate import LIMIT\n\ndef test_limit():\n    assert LIMIT == 10\n"
-    commit(project.root, {"rate.py": "LIMIT = 10\n", "test_rate.py": test})
+    commit(project.root, {"rate": "10\n", "tests/rate.sh": "grep -qx 10 rate\n"})
     asks = add_loop(project, "asks", "echo '<promise>DECIDE:Red or <i>blue</i>?</promise>'")
     stuck = add_loop(project, "stuck", "echo '<promise>BLOCKED:No key</promise>'")
-    edit = f"sed -i 's/[0-9][0-9]*/100/' rate.py test_rate.py; {DONE}"
+    edit = f"sed -i 's/[0-9][0-9]*/100/' rate tests/rate.sh; {DONE}"
     task = {"title": "Raise it", "acceptance_criteria": ["A hundred get in"]}
-    edits = add_loop(project, "edits", f"echo 'I raised it'; {edit}", [task], gate=PYTEST)
+    gate = "sh tests/rate.sh && echo 1..1 && echo ok - rate"
+    edits = add_loop(project, "edits", f"echo 'I raised it'; {edit}", [task], gate, "tap = true")
     page.goto(f"{app.address}#/inbox")
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     for loop in (edits, asks, stuck):
@@ -86,8 +86,8 @@ def test_one_inbox_takes_answers_unblocks_and_approvals(page, app, project):
     assert app.status(stuck)["tasks"][0]["status"] == "done"
 
     held = page.get_by_role("form", name="Approval on T1 in edits")
-    held.get_by_role("region", name="test_rate.py").scroll_into_view_if_needed()
-    for text in ("assert LIMIT == 100", "A hundred get in", "tests1 passed", "I raised it"):
+    held.get_by_role("region", name="tests/rate.sh").scroll_into_view_if_needed()
+    for text in ("grep -qx 100", "A hundred get in", "tests1 passed", "I raised it"):
         expect(held).to_contain_text(text)
     until(lambda: not edits.running(), "the run ends")
     held.get_by_label("Why it should").fill("Say why")
@@ -98,7 +98,7 @@ def test_one_inbox_takes_answers_unblocks_and_approvals(page, app, project):
     assert "sent back: Say why" in project.prompt(2, "agent-edits")
     button(held, "Approve").click()
     expect(page.get_by_role("status")).to_contain_text("T1 has landed")
-    assert project.landed("rate.py", "ralph/edits") == "LIMIT = 100"
+    assert project.landed("rate", "ralph/edits") == "100"
 
     page.goto(f"{app.address}#/loops/{edits.id}/timeline/1")
     labels = page.locator(".turn .badge")
@@ -111,12 +111,12 @@ def test_one_inbox_takes_answers_unblocks_and_approvals(page, app, project):
 
 
 def test_a_double_click_approves_one_card_and_a_second_approval_lands_too(page, app, project):
-    tests = {f"test_{n}.py": f"from rate{n} import N\ndef test_n(): assert N == 1\n" for n in "123"}
-    commit(project.root, tests | {f"rate{n}.py": "N = 1\n" for n in "123"})
-    script = f"sed -i 's/= 1/= 2/' rate$N.py test_$N.py; seq 90000 > a$N.txt; {DONE}"
+    tests = {f"tests/{n}.sh": f"grep -qx old rate{n}\n" for n in "123"}
+    commit(project.root, tests | {f"rate{n}": "old\n" for n in "123"})
+    script = f"sed -i s/old/new/ rate$N tests/$N.sh; seq 90000 > a$N.txt; {DONE}"
     tasks = [{"title": title, "depends_on": []} for title in ("One", "Two", "Three")]
     wait = f"while [ -e {project.scratch}/hold ]; do sleep 0.1; done"
-    loop = add_loop(project, "shop", script, tasks, gate=f"{wait}; {PYTEST}")
+    loop = add_loop(project, "shop", script, tasks, gate=f"{wait}; cat tests/*.sh | sh -e")
     app.run(loop)
     hold = project.scratch / "hold"
     hold.touch()
@@ -125,7 +125,7 @@ def test_a_double_click_approves_one_card_and_a_second_approval_lands_too(page, 
     )
     page.goto(f"{app.address}#/inbox")
     first, second, third = (page.get_by_role("form", name=f"on T{n} in") for n in "123")
-    expect(first.locator(".diff")).to_contain_text(["a1.txt", "rate1.py", "test_1.py"])
+    expect(first.locator(".diff")).to_contain_text(["a1.txt", "rate1", "tests/1.sh"])
     button(first, "Approve").click()
     expect(first).to_have_count(0)
     # The second half of a double click, which falls on the card that took the first one's place.

@@ -1,6 +1,6 @@
 // What is known about a piece of work, beside its diff.
 
-import { Check, Circle, X } from "lucide-preact";
+import { Check, Minus, X } from "lucide-preact";
 import { capital, number } from "../format";
 import type { BackedCriterion, GateSummary, Proof, TaskWork } from "../types";
 import { Said } from "../ui/basics";
@@ -50,7 +50,7 @@ export function CriteriaList({ criteria }: { criteria: BackedCriterion[] }) {
   return (
     <ul aria-label="Acceptance criteria">
       {criteria.map(({ text, met, backing }) => {
-        const [Icon, tone] = met === null ? [Circle, "faint"] : met ? [Check, "good"] : [X, "bad"];
+        const [Icon, tone] = met === null ? [Minus, "faint"] : met ? [Check, "good"] : [X, "bad"];
         return (
           <li key={text} class="criterion">
             <Icon size={14} class={tone} />

@@ -1,5 +1,6 @@
 import { ChevronRight, MessageSquarePlus, UnfoldVertical } from "lucide-preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import type { RefObject } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { addressOf } from "../api";
 import { capital, count, lastPart, number } from "../format";
 import type { ChangedFile, CommitRange, FileTexts, FileVersion } from "../types";
@@ -11,6 +12,7 @@ import { addComment, changeComment, commentsIn, editing, markViewed } from "./ma
 import type { Side } from "./mergeView";
 
 const LONG = { lines: 1500, bytes: 5_000_000 }; // such a file is loaded when it is asked for
+const HEADER_HEIGHT = 36;
 const IMAGE = /\.(png|jpe?g|gif|webp|svg)$/i;
 const SUBMODULE = "160000";
 const KINDS: Record<string, string> = {
@@ -140,34 +142,23 @@ function Lines(props: FileProps & { whole: boolean }) {
   );
 }
 
-/** Nothing is fetched or drawn for a file until it is about to come into view. */
+const isLong = ({ added, removed, before, after }: ChangedFile) =>
+  added + removed > LONG.lines || Math.max(before?.size ?? 0, after?.size ?? 0) > LONG.bytes;
+
 function Body(props: FileProps & { whole: boolean }) {
   const { file } = props;
-  const box = useRef<HTMLDivElement>(null);
-  const [near, setNear] = useState(false);
   const lines = file.added + file.removed;
-  const bytes = Math.max(file.before?.size ?? 0, file.after?.size ?? 0);
-  const [asked, setAsked] = useState(lines <= LONG.lines && bytes <= LONG.bytes);
-  useEffect(() => {
-    if (!box.current) return;
-    const watch = new IntersectionObserver(
-      (seen) => seen.some((one) => one.isIntersecting) && setNear(true),
-      { root: box.current.closest(".page"), rootMargin: "400px" },
-    );
-    watch.observe(box.current);
-    return () => watch.disconnect();
-  }, []);
+  const [asked, setAsked] = useState(!isLong(file));
   if (file.before?.blob === file.after?.blob) return <p class="remark">Its content is the same.</p>;
   if (!file.binary && !lines) return <p class="remark">It is empty.</p>;
   if (hasLines(file) && !asked) {
     return (
       <p class="remark row">
         <span class="grow">A long file, with {count(lines, "changed line")}.</span>
-        <Button label="Show it" onClick={() => setAsked(true) ?? setNear(true)} />
+        <Button label="Show it" onClick={() => setAsked(true)} />
       </p>
     );
   }
-  if (!near) return <div ref={box} style={{ height: `${heightOf(file) || 40}px` }} />;
   return (
     <>
       {(!hasLines(file) || IMAGE.test(file.path)) && <Versions {...props} />}
@@ -176,11 +167,10 @@ function Body(props: FileProps & { whole: boolean }) {
   );
 }
 
-export function FileCard(props: FileProps) {
-  const { loop, range, file, viewed } = props;
+function Contents(props: FileProps & { card: RefObject<HTMLElement | null> }) {
+  const { loop, file, viewed, card } = props;
   const [chosen, setChosen] = useState<boolean>();
   const [whole, setWhole] = useState(false);
-  const card = useRef<HTMLElement>(null);
   const open = chosen ?? !viewed;
   function mark(on: boolean) {
     setChosen(undefined);
@@ -188,7 +178,7 @@ export function FileCard(props: FileProps) {
     requestAnimationFrame(() => on && card.current?.scrollIntoView({ block: "nearest" }));
   }
   return (
-    <section class="card diff" id={anchorOf(range, file)} aria-label={file.path} ref={card}>
+    <>
       <header>
         <button
           type="button"
@@ -246,6 +236,35 @@ export function FileCard(props: FileProps) {
           ({ id, line }) => line === null && <CommentBox key={id} loop={loop} id={id} />,
         )}
       {open && <Body {...props} whole={whole} />}
+    </>
+  );
+}
+
+/** Until a file is about to come into view, it is only its name and the room that it will take. */
+export function FileCard(props: FileProps) {
+  const { range, file, viewed } = props;
+  const card = useRef<HTMLElement>(null);
+  const [near, setNear] = useState(false);
+  useLayoutEffect(() => {
+    if (near || !card.current) return;
+    const watch = new IntersectionObserver(
+      (seen) => seen.some((one) => one.isIntersecting) && setNear(true),
+      { root: card.current.closest(".page"), rootMargin: "400px" },
+    );
+    watch.observe(card.current);
+    return () => watch.disconnect();
+  }, [near]);
+  const body = viewed ? 0 : hasLines(file) && !isLong(file) ? heightOf(file) : 40;
+  return (
+    <section
+      class={near ? "card diff" : "card diff far code"}
+      style={near ? undefined : { height: `${HEADER_HEIGHT + body}px` }}
+      id={anchorOf(range, file)}
+      aria-label={file.path}
+      tabIndex={near ? -1 : 0}
+      ref={card}
+    >
+      {near ? <Contents {...props} card={card} /> : file.path}
     </section>
   );
 }

@@ -65,12 +65,12 @@ export function Head({ loop, review, task }: Props) {
           <code>{review.branch}</code> into <code>{review.into}</code>
         </span>
         {standing && (
-          <>
+          <span class="row">
             <span class="faint">
               {standing.behind ? `${count(standing.behind, "commit")} behind` : "Up to date"}
             </span>
             <Mergeable loop={loop} standing={standing} />
-          </>
+          </span>
         )}
         {error && <span class="bad">{error}</span>}
       </div>

@@ -61,7 +61,7 @@ function MergeDialog(props: Props) {
         </ul>
       </div>
       {cautions.length > 0 && (
-        <ul class="bullets">
+        <ul class="bullets warning">
           {cautions.map((caution) => (
             <li key={caution}>{caution}</li>
           ))}

@@ -1,3 +1,4 @@
+import { signal } from "@preact/signals";
 import { Columns2, FileText, GitBranch, Rows2 } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { call } from "../api";
@@ -25,6 +26,11 @@ import { unsentIn, versionsOf, viewedIn } from "./marks";
 
 const width = remembered("review width", 290);
 const split = remembered("review split", false);
+const wideScreen = matchMedia("(min-width: 761px)");
+const wide = signal(wideScreen.matches);
+wideScreen.onchange = ({ matches }) => {
+  wide.value = matches;
+};
 const OTHERS = "other-commits";
 
 const PROOFS = {
@@ -163,7 +169,7 @@ function Scope({ loop, ranges, work, scopes }: ScopeProps) {
   const [viewed, comments] = [viewedIn(loop), unsentIn(loop)];
   const all = parts.flatMap(({ files }) => files);
   const seen = all.filter((file) => viewed.has(versionsOf(file))).length;
-  const sideBySide = split.value && matchMedia("(min-width: 761px)").matches;
+  const sideBySide = split.value && wide.value;
   const matches = ({ path }: ChangedFile) => path.toLowerCase().includes(filter.toLowerCase());
   return (
     <div class="split review">

@@ -108,8 +108,14 @@ export function openComparison(parent: HTMLElement, options: Options) {
   const { path, texts, whole, onLine } = options;
   const docs = documents(texts);
   const notes = new Compartment();
+  // After a file's last newline, the editor has one more line than the file.
+  const exists = (side: Side, line: number) =>
+    line !== docs[side].lines ||
+    texts.before === null ||
+    texts.after === null ||
+    !texts[side]?.endsWith("\n");
   const pick = (side: Side, line: number, extend = false) => {
-    onLine?.(side, line, docs[side].line(line).text, extend);
+    if (exists(side, line)) onLine?.(side, line, docs[side].line(line).text, extend);
     return true;
   };
   const common = (side: Side): Extension => [
@@ -117,6 +123,7 @@ export function openComparison(parent: HTMLElement, options: Options) {
     EditorState.readOnly.of(true),
     EditorView.contentAttributes.of({ "aria-label": `${path}, ${side}`, inputmode: "none" }),
     lineNumbers({
+      formatNumber: (line) => (exists(side, line) ? `${line}` : ""),
       domEventHandlers: {
         click(view, block, event) {
           if (!(event.target as Element).textContent) return false; // beside a note or a fold

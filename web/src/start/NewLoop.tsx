@@ -121,7 +121,8 @@ export function planFromIdea(loop: LoopSummary) {
 function nameFor(words: string, repository: string) {
   const found = words.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
   const telling = found.filter(
-    (word) => !/^(an?|the|to|of|for|that|add|make|build|md|json)$/.test(word),
+    (word) =>
+      !/^(an?|the|and|as|at|by|for|from|in|of|on|to|with|that|add|make|build|md|json)$/.test(word),
   );
   const stem = telling.slice(0, 3).join("-").slice(0, 40) || "default";
   const taken = (name: string) =>

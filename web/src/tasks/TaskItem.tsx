@@ -104,7 +104,7 @@ function Details({ loop, board, task }: Props) {
       )}
       <div>
         <h3 class="label">{criteria.length ? "Acceptance criteria" : "No acceptance criteria"}</h3>
-        <CriteriaList criteria={criteria} />
+        {criteria.length > 0 && <CriteriaList criteria={criteria} />}
       </div>
       {commands.length > 0 && (
         <div>

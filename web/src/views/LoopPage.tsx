@@ -122,7 +122,7 @@ export function LoopPage({ loop }: { loop: LoopSummary }) {
               key="run"
               label="Run"
               icon={Play}
-              look={loop.proposal_waits ? undefined : "primary"}
+              look={loop.proposal_waits || loop.standing === "complete" ? undefined : "primary"}
               disabled={busy}
               onClick={() => start(loop)}
             />
