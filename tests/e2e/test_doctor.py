@@ -41,14 +41,14 @@ def everything_in(*folders):
 
 
 def test_a_sound_job_is_ready_and_nothing_is_changed_or_left_behind(project):
-    write(project.root, {"code.txt": "edited\n"})
+    write(project.root, {"code.txt": "edited\n", ".venv/a": ""})
     write(project.env["RALPH_HOME"], {"settings.toml": "[limits]\ncost_usd = 7"})
     before = everything_in(project.root)
     gate = f"grep -x committed code.txt && ! test -e {project.root}/code.txt"
     found = findings(project, "--tasks", "tasks.json", "--verify", gate, "-n", "4", expect=0)
 
     assert [key for key in found if not key.endswith(" ok")] == ["git warning"]
-    assert "code.txt" in found["git warning"]
+    assert "changes: code.txt. " in found["git warning"]
     assert "green" in found["gates ok"]
     assert "version 1.0.0, login from ANTHROPIC_API_KEY" in found["agent ok"]
     assert "4 iterations (flag), $7.00 (user settings), 8h (default)" in found["limits ok"]
@@ -67,6 +67,12 @@ def test_what_would_spoil_a_run_is_a_warning_with_its_fix(project):
 
     for words in ("criteria: T2. Add", "T3. Split", "-n 6", "not found", "--setup", "4 warnings"):
         assert words in output
+
+
+def test_a_red_gate_names_its_failing_tests(project):
+    commit(project.root, {"test_a.py": "def test_sum(): assert 0\ndef test_fine(): pass\n"})
+    found = findings(project, "--tasks", "tasks.json", "--verify", "pytest --tb=no -rN", expect=0)
+    assert "\n| test_a.py::test_sum\nWhat fails" in found["gates warning"]
 
 
 def test_each_problem_is_found_in_one_go(project):

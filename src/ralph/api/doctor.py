@@ -30,7 +30,7 @@ from ralph.engine.inputs import LoopInputs, read_inputs
 from ralph.engine.prompt import TASK_BYTES, task_text
 from ralph.engine.startup import explain_red_start
 from ralph.errors import CannotWork, RalphError, Stopped
-from ralph.judge.compare import excusable_failures, summarize
+from ralph.judge.compare import excusable_failures, ids_with_status, summarize
 from ralph.repo import Checkout
 from ralph.sandbox import Sandbox
 from ralph.sandbox.leak_check import SERVER, leaks
@@ -293,8 +293,7 @@ def _gates(
         yield Diagnosis("git", "problem", f"{text} Switch to another branch there.")
     if lagging := behind(inputs.loop):
         yield Diagnosis("git", "warning", f"{lagging.describe(branch.name)} Use `ralph sync`.")
-    frozen = tuple(f"{name}/" for name in inputs.frozen())
-    if changed := [name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen)]:
+    if changed := preflight.uncommitted_work(inputs, checkout):
         text = (
             f"The job won't see uncommitted changes: {join_some(changed, 8)}. Commit what it needs."
         )
@@ -315,7 +314,7 @@ def _gates(
         GateRequest(settings, tip, gates, spare, "tip", inputs.holdouts), callbacks
     )
     finder = FaultFinder(inputs, measured.refused)
-    found: list[Fix] = []
+    explained = False
     for gate in gates:
         result = measured.gates[gate.name]
         aside = state.known_failures.get(gate.name, excusable_failures(result))
@@ -326,16 +325,17 @@ def _gates(
             yield Diagnosis("gates", "problem", result.output)
         elif faults := finder.faults(gate, result):
             set_aside = summary.green and not is_unusable(result, settings.known_failures)
-            found += (fixes := tuple(fault.fix for fault in faults if fault.fix))
+            fixes, explained = tuple(fault.fix for fault in faults if fault.fix), True
             text = "\n".join([text, *map(str, faults)])
             yield Diagnosis("gates", "warning" if set_aside else "problem", text, fixes)
         elif not summary.green:
-            ending = result.output.strip().splitlines()[-4:]
-            last = "".join(f"| {one_line(line, 60)}\n" for line in ending)
+            failed = sorted(ids_with_status(result, "failed"))[:4]
+            ending = failed or result.output.strip().splitlines()[-4:]
+            last = "".join(f"| {one_line(line, 160)}\n" for line in ending)
             text += f"\n{last}{explain_red_start(gate, result, settings.known_failures)}"
             yield Diagnosis("gates", "problem" if result.exit_code is None else "warning", text)
         elif settings.gates:
             yield Diagnosis("gates", "ok", text)
-    if measured.refused and not any(fix.setting == "allow" for fix in found):
+    if measured.refused and not explained:  # a fault's own fix may need no host
         flags = " ".join(f"--allow {host}" for host in measured.refused[:10])
         yield Diagnosis("gates", "warning", f"Hosts were refused. If they are needed: {flags}")

@@ -92,8 +92,7 @@ def start_notices(inputs: LoopInputs, checkout: Checkout) -> Iterator[Notice]:
     elif not settings.gates:
         warnings.append("There is no gate yet. The project's first passing tests become one.")
     yield from map(Notice, judging_script_lines(inputs, checkout))
-    frozen = tuple(f"{name}/" for name in inputs.frozen())
-    if changed := [name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen)]:
+    if changed := uncommitted_work(inputs, checkout):
         warnings.append(f"Uncommitted changes are not part of the job: {join_some(changed, 8)}")
     if own := inputs.instructions_file:
         yield Notice(f"Standing instructions come from {inputs.loop.inside(own) or own}")
@@ -161,3 +160,10 @@ def _agent_in_words(settings: Settings) -> str:
     return words + (
         f", falling back to {', '.join(settings.fallback)}" if settings.fallback else ""
     )
+
+
+def uncommitted_work(inputs: LoopInputs, checkout: Checkout) -> list[str]:
+    """What the job won't see, apart from the loop's own files and folders of dependencies."""
+    frozen = tuple(f"{name}/" for name in inputs.frozen())
+    names = (name for name in checkout.uncommitted() if not f"{name}/".startswith(frozen))
+    return [name for name in names if not (name.endswith("/") and project.is_cache(name))]
