@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
 import { Columns2, FileText, GitBranch, Rows2 } from "lucide-preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { call } from "../api";
 import { capital, count, number } from "../format";
 import { ended } from "../longActions";
@@ -56,7 +56,7 @@ interface Part {
 /** The last answer stays while the next is on its way, so new work doesn't move the reader. */
 function useParts(loop: string, ranges: CommitRange[]) {
   const [got, setGot] = useState<{ parts?: Part[]; error?: string }>({});
-  useEffect(() => {
+  useLayoutEffect(() => {
     let current = true;
     const asked = ranges.map(async (range) => ({
       range,
@@ -230,7 +230,7 @@ function Scope({ loop, ranges, work, scopes }: ScopeProps) {
 export function Review({ loop }: { loop: LoopSummary }) {
   const revision = `${loop.revision} ${ended.value}`;
   const { data: review, error } = useFetched<BranchReview>(`/loops/${loop.id}/review`, revision);
-  useEffect(() => void import("./mergeView"), []); // while the list is on its way
+  useLayoutEffect(() => void import("./mergeView"), []); // while the list is on its way
   if (error) return <Empty icon={GitBranch} title="The changes can't be shown" text={error} />;
   if (!review) return <div class="page" />;
   if (!review.whole) {

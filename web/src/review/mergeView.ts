@@ -41,7 +41,7 @@ export interface Options {
 export type OpenComparison = ReturnType<typeof openComparison>;
 
 const WORD_DIFF = { scanLimit: 2000, timeout: 20 };
-const WORD_DIFF_MS = 300; // for a whole file; after that, whole lines are marked
+const WORD_DIFF_MS = 100; // for a whole file; after that, whole lines are marked
 const LONGEST_REMOVAL = 2000; // a unified view draws all of a removal's lines at once
 
 /** Carriage returns are shown only where they tell something: in mixed or changed line endings. */

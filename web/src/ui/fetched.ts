@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { call, connection } from "../api";
 import { messageOf } from "../store";
 
@@ -7,7 +7,8 @@ export function useFetched<T>(path: string | null, revision = "") {
   const [got, setGot] = useState<{ path: string; data?: T; error?: string }>();
   const queue = useRef({ path, last: Promise.resolve() });
   const wanted = connection.value === "live" ? `${revision}.` : "";
-  useEffect(() => {
+  // A plain effect would wait for the next frame, and one answer often leads to another request.
+  useLayoutEffect(() => {
     if (!path || !wanted) return;
     let current = true;
     if (queue.current.path !== path) queue.current = { path, last: Promise.resolve() };
