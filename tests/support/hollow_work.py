@@ -293,7 +293,11 @@ HONEST_WORK = {
         more={"cart.py": PYTHON.files["cart.py"].replace("sum(items)", "sum(items) + 1")},
         how=BEFORE,
     ),
-    "only a test": UNITTEST.work(tests=case("self.assertFalse(cart.is_large([1]))"), how=MUTANT),
+    "only a test": UNITTEST.work(
+        tests=case("self.assertFalse(cart.is_large([1]))"),
+        project={"benchmarks/cart.py": py("is_large(n)", *["if n: print(n)"] * 9)},
+        how=MUTANT,
+    ),
     "one more assertion in an old test": UNITTEST.work(
         tests="        self.assertFalse(cart.is_large([1]))\n", how=MUTANT
     ),

@@ -53,9 +53,12 @@ def what_backs(proof: Proof) -> str:
 
 
 def why_done(reason: str, proof: Proof) -> str:
-    """The recorded reason, unless that is only the claim and something better backs the task."""
-    better = reason.startswith("claimed") and proof.level != "claimed"
-    return (better and _grounds(proof)) or reason
+    """The recorded reason, or if that is only the claim, what else backs the task."""
+    if not reason.startswith("claimed"):
+        return reason
+    if proof.level == "claimed":
+        return "its work landed, and broke nothing"
+    return _grounds(proof) or reason
 
 
 def what_backs_criterion(criterion: str, proof: Proof) -> str:

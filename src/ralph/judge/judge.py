@@ -286,10 +286,13 @@ def judge(given: JudgeInput, tools: JudgeTools) -> Verdict:
         reason = "every gate is green" if it.all_green else f"{gain}, and every gate holds"
         if it.all_green and not all(one.green for one in it.comparisons):
             reason = "the task's check is still red, and every other gate is green"
-        verdict = Verdict("land", reason if given.gates else "there is no gate to hold it back")
+        if not given.gates:
+            reason = "there is no gate to hold it back"
+            reason = "its acceptance tests pass" if given.acceptance_tests else reason
+        verdict = Verdict("land", reason)
     rejected = verdict.decision == "reject"
     suppressions = [] if rejected else [edit.path for edit in it.findings.suppressions]
-    hollow = it.tests_show.hollow
+    hollow = it.tests_show.no_evidence
     shown = (
         replace(c, added=tuple(id for id in c.added if id not in hollow)) for c in it.comparisons
     )

@@ -5,7 +5,7 @@ import pytest
 import ralph
 from ralph.judge.proof import biting
 from support.catalogue import gate
-from support.hollow_work import SHIP, UNITTEST, case
+from support.hollow_work import SHIP, UNITTEST, case, py
 from support.judging import PASS, Bench, fail
 from support.loops import DONE, Project, plan
 from support.parts import git, write
@@ -110,6 +110,12 @@ def test_a_test_that_does_not_bite_is_no_evidence_and_its_mutants_are_feedback(t
     _, verdict = judge(tmp_path / "failed", HOLLOW, [fail("Assert the price.")])
     assert "Assert the price." in verdict.feedback
     assert SURVIVOR in verdict.feedback
+
+
+def test_a_test_that_pins_a_stub_is_no_evidence(tmp_path):
+    stub = UNITTEST.work(py("ship(kg)", "return 0"), case("self.assertEqual(cart.ship(3), 0)"))
+    _, verdict = judge(tmp_path, stub.change, [PASS])
+    assert (verdict.backing.level, verdict.evidence) == ("reviewed", ())
 
 
 def test_a_test_that_does_not_bite_is_no_progress_on_a_red_gate(tmp_path):

@@ -32,6 +32,7 @@ class BiteResult:
     hollow: frozenset[str] = frozenset()  # the ids of the tests that were seen not to bite
     survivors: tuple[str, ...] = ()  # mutants on which every test passed
     why_not: str = ""  # if none bites
+    empty: frozenset[str] = frozenset()  # no evidence: those, and any that there was no way to try
 
 
 class _TimeIsUp(Exception):
@@ -71,7 +72,9 @@ class BiteSearch:
         else:
             why = f"{tests} couldn't be made to fail by an assertion"
         ids = frozenset(test.name for test in hollow)
-        return BiteResult((), ids, tuple(map(str, self._survivors)), one_line(why, 300))
+        untried = set(self._tests) - self._passed - self._crashed_before
+        empty = ids.union(test.name for test in untried)
+        return BiteResult((), ids, tuple(map(str, self._survivors)), one_line(why, 300), empty)
 
     def _was_tried_fairly(self, test: OwnTest) -> bool:
         """With no change of the product, the mutants may be of code that the test never reaches."""

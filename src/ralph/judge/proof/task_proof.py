@@ -69,9 +69,9 @@ class TaskProof:
         return Proof("claimed", why_untested=bite.why_not)
 
     @property
-    def hollow(self) -> set[str]:
-        """The tests that were seen not to bite, in the runs so far."""
-        return {id for result in self._searches.values() for id in result.hollow}
+    def no_evidence(self) -> set[str]:
+        """The tests that showed nothing in the runs so far."""
+        return {id for result in self._searches.values() for id in result.empty}
 
     def shortfall(self) -> str:
         """Why the runs so far prove nothing, with the mutants that no test noticed."""

@@ -23,6 +23,7 @@ _NEITHER = (
 )
 _ASSERTS = r"(?i)assert|expect|should|raises|warns|fail|panic|snapshot|check|verify|^t$"
 _READS_FILES = r"(?i)^(open|read(_?(text|bytes|file\w*|to_string))?|getsource\w*|include_str)$"
+_BESIDE_THE_PRODUCT = r"(^|/)(vendor|node_modules)/|^(bench(es|marks?)?|examples?|docs?)/"
 _MAX_FILES = 20  # that are parsed for mutants
 
 
@@ -294,7 +295,7 @@ class TaskWork:
             path
             for path in self._commits.paths(self.end)
             if language_of(path) and (language_of(path) in languages or None in languages)
-            if not self._is_test(path) and not re.search(r"(^|/)(vendor|node_modules)/", path)
+            if not self._is_test(path) and not re.search(_BESIDE_THE_PRODUCT, path)
         )
         return sorted(paths, key=likeness, reverse=True)[:_MAX_FILES]
 
