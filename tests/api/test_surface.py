@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+import shlex
 import threading
 from pathlib import Path
 from typing import get_type_hints
@@ -160,12 +161,12 @@ def app(folder):
 def listed(section):
     text = LISTING.read_text().partition(f"\n[{section}]\n")[2].partition("\n\n")[0]
     rows = (line.partition(":") for line in text.splitlines())
-    return {place: set(names.split()) for place, _, names in rows}
+    return {place: set(shlex.split(names)) for place, _, names in rows}
 
 
 def beyond(these, those):
     return "".join(
-        f"\n{place}: {' '.join(sorted(names - those.get(place, set())))}".rstrip()
+        f"\n{place}: {shlex.join(sorted(names - those.get(place, set())))}".rstrip()
         for place, names in these.items()
         if place not in those or names - those[place]
     )
