@@ -64,6 +64,10 @@ LAYOUTS = [
     "- [ ] A\n  - ```js\n    cut()\n- [ ] B\n",
     "## Próximos pasos\n1. A\n2. B\n",
     "## 1. ⬜ A\nText.\n## 2. [TODO] B\nText.\n",
+    "## Phase 1\n|Task|Status|\n|-|-|\n|A|🟡|\n## Phase 2\n|Task|Status|\n|-|-|\n|B|🔴|\n",
+    "## Task 1: A\nStatus: 🟡\n## Task 2: B\nStatus: 🟢 Ready\n",
+    "|ID|Task|Status|Deps|\n|-|-|-|-|\n|1A|A|||\n|1B|B||1A|\n",
+    "|ID|Task|Status|Deps|\n|-|-|-|-|\n|1A|A|||\n|2A|B||Phase 1, 0|\n",
 ]
 
 
@@ -118,7 +122,8 @@ def test_a_title_that_only_has_such_a_word_is_open(put, title):
         ("## How the plan is stored\n1. A\n## Shop\n{}- Pay\n- Ship\n- Bill\n", 4),
         ("# Shop\n{}## 1. Maksut\nText.\n## 2. Riskit [DONE]\nText.\n", 2),
         ("# Shop\n{}## Phase 1\nX\n## Phase 2\nX\n## Epic A\nX\n## Epic B\nX\n", 2),
-        ("# Shop\n{}## Phase 1\n|Task|Status|\n|-|-|\n|A|🟢|\n## Phase 2\nX\n", 2),
+        ("# Shop\n{}## Phase 1\n|Task|Status|\n|-|-|\n|A|🐢|\n## Phase 2\nX\n", 2),
+        ("- [x] A\n## Loput\n{}" + "".join(f"{n}. Maksa\n" for n in range(16)), 3),
         ("## Background\n{}### Photo 1: Lock\nX\n### Photo 2: Door\nX\n", 2),
         ("- [x] A\n## Rest\n{}| Pay | ⬜ |\n", 3),
         ("- [x] A\n## Rest\n{}**Task 2: Pay**\n\n**Task 3: Ship**\n", 3),
@@ -163,6 +168,22 @@ def test_a_title_that_hints_at_being_done_is_a_doubt_while_its_task_is_open(put,
     assert "line 1: the title may say" in plan.doubts[0]
     mark(plan, plan.tasks[0], True)
     assert load(plan.path).doubts == ()
+
+
+@pytest.mark.parametrize(
+    "text", ["\n\n## Task 1: A\nStatus: Live\n", "|Task|Status|\n|-|-|\n|B|🟢|\n|A|Live|\n|C|🟢|"]
+)
+def test_an_unknown_status_is_a_doubt_while_its_task_is_open(put, text):
+    [task] = ready_tasks(plan := load(put(text)))
+    assert "line 4: this status isn't one" in plan.doubts[0]
+    mark(plan, task, True)
+    assert load(plan.path).doubts == ()
+
+
+def test_the_doubt_about_other_lists_outlasts_the_ticking_of_every_item(put):
+    plan = load(put("## How the plan is stored\n1. A\n## Shop\n- Pay\n- Ship\n"))
+    mark(plan, plan.tasks[0], True)
+    assert load(plan.path).doubts == plan.doubts != ()
 
 
 def test_a_table_may_have_one_row_and_later_work_any_of_several_names(put):

@@ -2,14 +2,23 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ralph.core.tasks import Plan, Task
 from ralph.core.text import join_some, one_line
-from ralph.plans import checklist, markdown_tasks, outline, plain_lists, status_tags, vocabulary
+from ralph.plans import (
+    checklist,
+    markdown_tasks,
+    outline,
+    plain_lists,
+    status_tags,
+    table_tasks,
+    vocabulary,
+)
 from ralph.plans.markdown import MarkdownLine, Page, bare
 from ralph.plans.markdown_items import Item
 from ralph.plans.outline import Outline
+from ralph.plans.plain_lists import is_no_work
 
 SETTLED = "<!-- ralph: no other tasks -->"
 _SETTLED = re.compile(r"<!--\s*ralph:\s*no other tasks\s*-->", re.IGNORECASE)
@@ -46,9 +55,13 @@ def doubts_about(
     rest = [line for line in page.lines if line.start not in taken and line.kind == "text"]
     unread = [*_marked_open(rest, items, plan), *_empty_sections(page, shape, items, taken, plan)]
     unread += [*_listed_as_work(page, rest, len(items)), *_typed_headings(page, items, taken)]
-    if plan.format in ("bullets", "numbered"):
+    # A numbered list gains a box as each item is done, and at last reads as a checklist.
+    if plan.format in ("bullets", "numbered") or (
+        plan.format == "checklist" and all(item.line.bullet[:1].isdigit() for item in items)
+    ):
         unread += plain_lists.left_out(page, items, taken)
-    lines = sorted({line.start: line for line in unread if counts(line)}.items())
+    unread = list(filter(counts, unread)) or _outweighing(shape, items, taken, counts)
+    lines = sorted({line.start: line for line in unread}.items())
     # ralphex says that boxes in other sections are no work, which is believed of one or two.
     if plan.format == "ralphex" and len(lines) < 3 and all(item.boxes for item in items):
         lines = [(start, line) for start, line in lines if not line.box or _is_listed(line, shape)]
@@ -83,6 +96,12 @@ def doubts_about(
         doubts.append(
             f"{_place(page, unclear)}: the title may say that this task is done, but it counts as "
             "open. If it is done, tick its box, or end its line with [DONE]."
+        )
+    pairs = zip(items, plan.tasks, strict=True)
+    if unknown := [x for item, task in pairs if task.status == "open" for x in _unknown(item)]:
+        doubts.append(
+            f"{_place(page, unknown)}: this status isn't one that Ralph knows, so the task counts "
+            'as open. Write "done" or "pending" there.'
         )
     if (
         plan.format in ("sections", "headings")
@@ -132,6 +151,43 @@ def _hints_done(item: Item, task: Task) -> bool:
         tag = status_tags.tag_of(item.line)
         return bool(tag and tag.word and tag.status == "done")
     return bool(_HINTS_DONE.search(task.title))
+
+
+def _unknown(item: Item) -> list[MarkdownLine]:
+    """The line that gives a task's status in an unknown word, if nothing else gives one."""
+    if isinstance(item, table_tasks.Row):
+        return [] if item.status() else [item.line]
+    if not item.line.level or item.boxes or status_tags.tag_of(item.line):
+        return []
+    # Further down, a status is likely that of something else, such as a response.
+    first = [line for line in item.body if line.text and line.kind == "text"][:3]
+    found = [line for line in first if outline.STATUS_LINE.match(line.text)]
+    return found[:1] if found and "status" not in markdown_tasks.labels(item.body) else []
+
+
+def _outweighing(
+    shape: Outline, items: Sequence[Item], taken: set[int], counts: Callable[[MarkdownLine], bool]
+) -> list[MarkdownLine]:
+    """Numbered headings and lists outside the tasks, if they are over twice what was read.
+
+    It goes by amount and not by words, so it catches what the other rules miss.
+    """
+    page, holders = shape.page, {above.start for item in items for above in item.line.under}
+    series = shape.task_headings().union(x.start for x in (*shape.groups(), *shape.numbered()))
+    series -= holders
+
+    def is_in_a_series(line: MarkdownLine) -> bool:
+        if not line.bullet or line.box or line.indent > 1:
+            return line.start in series
+        return line.bullet[0].isdigit() or any(above.start in series for above in line.under)
+
+    rest = (line for line in page.lines if line.start not in taken and line.kind == "text")
+    found = [x for x in filter(is_in_a_series, rest) if counts(x) and not is_no_work(page, x)]
+    headings = [line for line in found if line.level]
+    if len(headings) > 2 * len(items) and all(x.line.level and not x.boxes for x in items):
+        return headings
+    read = sum(bool(line.bullet or line.level) and line.start in taken for line in page.lines)
+    return found if len(found) > max(2 * read, 15) else []
 
 
 def _is_listed(line: MarkdownLine, shape: Outline) -> bool:

@@ -70,7 +70,8 @@ class Value(NamedTuple):
             if self.text[:1] and self.text[0] in vocabulary.SIGNS:
                 return Value(self.text[0], self.start)
         if not found:
-            return Value("", self.start)
+            circle = self.text[:1] if self.text[:1] in vocabulary.CIRCLES else ""
+            return Value(circle, self.start)
         whole = vocabulary.status_of(found[0]) or not vocabulary.status_of(found[0].split()[0])
         return Value(found[0] if whole else found[0].split()[0], self.start + found.start())
 

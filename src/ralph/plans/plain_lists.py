@@ -70,18 +70,21 @@ def bullets(page: Page, closing: set[int], alone: bool) -> list[Item]:
 
 def left_out(page: Page, items: Sequence[Item], taken: set[int]) -> list[MarkdownLine]:
     """The other list items, if they are as likely to be the tasks as those that were read."""
-    others = [
-        line
-        for line in (item.line for item in _plain_items(page, taken))
-        if not (_is_aside(page, line) or markdown_tasks.heading_context(page, line).finished)
-        and not ((tag := status_tags.tag_of(line)) and tag.status in ("done", "skipped"))
-    ]
+    others = [x.line for x in _plain_items(page, taken) if not is_no_work(page, x.line)]
     places = (markdown_tasks.heading_context(page, item.line) for item in items)
     if _is_called_a_list(page) or all(place.finished for place in places):
         return others
     above = (up.text for item in items for up in item.line.under)
     named = any(markdown_tasks.lists_work(text) or _STEPS.fullmatch(bare(text)) for text in above)
     return others if len(others) > len(items) and not named else []
+
+
+def is_no_work(page: Page, line: MarkdownLine) -> bool:
+    """Whether the line only describes something, or says that it is finished."""
+    if _is_aside(page, line) or markdown_tasks.heading_context(page, line).finished:
+        return True
+    tag = status_tags.tag_of(line)
+    return bool(tag and tag.status in ("done", "skipped"))
 
 
 def _plain_items(page: Page, but: set[int]) -> list[Item]:

@@ -17,6 +17,7 @@ from ralph.plans.vocabulary import folded
 _RULER = re.compile(r"\s*\|(?:\s*:?-+:?\s*\|)+\s*")
 _CELL = re.compile(r"\| ?\s*?((?:\\.|[^|\s])(?:\s*(?:\\.|[^|\s]))*|)\s*(?=\|)")
 _BOX = re.compile(r"\[([ xX]?)\]")
+_ID = re.compile(r"[\w.-]*\d[A-Za-z]?")
 _COLUMNS = {  # for each field, the names of its column, the likeliest first
     "status": ["status", "state", "done", *outline.STATUS_NAMES.split("|")],
     "id": ["id", "taskid", "no", "nr", ""],
@@ -37,6 +38,10 @@ class Row(Item):
     def cell(self, field: str) -> Value | None:
         at = (self.columns or {}).get(field)
         return None if at is None else self.cells[at]
+
+    def status(self) -> TaskStatus | None:
+        cell = self.cell("status")
+        return _status(cell) if cell else None
 
     def text(self, field: str) -> str:
         cell = self.cell(field)
@@ -81,7 +86,7 @@ def rows_of_tasks(page: Page) -> list[Item]:
             end += 1
         if {"status", "title"} <= columns.keys():
             rows = [row for row in rows if row.text("title")]
-            if sum(bool(_status(row.cells[columns["status"]])) for row in rows) * 2 > len(rows):
+            if sum(bool(row.status()) for row in rows) * 2 > len(rows):
                 found += rows
     return found
 
@@ -116,6 +121,12 @@ def rows_for_headings(page: Page, shape: outline.Outline) -> list[Item]:
     return [*rows] if len(sections) > 1 and len(sections) * 2 > series and not marked else []
 
 
+def _needs_a_group(row: Row) -> bool:
+    """Whether it waits for something like `Phase 2`, which only the order of the rows can keep."""
+    label = outline.label_in(row.text("depends_on").partition(",")[0])
+    return bool(label and label.kind == "group")
+
+
 def _task(page: Page, row: Row) -> Task:
     id, title, shown = row.text("id").strip("*`#"), row.text("title"), row.columns or {}
     if not id and row.text("description") and re.fullmatch(r"[*`]*[A-Z-]*\d[\w.-]*[*`]*", title):
@@ -126,14 +137,14 @@ def _task(page: Page, row: Row) -> Task:
         if cell.text and at not in shown.values()
     ]
     more += ["", prose(row.details.body)] if row.details else []
-    status = _status(row.cells[shown["status"]]) or "open"
+    status = row.status() or "open"
     place = markdown_tasks.heading_context(page, row.line)
     return Task(
         id=id,
         title=title,
         description=vocabulary.clean("\n".join([row.text("description"), *more])),
         status="skipped" if place.optional and status != "done" else status,
-        depends_on=tuple(re.findall(r"[\w.-]*\d[a-z]?", row.text("depends_on"))),
+        depends_on=() if _needs_a_group(row) else tuple(_ID.findall(row.text("depends_on"))),
         priority=vocabulary.priority_of(row.text("priority").strip("*`")),
         for_person=place.for_person or vocabulary.names_a_person(title),
     )
@@ -192,8 +203,9 @@ def read(source: PlanFiles, page: Page, items: list[Item]) -> ParsedPlan:
         return f"{row.line.margin}| {' | '.join(cells)} |"
 
     plan = markdown_tasks.plan_of(source, page, "table", tasks)
+    in_order = any(map(_needs_a_group, rows)) or not any(task.depends_on for task in tasks)
     return ParsedPlan(
-        replace(plan, sequence=not any(task.depends_on for task in tasks)),
+        replace(plan, sequence=in_order),
         mark,
         add=lambda task: page.document.edited([after(rows[-1].line, [line_for(task, -1)])]),
         split=lambda at, parts: in_place_of(page, rows[at], [[line_for(p, at)] for p in parts]),

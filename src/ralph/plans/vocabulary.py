@@ -18,7 +18,8 @@ _STATUS_WORDS: dict[TaskStatus, str] = {
     " unstarted notdone notimplemented upcoming proposed approved needsreview inprocess"
     " 未着手 進行中 未完了 未开始 待办 进行中 未完成 待处理 대기 진행중 미완료 pendiente encurso"
     " 実装中 対応中 作業中 未実装 未対応 待实现 待开发 开发中 待完成 예정 enprogreso inarbeit"
-    " pendente emandamento àfaire encours offen вработе неначато ⬜ 🔲 ☐ ⏳ 🚧 🔄 ❌",
+    " pendente emandamento àfaire encours offen вработе неначато ⬜ 🔲 ☐ ⏳ 🚧 🔄 ❌"
+    " 🔴 🟠 🟡 ⚪",
     "done": "done complete completed passed passing pass passes verified finished closed resolved"
     " fixed merged shipped implemented donewithfollowup true yes"
     " 完了 完成 已完成 已修复 완료 terminé terminée fait hecho completado completada terminado"
@@ -27,13 +28,14 @@ _STATUS_WORDS: dict[TaskStatus, str] = {
     " implementado implementada resuelto resolvido corregido corrigido finalizado finalizada"
     " completato completata fatto réalisé corrigé abgeschlossen umgesetzt behoben реализовано"
     " исправлено выполнен выполнена завершён завершена zrobione gotowe voltooid hoànthành"
-    " tamamlandı ✅ ✔ ✓ ☑",
+    " tamamlandı ✅ ✔ ✓ ☑ 🟢",
     "blocked": "blocked onhold waiting stuck",
     "skipped": "skipped skip obsolete cancelled canceled wontfix wontdo deferred dropped"
     " superseded duplicate abandoned tombstone pinned archived removed",
 }
 STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
 SIGNS = "⬜🔲☐⏳🚧🔄❌✅✔✓☑"
+CIRCLES = "🔴🟠🟡⚪🟢"  # a status only on their own: beside words they mostly rank
 # In a title these are a status however they are written. Others need capitals or a sign.
 _PLAINLY_STATUS = re.compile(
     "done|completed?|finished|pending|todo|inprogress|notstarted|wip|blocked|skipped|cancell?ed"
@@ -134,6 +136,8 @@ def word_for(
             return word
     if current and current[0] in SIGNS and status != "skipped":
         return "✅" if status == "done" else "⬜"
+    if current and current[0] in CIRCLES and status != "skipped":
+        return "🟢" if status == "done" else "🔴"
     word = _OPPOSITES.get(folded(current), "")
     if status_of(word) != status:
         word = usual_open if status == "open" else status
