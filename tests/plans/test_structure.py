@@ -66,6 +66,9 @@ LAYOUTS = [
     "## 1. ⬜ A\nText.\n## 2. [TODO] B\nText.\n",
     "## Phase 1\n|Task|Status|\n|-|-|\n|A|🟡|\n## Phase 2\n|Task|Status|\n|-|-|\n|B|🔴|\n",
     "## Task 1: A\nStatus: 🟡\n## Task 2: B\nStatus: 🟢 Ready\n",
+    "## Omgång 1: X\n### Phase 1.1\n- [ ] A\n## Omgång 2: Y\n### Phase 2.1\n- [ ] B\n",
+    "- [ ] A\n- [ ] B\n## Critères de validation globaux\n- [ ] Fast\n",
+    "## [ ] A\nStatus: Burning\n## [ ] B\n",
     "|ID|Task|Status|Deps|\n|-|-|-|-|\n|1A|A|||\n|1B|B||1A|\n",
     "|ID|Task|Status|Deps|\n|-|-|-|-|\n|1A|A|||\n|2A|B||Phase 1, 0|\n",
 ]
@@ -89,7 +92,10 @@ def test_the_tasks_stay_the_same_while_they_are_marked(put, text):
         *((text, "done") for text in ("A [DONE]", "A ✅", "✅ A", "A — Complete", "~~A~~")),
         *((text, "done") for text in ("A ✅ DONE (2026-01-29)", "A（已完成）", "A **(done)**")),
         *((text, "open") for text in ("A [TODO]", "A ⏳ In progress", "⬜ A")),
-        *((text, "done") for text in ("[DONE] A", "A（実装済み）", "A (Completado)")),
+        *(
+            (text, "done")
+            for text in ("[DONE] A", "A（実装済み）", "A (Completado)", "A----finished")
+        ),
         ("A [BLOCKED]", "blocked"),
         ("A (cancelled)", "skipped"),
     ],
@@ -161,7 +167,13 @@ def test_prose_under_to_do_is_no_task(put, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["## Task 1: A already done", "## Task 1: A ✅ by Kim", "- [ ] A ✅ DONE"]
+    "text",
+    [
+        "## Task 1: A already done",
+        "## Task 1: A [x] (Kim)",
+        "## Task 1: A ✅ by Kim",
+        "- [ ] A ✅ DONE",
+    ],
 )
 def test_a_title_that_hints_at_being_done_is_a_doubt_while_its_task_is_open(put, text):
     plan = load(put(text))
@@ -178,6 +190,11 @@ def test_an_unknown_status_is_a_doubt_while_its_task_is_open(put, text):
     assert "line 4: this status isn't one" in plan.doubts[0]
     mark(plan, task, True)
     assert load(plan.path).doubts == ()
+
+
+def test_an_empty_box_under_a_ticked_heading_is_a_doubt(put):
+    plan = load(put("## Phase 1 `[x]`\n- [ ] A\n## Phase 2 `[ ]`\n- [ ] B\n"))
+    assert "line 2: an empty box" in plan.doubts[0]
 
 
 def test_the_doubt_about_other_lists_outlasts_the_ticking_of_every_item(put):
@@ -275,6 +292,12 @@ def test_the_agent_gets_the_details_under_a_tasks_heading(put):
     first, second = load(put(text)).tasks
     assert ("Twice." in first.description, "Twice." in second.description) == (True, False)
     assert "Use brass." in second.description
+
+
+def test_a_spec_kit_task_gets_the_section_with_its_id(put):
+    plan = load(put("## T001: A\nTwice.\n## T002: B\nOnce.\n## Log\n- [ ] T001 A\n- [ ] T002 Be\n"))
+    assert (plan.format, plan.doubts) == ("spec-kit", ())
+    assert [task.description.split()[0] for task in plan.tasks] == ["Twice.", "Once."]
 
 
 def test_bullets_beside_one_that_has_boxes_are_not_dropped_in_silence(put):

@@ -48,7 +48,7 @@ def read(source: PlanFiles, page: Page, items: list[Item], format: str) -> Parse
         (label.id, label.title) if label else ("", text)
         for text, label in zip(texts, labels, strict=True)
     ]
-    _find_details(page, items, names)
+    find_details(page, items, names)
     ranks = _ranks([markdown_tasks.heading_context(page, item.line).rank for item in items])
     around = section_texts(page, items)
     tasks = [
@@ -139,7 +139,7 @@ def _after(last: str, names: Sequence[tuple[str, str]]) -> str | None:
     return None if any(id == taken for taken, _ in names) else id
 
 
-def _find_details(page: Page, items: list[Item], names: Sequence[tuple[str, str]]) -> None:
+def find_details(page: Page, items: list[Item], names: Sequence[tuple[str, str]]) -> None:
     """Give each task the section elsewhere in the file that has its id or its title."""
     holders = {above.start for item in items for above in (item.line, *item.line.under)}
     sections: dict[str, int] = {}

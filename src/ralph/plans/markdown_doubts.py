@@ -27,7 +27,7 @@ _NOT_WORK = re.compile(
     r"|constitution|notes)\b"
 )
 _HINTS_DONE = re.compile(
-    r"[✅✔☑]|\b(?:DONE|COMPLETED?|FIXED)\b(?! [a-z])|(?:\b(?i:already) |[(\[—–] ?|- )"
+    r"[✅✔☑]|\[[xX]\]|\b(?:DONE|COMPLETED?|FIXED)\b(?! [a-z])|(?:\b(?i:already) |[(\[—–] ?|- )"
     r"(?i:done|completed?|finished|fixed|implemented|resolved|shipped|merged)\b"
 )
 _STATUS_COLUMN = re.compile(r"(?=.*\| *task *\|).*\| *status *\|", re.IGNORECASE)
@@ -157,7 +157,7 @@ def _unknown(item: Item) -> list[MarkdownLine]:
     """The line that gives a task's status in an unknown word, if nothing else gives one."""
     if isinstance(item, table_tasks.Row):
         return [] if item.status() else [item.line]
-    if not item.line.level or item.boxes or status_tags.tag_of(item.line):
+    if not item.line.level or item.line.box or item.boxes or status_tags.tag_of(item.line):
         return []
     # Further down, a status is likely that of something else, such as a response.
     first = [line for line in item.body if line.text and line.kind == "text"][:3]

@@ -168,6 +168,10 @@ def _are_the_tasks(page: Page, shape: Outline, named: list[Item], closing: set[i
     inside = [box for box, held in zip(boxes, _is_in(named, boxes), strict=True) if held]
     if outline.are_labelled([outline.label_of(box.line) for box in inside]):
         return False
+    groups = {line.start for line in shape.groups()}
+    # What holds phases is larger than a task.
+    if not called_tasks and all(any(x.start in groups for x in item.body) for item in named):
+        return False
     checks = {line.start for line in outline.lines_called(page, outline.FINAL_CHECKS)}
     checks.update(box.line.start for box in inside)
     outside = [box for box in boxes if box.line.start not in checks]

@@ -185,7 +185,9 @@ def _heading_context(written: tuple[str, ...]) -> HeadingContext:
     stated = [tag.status for tag, text in tags if tag and (tag.word or not _is_to_do(text))]
     return HeadingContext(
         optional="skipped" in stated or any(_OPTIONAL.fullmatch(name) for name in names),
-        finished=stated[-1:] == ["done"] or any(_FINISHED.fullmatch(name) for name in names),
+        finished=stated[-1:] == ["done"]
+        or any(_FINISHED.fullmatch(name) for name in names)
+        or any(heading.lower().endswith((" [x]", "`[x]`")) for heading in headings),
         for_person=any(map(vocabulary.names_a_person, headings)),
         rank=vocabulary.priority_of(ranks[-1]) if ranks else None,
     )

@@ -55,7 +55,7 @@ CRITERIA = re.compile(
     r"(?:(?:overall|final|global|project|general|mvp) )?"
     r"(?:(?:\w+ ){0,2}(?:acceptance|success|exit|completion|done|verification|validation|release)"
     r" criteria|acceptance|criteria|definition of done|done when|success metrics|dod"
-    r"|критери\w+(?: \w+){0,2}|crit[eéè]r\w+ d\w* \w+|\w+kriterien"
+    r"|критери\w+(?: \w+){0,2}|crit[eéè]r\w+ d\w*(?: \w+){1,2}|\w+kriterien"
     r"|definici[oó]n de (?:hecho|terminado)"
     r"|(?:验收|驗收|成功|完成)(?:标准|標準|条件|指标)|(?:完了|受け?入れ?|成功)(?:条件|基準)"
     r"|(?:완료|성공|수용|인수) ?(?:기준|조건))(?: ?\(.*\)| checklist| summary| for .*)?"

@@ -51,6 +51,8 @@ def items(page: Page) -> list[Item]:
 
 
 def read(source: PlanFiles, page: Page, items: list[Item]) -> ParsedPlan:
+    names = [(one[2], one[4]) if (one := _parts(item.line)) else ("", "") for item in items]
+    checklist.find_details(page, items, names)
     around = checklist.section_texts(page, items)
     tasks = [_task(page, item, around) for item in items]
     return checklist.parsed_list(

@@ -22,13 +22,14 @@ _TAGS = [
     for pattern in (
         rf"(?=[*_`\[(（【{vocabulary.SIGNS}])(?:{_SIGN} ?)?{_BRACKETS}(?: ?{_SIGN})?$",
         rf"^(?:{_SIGN} ?)?{_BRACKETS}(?![(\[])",
-        rf"(?:(?:[-–—|] |\*\*)?{_SIGN} ?|(?<= )[-–—|] |(?<= )(?=\*\*|[A-Z]{{3}}))[*_`]*"
+        rf"(?:(?:[-–—|] |\*\*)?{_SIGN} ?|(?<= )[-–—|] |(?<![- ])-{{3,9}} ?"
+        rf"|(?<= )(?=\*\*|[A-Z]{{3}}))[*_`]*"
         rf"(?:Status: )?(?P<word>{_WORDS})[*_`]*(?: ?{_SIGN})?{_NOTE}[*_`]*$",
         rf"^(?:{_SIGN} ?)?\**(?P<word>[A-Z]{{4,12}}(?: [A-Z]{{4,12}})?)\**(?::| [-–—])\**",
         rf"^{_SIGN}|(?:(?<= )[-–—] )?{_SIGN}{_NOTE}$",
     )
 ]
-_MAY_HAVE_ONE = re.compile(rf"[\[(（【~|–—{vocabulary.SIGNS}]|\*\*| - |[A-Z]{{3}}")
+_MAY_HAVE_ONE = re.compile(rf"[\[(（【~|–—{vocabulary.SIGNS}]|\*\*| - |---|[A-Z]{{3}}")
 _NUMBER = re.compile(r"\**(?:[^\W\d]{1,12}[ -]?)?#?\d[\d.]{0,9}[a-z]?[:.)]?\** (?:[-–—] )?")
 _STRUCK = re.compile(r"(?:[^~]{0,20}[:.] |\*\*)?(~~).+(~~)")
 _TAIL = re.compile(r"(?>(?:\s+#+|\s*<!--[^<]{0,500}?-->)*)\s*+$")
