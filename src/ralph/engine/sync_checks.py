@@ -15,7 +15,7 @@ from ralph.judge.compare import Comparison, excusable_failures
 from ralph.judge.compare_findings import finding_id, findings_beyond
 from ralph.judge.feedback import MAX_FEEDBACK_BYTES, describe_regression, with_failures
 from ralph.judge.verdict import Verdict
-from ralph.repo.merging import has_conflict_markers
+from ralph.repo.merging import base_of, has_conflict_markers
 
 
 @dataclass
@@ -27,7 +27,7 @@ class ThreeWay:
 
     @cached_property
     def _base(self) -> str | None:
-        return self.run.commits.merge_base(self.tip, self.theirs)
+        return base_of(self.run.commits, self.tip, self.theirs)
 
     def failures(self, merged: str, edited: bool) -> list[str]:
         return [one_line(describe_regression(found), 400) for found in self.worse(merged, edited)]

@@ -1,6 +1,7 @@
 """Merging another branch into the loop's: how far behind it is, and conflicts for an agent."""
 
 import tempfile
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from ralph.repo.branch import Branch
 from ralph.repo.commits import Commits, Merged
 from ralph.repo.git_output import FILE, PROGRAM
 from ralph.repo.refs import HEADS, read_ref
-from ralph.system.git import git, try_git
+from ralph.system.git import git, git_bytes, try_git
 
 _OURS = "the loop's work"
+_MAX_COPIES = 100  # commits of each side that are compared
 
 
 @dataclass(frozen=True)
@@ -35,20 +37,72 @@ def find_behind(commits: Commits, branch: Branch, tip: str) -> Behind | None:
     if not (target and head) or commits.merge_base(tip, head) == head:
         return None
     lacking = git(commits.checkout.root, "rev-list", "--count", f"{tip}..{head}", "--")
-    return Behind(target, head, int(lacking), merge_of(commits, tip, head).conflicts)
+    base, merged = _merge(commits, tip, head)
+    moves = _moves(commits, base, tip, head, merged.conflicts)
+    return Behind(target, head, int(lacking), (*merged.conflicts, *moves.values()))
 
 
-def base_of(commits: Commits, ours: str, theirs: str) -> str:
-    return commits.merge_base(ours, theirs) or commits.empty_tree()
+def base_of(commits: Commits, tip: str, head: str) -> str | None:
+    """The commit that their merge starts from. None if they have no history in common."""
+    return commits.merge_base(tip, head) and _merge(commits, tip, head)[0]
 
 
-def merge_of(commits: Commits, ours: str, theirs: str) -> Merged:
-    return commits.merge(base_of(commits, ours, theirs), ours, theirs)
+def merge_of(commits: Commits, tip: str, head: str) -> Merged:
+    return _merge(commits, tip, head)[1]
+
+
+def _merge(commits: Commits, tip: str, head: str) -> tuple[str, Merged]:
+    """The base and the result. Work doesn't conflict with its own rebased or squashed copy."""
+    common = commits.merge_base(tip, head)
+    base = common or commits.empty_tree()
+    merged = commits.merge(base, tip, head)
+    if common and merged.conflicts:
+        base = _last_copied(commits.checkout.root, common, tip, head)
+        merged = merged if base == common else commits.merge(base, tip, head)
+    return base, merged
+
+
+def _last_copied(root: Path, base: str, tip: str, head: str) -> str:
+    """The newest commit of the tip's whose whole change since `base` is in `head`, as a copy."""
+
+    def since(commit: str, *flags: str) -> list[str]:
+        listed = git(root, "rev-list", "--topo-order", *flags, f"{base}..{commit}", "--")
+        return listed.split()[:_MAX_COPIES][::-1]
+
+    theirs = set(_patch_ids(root, since(head, "--no-merges")).values())
+    own = since(tip, "--ancestry-path")
+    rebased = _patch_ids(root, map("{} {}".format, own, [base, *own]))
+    while own and rebased.get(own[0]) in theirs:
+        base = own.pop(0)
+    squashed = _patch_ids(root, (f"{commit} {base}" for commit in own))
+    return next((commit for commit in own[::-1] if squashed.get(commit) in theirs), base)
+
+
+def _patch_ids(root: Path, changes: Iterable[str]) -> dict[str, str]:
+    """By commit. A change is a commit, perhaps followed by the one to compare it with."""
+    flags = "--stdin", "-U0", "--full-index", "--no-ext-diff", "--no-textconv"
+    listed = "".join(f"{change}\n" for change in changes).encode()
+    patches = git_bytes(root, "diff-tree", *flags, stdin=listed)
+    ids = git_bytes(root, "patch-id", "--stable", stdin=patches).decode().split()
+    return dict(zip(ids[1::2], ids[::2], strict=True))
+
+
+def _moves(
+    commits: Commits, base: str, tip: str, head: str, conflicts: Collection[str]
+) -> dict[str, str]:
+    """The new name of each conflicting file that one side moved and the other edited."""
+    return {
+        old: new
+        for mover, editor in ((tip, head), (head, tip)) * bool(conflicts)
+        for old, new in commits.renames(base, mover)
+        if old in conflicts and commits.read(editor, old) and commits.read(editor, new) is None
+    }
 
 
 def with_conflict_markers(commits: Commits, ours: str, behind: Behind) -> str:
     """The merged tree. A conflict that markers can't show is as the target has it."""
-    base, paths = base_of(commits, ours, behind.commit), behind.conflicts
+    base, merged = _merge(commits, ours, behind.commit)
+    paths = merged.conflicts
     tree = commits.merge(base, commits.restore(ours, paths, base), behind.commit).tree
     if tree is None:
         raise CannotWork(
@@ -58,11 +112,14 @@ def with_conflict_markers(commits: Commits, ours: str, behind: Behind) -> str:
     sides = ours, base, behind.commit
     changes = [*commits.changes(base, ours), *commits.changes(base, behind.commit)]
     files = set(paths) - {one.path for one in changes if one.blob[:6] not in (FILE, PROGRAM)}
-    marked = {
-        path: _marked(commits, [commits.read(side, path) for side in sides], behind.target)
-        for path in files
-    }
-    return commits.edit(tree, {path: text for path, text in marked.items() if text})
+    edits: dict[str, bytes | None] = {}
+    moves = _moves(commits, base, ours, behind.commit, paths)
+    for old in files | moves.keys():
+        new = moves.get(old, old)
+        versions = [commits.read(side, old) or commits.read(side, new) for side in sides]
+        if text := _marked(commits, versions, behind.target):
+            edits[old], edits[new] = None, text
+    return commits.edit(tree, edits)
 
 
 def has_conflict_markers(text: bytes, target: str) -> bool:

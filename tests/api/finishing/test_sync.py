@@ -120,6 +120,51 @@ def test_a_conflict_with_no_markers_may_be_accepted_as_it_is_while_the_tip_is_re
     assert behind(loop) is None
 
 
+@pytest.mark.parametrize("mover", ["main", "loop"])
+def test_a_conflict_in_a_moved_file_is_marked_under_its_new_name(tmp_path, mover):
+    rest = "".join(f"line {n}\n" for n in range(20))
+    script = "sed -i.bak s/base/loop/ f; rm f.bak" + "; mv f g" * (mover == "loop")
+    project, loop = finished(tmp_path, {"f": f"base\n{rest}"}, script=script)
+    commit_only(project.root, {"f": f"main\n{rest}"})
+    if mover == "main":
+        git(project.root, "mv", "f", "g")
+        git(project.root, "commit", "-qm", "Move")
+    task = sync(loop)
+    assert task.conflicts == ("f", "g")
+    assert project.landed("f", task.start) is None
+    assert project.landed("g", task.start).split("\n")[1:6:2] == ["loop", "base", "main"]
+
+
+def test_work_does_not_conflict_with_its_rebased_or_squashed_copy(tmp_path):
+    script = "echo $RALPH_TASK_ID >> f"
+    project, loop = finished(tmp_path, {"f": "base\n"}, ("One", "Two", "Three"), script=script)
+    commit_only(project.root, {"other": ""})
+    git(project.root, "cherry-pick", "ralph/default~2", "ralph/default~")
+    assert behind(loop).conflicts == ()
+    git(project.root, "reset", "--soft", "HEAD~2")
+    git(project.root, "commit", "-qm", "Squashed")
+    assert behind(loop).conflicts == ()
+    commit_only(project.root, {"f": "base\nT1\nT2\nmain\n"})
+    assert behind(loop).conflicts == ("f",)
+    git(project.root, "reset", "--keep", "HEAD~")
+    merge(loop)
+    assert project.landed("f", "main") == "base\nT1\nT2\nT3"
+
+
+def test_a_test_that_main_removed_after_a_squash_is_not_missed_in_the_merge(tmp_path):
+    script = "echo $RALPH_TASK_ID >> f; echo true > cases/$RALPH_TASK_ID"
+    project, loop = finished(tmp_path, CASES, ("One", "Two"), script=script, gate=SUITE)
+    git(project.root, "checkout", "ralph/default~", "--", "f", "cases")
+    git(project.root, "commit", "-qm", "Squashed")
+    git(project.root, "rm", "-q", "cases/T1")
+    git(project.root, "commit", "-qm", "Drop a test")
+    commit_only(project.root, {"f": "main\n"})
+    sync(loop)
+    run(project, "echo main T2 > f", SUITE, limits={"iterations": 1})
+    assert project.results() == ["landed"] * 3
+    assert project.landed("cases/T1") is None
+
+
 @pytest.mark.parametrize("known", [False, True])
 def test_a_test_that_fails_on_the_target_is_a_task_unless_failures_are_set_aside(tmp_path, known):
     project, loop = finished(tmp_path, CASES, gate=SUITE, known_failures=known)

@@ -74,7 +74,7 @@ def mergeability_of(one: WatchedLoop) -> Mergeability:
     # A merge goes into the checked-out branch, which may not be the one that the loop started from.
     tip = branch_of(one.loop, one.state).tip()
     lacking = int(git(one.loop.root, "rev-list", "--count", f"{tip}..{head or tip}", "--"))
-    conflicts = merge_of(commits, head, tip).conflicts if head and lacking else ()
+    conflicts = merge_of(commits, tip, head).conflicts if head and lacking else ()
     return Mergeability(lacking, conflicts, sync_with)
 
 

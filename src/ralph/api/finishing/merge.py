@@ -25,6 +25,7 @@ from ralph.judge.feedback import describe_regression
 from ralph.plans.identity import identify
 from ralph.repo import Commits
 from ralph.repo.fast_forward import FastForward, check_no_git_operation, current_branch
+from ralph.repo.merging import merge_of
 from ralph.store.journal import Listener
 from ralph.store.loops import Loop
 from ralph.system.files import write_inside
@@ -116,9 +117,9 @@ def _brought(run: Run, head: str | None) -> list[Task]:
 
 def _join(run: Run, head: str | None, tip: str, into: str) -> str:
     commits, name = run.commits, run.branch.name
-    if head is None or (base := commits.merge_base(head, tip)) == head:
+    if head is None or commits.merge_base(head, tip) == head:
         return tip
-    merged = commits.merge(base or commits.empty_tree(), head, tip)
+    merged = merge_of(commits, tip, head)
     if merged.tree is None:
         sync = _sync_command(run, into)
         raise CannotWork(
