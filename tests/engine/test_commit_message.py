@@ -37,6 +37,16 @@ def test_the_account_is_wrapped_and_the_evidence_is_no_list_of_tests():
     assert "Proof" not in commit_message(TASK, 3, evidence, False, account, gates, proof)
 
 
+def test_prose_is_wrapped_afresh_and_code_stays_as_it_is():
+    line, code = " ".join(["word"] * 16), f"# why\ncall({'argument, ' * 9})"
+    account = f"{line}\n{line}\n1. One\n```python\n{code}\n```\nThe end."
+    body = account_in(commit_message(TASK, 1, account=account))
+    prose, indented, end = body.split("\n\n")
+    assert [len(line.split()) for line in prose.split("\n")] == [14, 14, 4, 2]
+    assert (indented, end) == ("    " + code.replace("\n", "\n    "), "The end.")
+    assert account_in(commit_message(TASK, 1, account=body)) == body
+
+
 @given(accounts, st.sampled_from([None, "a/b#2"]))
 @example("x" * 70 + " Closes ENG-1", None)
 @example("fixes\n#1", None)

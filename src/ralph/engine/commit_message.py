@@ -18,6 +18,10 @@ _ACCOUNT_BYTES = 4000
 _MAX_FACTS, _FACT_LENGTH = 4, 100
 _LISTS = re.compile(r": new and passing: | and [\d,]+ more$")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
+_FENCED = re.compile(r"(?ms)^ *```[^`\n]*\n(.*?)^ *``` *$")
+_CODE = "    "  # its indent
+# A line of prose that the agent wrapped, at a width of its own.
+_WRAPPED = re.compile(r"(?m)^(?![#|]| {4})(.{60,100})\n {0,3}(?!\d+[.)] )(?=[\w`(\"'])")
 # What git, a forge or Ralph would act on, and the same in a form that they leave alone.
 _INSTRUCTIONS = (
     (re.compile(r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd])?|resolve[sd]?)(:?\s+\S*(?:#|/issues/))"),
@@ -44,7 +48,7 @@ def commit_message(
     seen = _what_the_runner_saw(evidence, gates, proof if finishes else None)
     parts = [
         one_line(subject, _WIDTH),
-        _paragraphs(task, head_and_tail(account, _ACCOUNT_BYTES)),
+        _paragraphs(task, _unwrapped(head_and_tail(account, _ACCOUNT_BYTES))),
         _paragraphs(task, "\n".join(seen)),
         closing_words(task.closes) if finishes and task.closes else "",
         f"Ralph-Task: {one_line(task.id)}\nRalph-Iteration: {iteration}",
@@ -79,15 +83,25 @@ def _what_the_runner_saw(
         yield f"Proof: {what_backs(proof)}."
 
 
+def _unwrapped(account: str) -> str:
+    """The account with its code indented, and with each paragraph on one line."""
+    text = _FENCED.sub(lambda found: f"\n{textwrap.indent(found[1], _CODE)}", plain(account))
+    return _WRAPPED.sub(r"\1 ", text)
+
+
 def _paragraphs(task: Task, text: str) -> str:
-    """Wrap each line, and reword whatever a tool would take as an instruction."""
+    """Wrap each line but code, and reword whatever a tool would take as an instruction."""
     text = plain(text)
     for pattern, instead in _INSTRUCTIONS:
         text = pattern.sub(instead, text)
     lines = []
     for line in text.splitlines():
         line = without_issue_references(line) if task.closes else line
-        indent = " " * min(len(bullet[0]), 12) if (bullet := _BULLET.match(line)) else ""
+        bullet = _BULLET.match(line)
+        if line.startswith(_CODE) and not bullet:
+            lines.append(line.rstrip())
+            continue
+        indent = " " * min(len(bullet[0]), 12) if bullet else ""
         lines.append(
             textwrap.fill(
                 line,
