@@ -30,9 +30,10 @@ def test_a_long_question_its_answer_a_hint_and_an_undo(tmp_path):
         *) echo 'I wrote the file. It fixes #7.'; {WORK};; esac"""
     assert project.run(script, *TASKS, expect=3).stdout.count("Dry:") == 1  # the blocked one
     assert question in project.ralph("status").stdout
-    project.ralph("steer", "--task", "t2", "Use SQLite.", expect=0)
+    assert "use --task" in project.ralph("steer", "T2", "Use SQLite.", expect=64).stdout
+    project.ralph("steer", "--task", "t2", "- Use SQLite.", expect=0)
     assert standing(project)[0] == "waiting"
-    project.ralph("answer", "The last.", expect=0)
+    project.ralph("answer", "The last.", "--task", "t1", expect=0)
     assert standing(project) == ("ready", "2 tasks are open for the next run: T1, T2.")
 
     ending = project.run(script, *TASKS, expect=0).stdout
@@ -40,13 +41,16 @@ def test_a_long_question_its_answer_a_hint_and_an_undo(tmp_path):
     assert f"{question}\nAnswer: The last." in first
     assert "Earlier attempts" not in first
     assert ("SQLite" in first, "SQLite" in second) == (False, True)
+    assert "it was blocked: no database" in second
     assert "2 tasks done: 2 on the agent's word" in ending
     assert "ralph revise T1" in project.ralph("steer", "--task", "T1", "More.", expect=64).stdout
     body = git(project.root, "log", "-1", "--format=%b", "ralph/default")
     assert body.startswith("I wrote the file. It fixes (see) #7.\n\nEvidence: ")
     assert "\nProof: claimed" in body
 
-    project.ralph("undo", "T2", expect=0)
+    project.ralph("merge", expect=0)
+    assert "until `ralph merge`" in project.ralph("undo", "T2", expect=0).stdout
+    assert "ralph steer --task T2" in project.ralph("revise", "T2", "--x is gone", expect=64).stdout
     assert standing(project) == ("ready", "1 task is open for the next run: T2.")
     report = project.json("report")
     assert [one["label"] for one in report["iterations"]] == [

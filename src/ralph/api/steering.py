@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ralph.api.edit_tasks import task_named
+from ralph.api.find_loop import name_in_commands
 from ralph.api.status import plan_of, with_own_tasks
 from ralph.core import events as e
 from ralph.core.scheduling import RED_GATES
@@ -60,11 +61,11 @@ def _task_to_steer(loop: Loop, state: State, id: str) -> Task:
     if id == RED_GATES.id and not plan.task(id):
         return RED_GATES
     task = task_named(replace(plan, tasks=tuple(with_own_tasks(plan, state))), id)
-    named, quoted = show_task(task.id, "Task"), shlex.quote(task.id)
+    named, which = show_task(task.id, "Task"), f"{name_in_commands(loop)} {shlex.quote(task.id)}"
     if task.status == "done":
-        raise BadInput(f'{named} is done. To ask for a change: `ralph revise {quoted} "TEXT"`.')
+        raise BadInput(f'{named} is done. To ask for a change: `ralph revise{which} "TEXT"`.')
     if task.status == "skipped":
-        raise BadInput(f"{named} is skipped. Open it first, with `ralph task reopen {quoted}`.")
+        raise BadInput(f"{named} is skipped. Open it first, with `ralph task reopen{which}`.")
     if task.kind != "work" or task.for_person:
         raise BadInput(f"{named} is not for an agent, so no prompt would carry the hint.")
     return task
@@ -85,7 +86,9 @@ def parked_task(
     loop: Loop, state: State, kinds: Collection[e.ParkedFor], task: str | None, if_none: str
 ) -> e.TaskParked:
     waiting = [parked for parked in _parked_now(loop, state) if parked.why in kinds]
-    chosen = [parked for parked in waiting if task in (None, parked.task.id)]
+    chosen = [parked for parked in waiting if task in (None, parked.task.id)] or [
+        parked for parked in waiting if parked.task.id.casefold() == str(task).strip().casefold()
+    ]
     if not waiting:
         raise BadInput(if_none)
     if not chosen or (len(chosen) > 1 and not task):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,22 @@ class Flag(click.Option):
 
     def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
         return {}
+
+
+class TextCommand(click.Command):
+    """A command that ends in a text, which may begin with a dash: no flag's name has a space."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {
+            name
+            for option in self.params
+            if isinstance(option, click.Option) and not option.is_flag
+            for name in option.opts
+        }
+        for at, word in enumerate(() if "--" in args else args):
+            if re.match(r"-[^=]*\s", word) and not (at and args[at - 1] in valued):
+                return super().parse_args(ctx, [*args[:at], *args[at + 1 :], "--", word])
+        return super().parse_args(ctx, args)
 
 
 def loop_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:

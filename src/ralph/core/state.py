@@ -194,6 +194,7 @@ class State:
             case e.TaskParked():
                 self.parked[event.task.key] = event
                 self.run.stalls += event.why == "stalled"
+                self.records.get(event.task.key, TaskRecord()).note_parked(event)
             case e.TaskReopened():
                 self._open(event.task)
                 self.landed.pop(event.task, None)

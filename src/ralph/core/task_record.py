@@ -1,7 +1,7 @@
 """What the state holds about one task. `state.py` fills it in."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ralph.core import events as e
 from ralph.core.proof import Proof
@@ -53,6 +53,11 @@ class TaskRecord:
     replaced_tests: set[str] = field(default_factory=set)  # their files, since its last candidate
     writing_tests: bool = False  # the last agent that was called for it
     dispute: e.Disputed | None = None  # of its latest attempt, until it is decided
+
+    def note_parked(self, parked: e.TaskParked) -> None:
+        """Keep what blocked the last try, since a hint for the next is likely to be about that."""
+        if parked.why == "blocked" and self.tries and self.tries[-1].result == "dry":
+            self.tries[-1] = replace(self.tries[-1], reason=f"it was blocked: {parked.reason}")
 
     @property
     def landed(self) -> bool:

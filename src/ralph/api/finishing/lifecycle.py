@@ -36,8 +36,8 @@ class UnmergedWork(CannotWork):
     def __init__(self, loop: Loop, work: list[str]) -> None:
         self.what = f"Removing the loop {loop.name} would drop {join_some(work, 10)}."
         super().__init__(
-            f"{self.what} Keep work with `ralph merge` and files with `git commit`, "
-            "or drop them with --force."
+            f"{self.what} Keep work with `ralph merge`, once `ralph run` or `ralph approve` has "
+            "landed it, and files with `git commit`, or drop them with --force."
         )
 
 

@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, replace
 
 from ralph.api.finishing.reopen import reopen_last_run
+from ralph.api.history import commits_of
 from ralph.core import events as e
 from ralph.core.settings import Gate
 from ralph.core.tasks import Task
@@ -64,6 +65,13 @@ def undo(
         if undone.closes:
             run.record(e.Notice(_STILL_CLOSES.format(undone.closes), warning=True))
         return Undone(task, run.branch.name, len(landings), revert)
+
+
+def is_in_checkout(loop: Loop, revert: str) -> bool:
+    """Whether HEAD has what the revert takes out, as it does after a merge."""
+    commits = commits_of(loop)
+    head = commits.checkout.head()
+    return bool(head and commits.is_ancestor(f"{revert}^", head))
 
 
 def _landings(run: Run, task_id: str) -> tuple[e.TaskRef, list[_TaskCommit], list[_TaskCommit]]:

@@ -2,17 +2,19 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from ralph.api.edit_tasks import task_named
+from ralph.api.find_loop import name_in_commands
 from ralph.api.history import commits_of
 from ralph.api.revising.authors import Authors
 from ralph.api.status import plan_of
 from ralph.core import events as e
 from ralph.core.tasks import Task
-from ralph.core.text import count, head, join_some, one_line, plain
+from ralph.core.text import count, head, join_some, one_line, plain, show_task
 from ralph.errors import BadInput
 from ralph.plans.source import FileSource
 from ralph.store.journal import Journal
@@ -72,20 +74,22 @@ def _named(loop: Loop, authors: Authors, id: str | None) -> Task:
             )
         return _last(authors)
     task = task_named(plan_of(loop, state)[0], id)
+    named, name, quoted = show_task(task.id, "Task"), name_in_commands(loop), shlex.quote(task.id)
     if task.kind != "work" or task.for_person:
         raise BadInput(f"No agent works on {task.id}. Revise another task, or add one.")
     if task.status == "skipped":
-        raise BadInput(f"{task.id} is skipped. Bring it back first, with `ralph task reopen`.")
+        raise BadInput(f"{named} is skipped. Open it first: `ralph task reopen{name} {quoted}`.")
     if not (authors.commits(task) or task.status == "done" or task.key in state.revisions):
         raise BadInput(
-            f"Nothing has landed for {task.id} yet. To give it a hint, use `ralph steer --task`."
+            f"{named} is open, and has no work on the branch. "
+            f'To give it a hint: `ralph steer{name} --task {quoted} "TEXT"`.'
         )
     return task
 
 
 def _last(authors: Authors) -> Task:
     if not (task := authors.last()):
-        raise BadInput("No work has landed yet, so there is nothing to revise.")
+        raise BadInput("No task has work on the branch, so there is nothing to revise.")
     return task
 
 

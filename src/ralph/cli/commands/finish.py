@@ -58,9 +58,9 @@ def sync(name: str | None, abort: bool) -> None:
     git pull && ralph sync
     ralph sync coverage --abort
     """
-    from ralph.api.find_loop import name_in_commands
     from ralph.api.finishing import sync as api
-    from ralph.cli.screens import say
+    from ralph.api.status import status_of
+    from ralph.cli.screens import say, show_next
     from ralph.core import events as e
     from ralph.core.event_lines import describe
 
@@ -75,7 +75,8 @@ def sync(name: str | None, abort: bool) -> None:
     for tone, line in describe(found):
         say(line.removeprefix("! "), tone)
     if isinstance(found, e.SyncTaskAdded) and not loop.running():
-        say(f"The branch hasn't changed. `ralph run{name_in_commands(loop)}` finishes the merge.")
+        say("The branch hasn't changed. The next run finishes the merge.")
+        show_next(status_of(loop))
     return None
 
 
@@ -158,17 +159,22 @@ def undo(words: tuple[str, ...]) -> None:
     ralph undo US-003
     ralph undo coverage T2
     """
+    from ralph.api.find_loop import name_in_commands
     from ralph.api.finishing import undo as api
     from ralph.cli.screens import say
     from ralph.core.text import count, show_task
 
+    loop, task = loop_and(words, "TASK")
+    name = name_in_commands(loop)
     with _showing_gates("the revert") as (listener, interrupt):
-        undone = api.undo(*loop_and(words, "TASK"), listener, interrupt)
+        undone = api.undo(loop, task, listener, interrupt)
     if undone.commit:
         say(f"Reverted {count(undone.landings, 'commit')} on {undone.branch}.", "good")
     else:
         say(f"None of its work was left on {undone.branch}.")
-    steer = f"ralph steer --task {shlex.quote(undone.task.id)}"
+    if undone.commit and api.is_in_checkout(loop, undone.commit):
+        say(f"Your own branch keeps that work until `ralph merge{name}` brings the revert.")
+    steer = f"ralph steer{name} --task {shlex.quote(undone.task.id)}"
     named = show_task(undone.task.id, "Task")
     say(f"{named} is open again. Use `{steer}` to say what to do differently.")
 

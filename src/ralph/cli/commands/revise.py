@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ralph.cli.common import loop_names, the_loop
+from ralph.cli.common import TextCommand, loop_names, the_loop
 
 if TYPE_CHECKING:
     from ralph.core.events import LineComment, RevisionAsked
     from ralph.store.loops import Loop
 
 
-@click.command()
+@click.command(cls=TextCommand)
 @click.argument("words", metavar="[LOOP] [TASK] [TEXT]", nargs=-1, shell_complete=loop_names)
 @click.option("--at", "place", metavar="FILE[:LINES]", help="The file, or lines, that it is about.")
 @click.option("--from-pr", is_flag=True, help="Take review comments and failing checks.")
@@ -104,17 +104,18 @@ def _from_pull_request(loop: "Loop", watch: bool) -> int:
 
 def _show(loop: "Loop", asked: Sequence["RevisionAsked"], with_next_step: bool = True) -> None:
     from ralph.api.find_loop import name_in_commands
-    from ralph.cli.screens import say
+    from ralph.api.status import status_of
+    from ralph.cli.screens import say, show_next
     from ralph.core.event_lines import describe
 
     for _, line in (line for revision in asked for line in describe(revision)):
         say(line)
     if not (asked and with_next_step):
         return
-    name = name_in_commands(loop)
-    then = f" Then `ralph pr{name}` pushes and answers." if asked[0].source else ""
-    how = "The running loop takes it up." if loop.running() else f"`ralph run{name}` makes it."
-    say(how + then)
+    how = "The running loop takes it up." if loop.running() else "The next run makes it."
+    then = f" Then `ralph pr{name_in_commands(loop)}` pushes and answers."
+    say(how + then * bool(asked[0].source))
+    show_next(status_of(loop))
 
 
 COMMANDS = [revise]

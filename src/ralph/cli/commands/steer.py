@@ -4,14 +4,24 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ralph.cli.common import interactive, loop_and, loop_argument, the_loop
+from ralph.cli.common import TextCommand, interactive, loop_and, loop_argument, the_loop
 from ralph.core.text import show_task
+from ralph.errors import BadInput
 
 if TYPE_CHECKING:
     from ralph.store.loops import Loop
 
 _text_arguments = click.argument("words", metavar="[LOOP] TEXT", nargs=-1)
 _task_option = click.option("--task", metavar="ID", help="Which task, if several wait.")
+
+
+def _loop_and_text(words: tuple[str, ...]) -> tuple["Loop", str]:
+    try:
+        return loop_and(words, "TEXT")
+    except BadInput as problem:
+        if not words[1:]:
+            raise
+        raise BadInput(f"{problem} To name a task, use --task.") from None
 
 
 @click.command()
@@ -36,7 +46,7 @@ def stop(name: str | None, after_iteration: bool, cancel: bool) -> None:
         print(f"{loop.name} is still stopping." if loop.running() else f"{loop.name} has stopped.")
 
 
-@click.command()
+@click.command(cls=TextCommand)
 @_text_arguments
 @click.option("--task", metavar="ID", help="Keep it for the next attempt at this task.")
 def steer(words: tuple[str, ...], task: str | None) -> None:
@@ -49,11 +59,11 @@ def steer(words: tuple[str, ...], task: str | None) -> None:
     from ralph.api import steering
     from ralph.cli.screens import say
 
-    ref = steering.steer(*loop_and(words, "TEXT"), task)
+    ref = steering.steer(*_loop_and_text(words), task)
     say(f"The next prompt{f' for {show_task(ref.id)}' if ref else ''} will carry it.")
 
 
-@click.command()
+@click.command(cls=TextCommand)
 @_text_arguments
 @_task_option
 def answer(words: tuple[str, ...], task: str | None) -> None:
@@ -66,7 +76,7 @@ def answer(words: tuple[str, ...], task: str | None) -> None:
     from ralph.api.status import status_of
     from ralph.cli.screens import say, show_next
 
-    loop, text = loop_and(words, "TEXT")
+    loop, text = _loop_and_text(words)
     asked = steering.answer(loop, text, task)
     say(f"The next prompt for {show_task(asked.task.id)} will carry your answer.")
     show_next(status_of(loop))
