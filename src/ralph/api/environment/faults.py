@@ -1,13 +1,10 @@
 """Finds evidence in a red gate's output that its environment is at fault, and not the code."""
 
 import difflib
-import errno
 import os
 import re
 import shlex
 import shutil
-import socket
-import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +37,7 @@ from ralph.system.files import read_inside, read_text
 from ralph.system.git import try_git
 from ralph.system.masking import Secrets
 from ralph.system.pre_commit_store import needs_download
+from ralph.work.services.launcher import port_is_taken
 from ralph.work.services.serving import failed_to_start
 
 _MOST_LINES, _MOST_FAULTS, _MOST_FILTERED, _LONGEST_LINE = 2000, 5, 100, 600
@@ -319,16 +317,20 @@ class FaultFinder:
         own_server = gate.port or re.search(r"(?<![&>])&(?![&>])", gate.run)
         for port, line in (named or dict.fromkeys(unnamed, failing[0])).items():
             postgres = re.search(r"psycopg|PGSQL|Is the server running|to server at", line)
-            if port in _PRESETS or (postgres and not _is_taken(port)):
+            if port in _PRESETS or (postgres and not port_is_taken(port)):
                 yield from self._service(line, port if port in _PRESETS else 5432)
-            elif self._confined and not own_server and _is_taken(port):
+            elif self._confined and not own_server and port_is_taken(port):
                 yield from self._forward(line, port)
             elif named and not own_server:
                 yield from self._container(line, port)
 
     def _container(self, line: str, port: int) -> Iterator[Fault]:
         served = any(service.port == port for service in self._settings.services)
-        if not served and not _is_taken(port) and (image := container_ports(self._root).get(port)):
+        if (
+            not served
+            and not port_is_taken(port)
+            and (image := container_ports(self._root).get(port))
+        ):
             yield Fault(
                 line,
                 f"The project runs {one_line(image)} on port {port}, and nothing is there. Start "
@@ -339,7 +341,7 @@ class FaultFinder:
         preset = _PRESETS[port]
         if any(service.preset == preset for service in self._settings.services):
             return
-        if _is_taken(port) and f"localhost:{port}" in self._settings.allow:
+        if port_is_taken(port) and f"localhost:{port}" in self._settings.allow:
             return
         detected = (each for each in self._detected_services if each.preset == preset)
         service = next(detected, Service.model_validate({"name": preset, "preset": preset}))
@@ -347,7 +349,7 @@ class FaultFinder:
         if can_start(service):
             table = service.model_dump(mode="json", exclude_defaults=True)
             yield Fault(line, cause, Fix("services", preset, service=table))
-        elif self._confined and _is_taken(port):
+        elif self._confined and port_is_taken(port):
             yield from self._forward(line, port)
         else:
             fix = "Install one, and `ralph doctor --fix` will make it a service."
@@ -366,7 +368,7 @@ class FaultFinder:
         """The local ports that the project names and that are in use, for an error with none."""
         found = try_git(self._root, "grep", "-hIE", r"localhost|127\.0\.0\.1", "--", ":!*.md")
         lines = found.stdout.decode(errors="replace").splitlines()[:_MOST_LINES]
-        return list(filter(_is_taken, _ports_in(lines)))
+        return list(filter(port_is_taken, _ports_in(lines)))
 
 
 def _lines(result: GateResult) -> list[str]:
@@ -401,17 +403,3 @@ def _variables_in(lines: list[str]) -> Iterator[tuple[str, str, bool]]:
 def _ports_in(lines: Iterable[str]) -> list[int]:
     ports = (int("".join(found)) for line in lines for found in _PORT.findall(line))
     return [port for port in dict.fromkeys(ports) if 0 < port < 65536]
-
-
-def _is_taken(port: int) -> bool:
-    """Whether a server on this machine has the port. Nothing is sent to it."""
-    for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
-        try:
-            with socket.socket(family) as probe:
-                if sys.platform == "linux":  # or a closed connection would count
-                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                probe.bind((address, port))
-        except OSError as problem:
-            if problem.errno == errno.EADDRINUSE:
-                return True
-    return False
