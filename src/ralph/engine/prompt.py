@@ -30,7 +30,7 @@ TASK_BYTES = 4000
 _REVISED = (
     "Work on this task has landed, and a change to it is asked for. The task is done only when "
     "you have made that change and say so, whatever its check says:\n\n{}\n\n"
-    "Where it differs from the task as first written, the change wins."
+    "Where it differs from the task as first written, the change wins. That task follows."
 )
 _SERVICES = "These services are running for you, and each gate gets them afresh, empty: "
 _NEEDS_A_GATE = (
