@@ -354,7 +354,7 @@ export interface BranchReview {
   branch: string;
   into: string;
   whole: CommitRange | null;
-  tasks: TaskWork[];
+  tasks: TaskChanges[];
   others: CommitRange[];
 }
 export interface CommitRange {
@@ -362,7 +362,7 @@ export interface CommitRange {
   commit: string;
   title: string;
 }
-export interface TaskWork {
+export interface TaskChanges {
   task: TaskRef;
   done: boolean;
   proof: Proof | null;

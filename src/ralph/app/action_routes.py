@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Header
 
-from ralph.api.app.long_actions import Action, ActionEnding, ActionKind, LongActions, Progress
+from ralph.api.app.long_actions import Action, ActionEnding, ActionKind, ActionProgress, LongActions
 from ralph.app.route_arguments import Actions
 
 _T = TypeVar("_T")
@@ -30,7 +30,7 @@ class ActionStarter:
         self,
         kind: ActionKind,
         title: str,
-        work: Callable[[Progress], _T],
+        work: Callable[[ActionProgress], _T],
         say: Callable[[_T], str | ActionEnding],
         *,
         subject: str = "",

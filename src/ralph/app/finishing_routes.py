@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 
 from ralph.api.app.branch_review import Shown, check_as_shown
-from ralph.api.app.long_actions import ActionEnding, Progress
+from ralph.api.app.long_actions import ActionEnding, ActionProgress
 from ralph.api.finishing.merge import MergeResult, merge
 from ralph.api.finishing.pull_request import PullRequest, open_pull_request
 from ralph.api.finishing.sync import abort_sync, sync
@@ -35,7 +35,7 @@ def merge_loop(
 ) -> MergeResult:
     """412 if `shown` is given, and `review` would now answer otherwise."""
 
-    def work(job: Progress) -> MergeResult:
+    def work(job: ActionProgress) -> MergeResult:
         if shown:
             check_as_shown(one, shown)
         return merge(one.loop, job.listen, job.interrupt)
@@ -80,7 +80,7 @@ def undo_task(one: TheLoop, long: LongAction, task: TheTask) -> Undone:
 def sync_loop(one: TheLoop, long: LongAction) -> SyncResult:
     """Merge the branch that the loop started from into the loop's."""
 
-    def work(job: Progress) -> SyncResult:
+    def work(job: ActionProgress) -> SyncResult:
         found = sync(one.loop, job.listen, job.interrupt)
         if isinstance(found, SyncTaskAdded):
             return SyncResult(found.target, 0, [*found.conflicts, *found.failures], found.task)

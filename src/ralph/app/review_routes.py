@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 
 from ralph.api import approval, steering
 from ralph.api.app import iterations
-from ralph.api.app.long_actions import ActionEnding, Progress
+from ralph.api.app.long_actions import ActionEnding, ActionProgress
 from ralph.api.history import diff_of
 from ralph.app import change_routes
 from ralph.app.action_routes import LongAction
@@ -67,7 +67,7 @@ def approve(one: TheLoop, long: LongAction, task: Text, candidate: MaybeText = N
     """Approve waiting work. `landed` is null if the running loop will judge it."""
     held = iterations.held_as_seen(one, task, candidate)
 
-    def judge(job: Progress) -> Approval:
+    def judge(job: ActionProgress) -> Approval:
         landed = approval.approve(one.loop, held, job.listen, job.interrupt)
         if job.interrupt.is_set() and not landed:
             raise Stopped("Stopped. The work stays approved, and the next run judges it.")

@@ -2,7 +2,7 @@
 
 import { Check, Minus, X } from "lucide-preact";
 import { capital, number } from "../format";
-import type { BackedCriterion, GateSummary, Proof, TaskWork } from "../types";
+import type { BackedCriterion, GateSummary, Proof, TaskChanges } from "../types";
 import { Said } from "../ui/basics";
 
 function gateState({ green, passed, failed, metric }: GateSummary) {
@@ -70,7 +70,7 @@ export function CriteriaList({ criteria }: { criteria: BackedCriterion[] }) {
 }
 
 /** What the task asked for, and what shows that it was done. */
-export function Criteria(work: Pick<TaskWork, "description" | "criteria" | "proof">) {
+export function Criteria(work: Pick<TaskChanges, "description" | "criteria" | "proof">) {
   const { description, criteria, proof } = work;
   const shown = proof ? shownBy(proof) : [];
   return (

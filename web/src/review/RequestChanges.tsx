@@ -2,7 +2,7 @@ import { Trash2 } from "lucide-preact";
 import { post, start } from "../actions";
 import { call } from "../api";
 import { dialog, tell } from "../store";
-import type { LoopSummary, TaskRef, TaskWork } from "../types";
+import type { LoopSummary, TaskRef, TaskChanges } from "../types";
 import { Button } from "../ui/basics";
 import { Field, FormDialog, type Values } from "../ui/dialogs";
 import { linesOf } from "./CommentBox";
@@ -107,7 +107,7 @@ function RequestChanges({ loop, tasks, writers, shown }: Props) {
 }
 
 /** `shown` is the task that is being reviewed, if one is. */
-export async function requestChanges(loop: LoopSummary, work: TaskWork[], shown?: string) {
+export async function requestChanges(loop: LoopSummary, work: TaskChanges[], shown?: string) {
   editing.value = "";
   const comments = unsentIn(loop.id);
   const found = await call<(TaskRef | null)[]>("POST", `/loops/${loop.id}/comments/tasks`, {

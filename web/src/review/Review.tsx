@@ -11,7 +11,7 @@ import type {
   CommitRange,
   LineComment,
   LoopSummary,
-  TaskWork,
+  TaskChanges,
 } from "../types";
 import { Badge, Button, Empty, Notice } from "../ui/basics";
 import { useFetched } from "../ui/fetched";
@@ -41,10 +41,10 @@ const PROOFS = {
   unfinished: { look: "idle", means: "Some of its work has landed, but it isn't done." },
   unproved: { look: "idle", means: "It is marked done, with no proof on record." },
 };
-const levelOf = ({ done, proof }: TaskWork) => (done ? (proof?.level ?? "unproved") : "unfinished");
-const itemOf = ({ task, ranges }: TaskWork) => `${task.id}@${ranges[0]?.base.slice(0, 7)}`;
+const levelOf = ({ done, proof }: TaskChanges) => (done ? (proof?.level ?? "unproved") : "unfinished");
+const itemOf = ({ task, ranges }: TaskChanges) => `${task.id}@${ranges[0]?.base.slice(0, 7)}`;
 
-function ProofBadge({ work }: { work: TaskWork }) {
+function ProofBadge({ work }: { work: TaskChanges }) {
   return <Badge kind={PROOFS[levelOf(work)].look}>{capital(levelOf(work))}</Badge>;
 }
 
@@ -109,7 +109,7 @@ const requestOf = (text: string, comments: LineComment[]) =>
     .join("\n")
     .trim();
 
-function TaskBrief({ work }: { work: TaskWork }) {
+function TaskBrief({ work }: { work: TaskChanges }) {
   return (
     <article class="stack iteration" aria-label={`Task ${work.task.id}`}>
       <div class="row wrap">
@@ -159,7 +159,7 @@ function Layout() {
 interface ScopeProps {
   loop: string;
   ranges: CommitRange[];
-  work?: TaskWork;
+  work?: TaskChanges;
   scopes: preact.ComponentChild;
 }
 

@@ -31,7 +31,7 @@ class CommitRange:
 
 
 @dataclass(frozen=True)
-class TaskWork:
+class TaskChanges:
     task: e.TaskRef
     done: bool
     proof: Proof | None
@@ -47,7 +47,7 @@ class BranchReview:
     branch: str
     into: str
     whole: CommitRange | None  # None: there is nothing to merge
-    tasks: list[TaskWork]  # the weakest proof first
+    tasks: list[TaskChanges]  # the weakest proof first
     others: list[CommitRange]  # commits that no task made
 
 
@@ -163,11 +163,11 @@ def _ranges(ends: list[e.IterationEnded], revisions: list[e.RevisionAsked]) -> l
 
 def _work(
     state: State, task: Task | None, ends: list[e.IterationEnded], revisions: list[e.RevisionAsked]
-) -> TaskWork:
+) -> TaskChanges:
     ref = e.TaskRef.to(task) if task else ends[-1].task
     done = task.status == "done" if task else ref.key in state.done
     proof = state.proofs.get(ref.key) if done else None
-    return TaskWork(
+    return TaskChanges(
         task=ref,
         done=done,
         proof=proof,
@@ -179,5 +179,5 @@ def _work(
     )
 
 
-def _weakness(work: TaskWork) -> int:
+def _weakness(work: TaskChanges) -> int:
     return PROOF_LEVELS.index(work.proof.level) if work.proof else len(PROOF_LEVELS)

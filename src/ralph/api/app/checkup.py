@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from ralph.api.app.app_wording import in_app_words
-from ralph.api.app.long_actions import Progress
+from ralph.api.app.long_actions import ActionProgress
 from ralph.api.app.loop_files import Conflict
 from ralph.api.app.overview import WatchedLoop
 from ralph.api.doctor import Diagnosis, diagnose
 from ralph.api.environment.fixes import apply_fixes
 
 
-def check_set_up(one: WatchedLoop, job: Progress) -> None:
+def check_set_up(one: WatchedLoop, job: ActionProgress) -> None:
     """Findings show as they are made. A check that is cut short leaves none."""
     loop, found = one.loop, list[Diagnosis]()
     one.findings = found  # a run that starts meanwhile puts another list there

@@ -50,7 +50,7 @@ class Action:
     dismissed: bool = False
 
 
-class Progress:
+class ActionProgress:
     """An action's work passes `listen` and `interrupt` to the function that it calls."""
 
     def __init__(self, action: Action) -> None:
@@ -71,7 +71,7 @@ class Progress:
 
 class LongActions:
     def __init__(self) -> None:
-        self._all: dict[int, Progress] = {}
+        self._all: dict[int, ActionProgress] = {}
         # From the clock, so that a page that outlasts the app never takes one action for another.
         self._ids = itertools.count(time.time_ns() // 10**6)
         self._lock = threading.Lock()
@@ -85,14 +85,14 @@ class LongActions:
         loop: str,
         kind: ActionKind,
         title: str,
-        work: Callable[[Progress], _T],
+        work: Callable[[ActionProgress], _T],
         say: Callable[[_T], str | ActionEnding],
         *,
         subject: str = "",
         can_cancel: bool = True,
     ) -> tuple[Action, Future[_T]]:
         action = Action(next(self._ids), loop, kind, title, subject, can_cancel, time.time())
-        progress, result = Progress(action), Future[_T]()
+        progress, result = ActionProgress(action), Future[_T]()
         with self._lock:
             ahead = self._unfinished(loop)
             if any((one.action.kind, one.action.subject) == (kind, subject) for one in ahead):
@@ -103,7 +103,7 @@ class LongActions:
         threading.Thread(target=_carry_out, args=arguments, daemon=True).start()
         return action, result
 
-    def _unfinished(self, loop: str) -> list[Progress]:
+    def _unfinished(self, loop: str) -> list[ActionProgress]:
         mine = (one for one in self._all.values() if one.action.loop == loop)
         return [one for one in mine if not one.action.ending]
 
@@ -132,7 +132,7 @@ class LongActions:
         if (progress := self._named(id)).action.ending:
             progress.action = replace(progress.action, dismissed=True)
 
-    def _named(self, id: int) -> Progress:
+    def _named(self, id: int) -> ActionProgress:
         if not (progress := self._all.get(id)):
             raise NotFound("There is no such action. The app may have been restarted.")
         return progress
@@ -147,9 +147,9 @@ class LongActions:
 
 
 def _carry_out(
-    progress: Progress,
-    ahead: list[Progress],
-    work: Callable[[Progress], _T],
+    progress: ActionProgress,
+    ahead: list[ActionProgress],
+    work: Callable[[ActionProgress], _T],
     say: Callable[[_T], str | ActionEnding],
     result: Future[_T],
 ) -> None:

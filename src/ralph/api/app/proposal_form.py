@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 
 from ralph.api.app.app_wording import message_of
-from ralph.api.app.long_actions import Progress
+from ralph.api.app.long_actions import ActionProgress
 from ralph.api.app.loop_files import Conflict
 from ralph.api.planning import proposals
 from ralph.api.planning.saved_plans import PlanRequest, last_request, new_saved_plan, saved_plans
@@ -94,7 +94,7 @@ def _version(answer: str) -> str:
     return hashlib.sha256(answer.encode(errors="replace")).hexdigest()[:16]
 
 
-def ask_planner(loop: Loop, job: Progress, feedback: str | None, split: str | None) -> int:
+def ask_planner(loop: Loop, job: ActionProgress, feedback: str | None, split: str | None) -> int:
     """Cut up the task `split`, or plan or revise the last request. Returns the number of tasks."""
     if split:
         request = PlanRequest("", split=split)
