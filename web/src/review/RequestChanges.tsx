@@ -2,7 +2,7 @@ import { Trash2 } from "lucide-preact";
 import { post, start } from "../actions";
 import { call } from "../api";
 import { dialog, tell } from "../store";
-import type { LoopSummary, TaskRef, TaskChanges } from "../types";
+import type { LoopSummary, TaskChanges, TaskRef } from "../types";
 import { Button } from "../ui/basics";
 import { Field, FormDialog, type Values } from "../ui/dialogs";
 import { linesOf } from "./CommentBox";

@@ -41,7 +41,8 @@ const PROOFS = {
   unfinished: { look: "idle", means: "Some of its work has landed, but it isn't done." },
   unproved: { look: "idle", means: "It is marked done, with no proof on record." },
 };
-const levelOf = ({ done, proof }: TaskChanges) => (done ? (proof?.level ?? "unproved") : "unfinished");
+const levelOf = ({ done, proof }: TaskChanges) =>
+  done ? (proof?.level ?? "unproved") : "unfinished";
 const itemOf = ({ task, ranges }: TaskChanges) => `${task.id}@${ranges[0]?.base.slice(0, 7)}`;
 
 function ProofBadge({ work }: { work: TaskChanges }) {
