@@ -170,7 +170,7 @@ def test_prose_under_to_do_is_no_task(put, text):
     "text",
     [
         "## Task 1: A already done",
-        "## Task 1: A [x] (Kim)",
+        "## Task 1: A `[x]`",
         "## Task 1: A ✅ by Kim",
         "- [ ] A ✅ DONE",
     ],
@@ -298,6 +298,12 @@ def test_a_spec_kit_task_gets_the_section_with_its_id(put):
     plan = load(put("## T001: A\nTwice.\n## T002: B\nOnce.\n## Log\n- [ ] T001 A\n- [ ] T002 Be\n"))
     assert (plan.format, plan.doubts) == ("spec-kit", ())
     assert [task.description.split()[0] for task in plan.tasks] == ["Twice.", "Once."]
+
+
+def test_a_criterion_that_starts_like_a_spec_kit_task_is_none(put):
+    plan = load(put("## Phase 1: A\nText.\n## Phase 2: B\nText.\n"))
+    add(plan, Task("", "C", criteria=("T009 passes",)))
+    assert [task.title for task in load(plan.path).tasks] == ["A", "B", "C"]
 
 
 def test_bullets_beside_one_that_has_boxes_are_not_dropped_in_silence(put):

@@ -27,7 +27,7 @@ _NOT_WORK = re.compile(
     r"|constitution|notes)\b"
 )
 _HINTS_DONE = re.compile(
-    r"[✅✔☑]|\[[xX]\]|\b(?:DONE|COMPLETED?|FIXED)\b(?! [a-z])|(?:\b(?i:already) |[(\[—–] ?|- )"
+    r"[✅✔☑]|\[[xX]\]`?$|\b(?:DONE|COMPLETED?|FIXED)\b(?! [a-z])|(?:\b(?i:already) |[(\[—–] ?|- )"
     r"(?i:done|completed?|finished|fixed|implemented|resolved|shipped|merged)\b"
 )
 _STATUS_COLUMN = re.compile(r"(?=.*\| *task *\|).*\| *status *\|", re.IGNORECASE)

@@ -105,7 +105,7 @@ def _choose(page: Page, shape: Outline, closing: set[int]) -> tuple[str, list[It
         if shape.unnumbered:
             named = items_of(page, lambda x: x.start in starts or x.start in shape.unnumbered)
         return "headings", named
-    if speckit.recognises(page):
+    if speckit.recognises(page, closing):
         return "spec-kit", speckit.items(page)
     boxes = items_of(page, lambda line: line.box and line.start not in closing)
     sections = _sections(page, shape)

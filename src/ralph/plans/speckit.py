@@ -28,9 +28,10 @@ def _boxless(page: Page) -> bool:
     return any("[P]" in line.text and (p := _parts(line)) and p[1] for line in page.lines)
 
 
-def recognises(page: Page) -> bool:
+def recognises(page: Page, criteria: set[int]) -> bool:
+    boxes = (line for line in page.boxes if line.start not in criteria)
     # Numbered prose gains a box as each task is done. Read as spec-kit, it would lose the rest.
-    named = [bool(_parts(line)) and not line.bullet[:1].isdigit() for line in page.boxes]
+    named = [bool(_parts(line)) and not line.bullet[:1].isdigit() for line in boxes]
     return named[:1] == [True] or sum(named) * 2 > len(named) or _boxless(page)
 
 
