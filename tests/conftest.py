@@ -7,8 +7,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-# These mostly wait for other programs: agent CLIs, browsers, Temporal, Node's tools, compilers.
-SLOW = ("tests/app/", "tests/cluster/", "tests/crashes/", "tests/manual/")
+# These play many whole runs, or start agent CLIs, browsers, Temporal, Node's tools or compilers.
+SLOW = tuple(
+    f"tests/{start}"
+    for start in (
+        *("app/", "cluster/", "crashes/", "e2e/", "manual/", "suites/", "api/revising/"),
+        *("agents/test_acp.py", "agents/test_real_clis.py", "api/hook/test_claude_code.py"),
+        *("api/finishing/test_lifecycle.py", "project/test_gate_detection.py"),
+        *("engine/test_jobs.py", "engine/test_red_start.py", "engine/test_verdicts.py"),
+        *("judge/test_catalogue.py", "judge/test_runs.py", "judge/proof/test_hollow_work.py"),
+        *("sandbox/test_macos.py", "trackers/test_runs.py"),
+    )
+)
 
 
 def pytest_addoption(parser):
