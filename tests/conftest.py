@@ -13,7 +13,9 @@ SLOW = tuple(
     for start in (
         *("app/", "cluster/", "crashes/", "e2e/", "manual/", "suites/", "api/revising/"),
         *("agents/test_acp.py", "agents/test_real_clis.py", "api/hook/test_claude_code.py"),
-        *("api/finishing/test_lifecycle.py", "project/test_gate_detection.py"),
+        *("api/finishing/", "api/python/", "api/starting/test_init.py"),
+        *("project/test_gate_detection.py", "project/test_venv.py"),
+        *("engine/test_agent_calls.py", "engine/test_plan_changes.py", "engine/test_rounds.py"),
         *("engine/test_jobs.py", "engine/test_red_start.py", "engine/test_verdicts.py"),
         *("judge/test_catalogue.py", "judge/test_runs.py", "judge/proof/test_hollow_work.py"),
         *("sandbox/test_macos.py", "trackers/test_runs.py"),
