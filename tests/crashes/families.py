@@ -24,6 +24,6 @@ FAMILIES = {
         r"a clean sync, after git update-ref 2|revise, after journal 1"
         r"|a run with --sync, after git update-ref 3",
     ),
-    "acceptance": (acceptance, r"upheld, after disputed 1"),
+    "acceptance": (acceptance, r"upheld, after disputed 1|denied, after disputed 2"),
     "sabotage": (sabotage, r".*"),
 }

@@ -83,6 +83,10 @@ def judge_with_tests(job: Job, work: ProposedWork, given: JudgeInput, tools: Jud
     changed = {change.path for change in tools.commits.changes(tip, candidate)}
     if not dispute and changed.isdisjoint(tests.files):  # a step, or the tests have landed
         return judge(given, tools)
+    if not dispute and overlay and overlay.edited_in(candidate):  # a crash followed the ruling
+        reason = "it edits the acceptance tests, which stand as written"
+        advice = "The acceptance tests stand as written, so your edits to them were undone."
+        return Verdict("reject", reason, advice, repair_tree=overlay.put_back_in(candidate))
     ran = _run_tests(job, work.task, tests, tip, candidate, work.iteration)
     own = _own_test_files(given, tests, overlay, candidate) if overlay and not ran.failed else []
     alone = _run_without(job, work, given, tests, overlay, own) if overlay and own else ran
